@@ -1,0 +1,1 @@
+"""Raven's Progressive Matrices as arrays: readers, a generator and the prepared cache."""

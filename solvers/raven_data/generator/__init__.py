@@ -1,0 +1,1 @@
+"""Our own problems, so that nothing has to be downloaded."""
