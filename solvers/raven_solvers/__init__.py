@@ -1,0 +1,1 @@
+"""Solvers and the one loop that trains them. Settings and presets import without torch."""

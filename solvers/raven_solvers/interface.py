@@ -1,0 +1,38 @@
+"""What the training loop asks of a model."""
+
+from dataclasses import dataclass
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor, nn
+
+# Ink from 0 (white) to 1 (black): eight context panels, then eight options.
+Panels = Float[Tensor, "batch 16 size size"]
+Targets = Int[Tensor, " batch"]
+Scores = Float[Tensor, "batch 8"]
+Scalar = Float[Tensor, ""]
+
+
+@dataclass(frozen=True)
+class Moment:
+    """Where training stands at one step."""
+
+    progress: float  # the share of all steps done
+    late: bool
+    rng: torch.Generator  # on the CPU, for any sampling that a loss does
+
+
+class Model(nn.Module):
+    def forward(self, panels: Panels) -> Scores:
+        raise NotImplementedError
+
+    def losses(self, panels: Panels, targets: Targets, moment: Moment) -> dict[str, Scalar]:
+        """Named terms to log. The one named `total` is minimised."""
+        raise NotImplementedError
+
+    def assess(self, panels: Panels) -> tuple[Scores, dict[str, Tensor]]:
+        """Scores, and tallies that are added up over a split and handed to `summarise`."""
+        return self(panels), {}
+
+    def summarise(self, tallies: dict[str, Tensor]) -> dict[str, float]:
+        return {}

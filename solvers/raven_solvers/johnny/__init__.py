@@ -1,0 +1,1 @@
+"""Johnny (Song and Yuan). docs/johnny.md lists where we interpret or depart from the paper."""

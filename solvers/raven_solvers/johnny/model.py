@@ -1,0 +1,106 @@
+"""Johnny: an encoder, a reasoner that reads one token position at a time, and the five losses.
+
+Equation numbers are those of Song and Yuan, "Johnny: Structuring Representation Space to Enhance
+Machine Abstract Reasoning Ability".
+"""
+
+import math
+
+import torch
+from einops import rearrange, reduce
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn import functional as F
+
+from raven_data.problem import N_CONTEXT
+from raven_solvers.interface import Model, Moment, Panels, Scalar, Scores, Targets
+from raven_solvers.johnny.codebook import Codebook, usage_summary
+from raven_solvers.johnny.reasoner import Reasoner
+from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.johnny.vision import Decoder, Encoder, PanelTokens
+
+
+class Johnny(Model):
+    def __init__(self, settings: JohnnySettings, size: int) -> None:
+        super().__init__()
+        self.settings = settings
+        # The codebook comes last, so that one seed starts all else alike whatever K is.
+        self.encoder = Encoder(settings, size)
+        self.reasoner = Reasoner(settings)
+        if settings.codebook_size:
+            self.decoder = Decoder(settings, size)
+            self.codebook = Codebook(settings)
+
+    def forward(self, panels: Panels) -> Scores:
+        return self._option_scores(self.encoder(panels))
+
+    def assess(self, panels: Panels) -> tuple[Scores, dict[str, Tensor]]:
+        if not self.settings.codebook_size:
+            return super().assess(panels)
+        tokens = self.encoder(panels)
+        counts = self.codebook.tally(self.codebook.nearest(tokens))
+        return self._option_scores(tokens), {"codes": counts}
+
+    def summarise(self, tallies: dict[str, Tensor]) -> dict[str, float]:
+        return usage_summary(tallies["codes"]) if tallies else {}
+
+    def losses(self, panels: Panels, targets: Targets, moment: Moment) -> dict[str, Scalar]:
+        settings = self.settings
+        tokens = self.encoder(panels)
+        terms = {"l0_answer": F.cross_entropy(self._option_scores(tokens), targets)}
+        total = terms["l0_answer"]
+        if settings.codebook_size:
+            if self.training:
+                self.codebook.maintain(tokens.flatten(0, 2), moment.rng)
+            terms |= self._representation_losses(tokens, panels)
+            warmup = settings.codebook_warmup
+            total = total + (min(1.0, moment.progress / warmup) if warmup else 1.0) * (  # eq. 5
+                settings.commitment_weight * terms["l1_commitment"]
+                + settings.codebook_weight * terms["l2_codebook"]
+                + settings.reconstruction_weight * terms["l3_reconstruction"]
+            )
+        if moment.late and settings.enumeration_weight:
+            terms["l4_enumeration"] = self._sub_enumeration_loss(tokens, targets, moment.rng)
+            total = total + settings.enumeration_weight * terms["l4_enumeration"]
+        return {"total": total, **terms}
+
+    def _option_scores(self, tokens: PanelTokens) -> Scores:
+        pairs = _by_pair(tokens)
+        scores = self.reasoner(pairs[:, :N_CONTEXT], pairs[:, N_CONTEXT:])
+        return reduce(scores, "(batch position) option -> batch option", "mean", batch=len(tokens))
+
+    def _representation_losses(self, tokens: PanelTokens, panels: Panels) -> dict[str, Scalar]:
+        """ℓ1, ℓ2 and ℓ3 (eq. 2-4)."""
+        vectors = F.embedding(self.codebook.nearest(tokens), self.codebook.vectors)
+        # ℓ3 reaches the vectors, and the tokens straight through. Were ℓ2 the vectors' only
+        # gradient, Adam would cancel λ.
+        rebuilt = self.decoder(vectors + (tokens - tokens.detach()))
+        return {
+            "l1_commitment": self._squared_error(tokens, vectors.detach()),
+            "l2_codebook": self._squared_error(vectors, tokens.detach()),
+            "l3_reconstruction": self._squared_error(rebuilt, panels),
+        }
+
+    def _squared_error(self, moved: Tensor, fixed: Tensor) -> Scalar:
+        terms_per_problem = moved[0].numel() if self.settings.reduction == "sum" else 1
+        return terms_per_problem * F.mse_loss(moved, fixed)
+
+    def _sub_enumeration_loss(
+        self, tokens: PanelTokens, targets: Targets, rng: torch.Generator
+    ) -> Scalar:
+        """ℓ4 (eq. 7-8), from a uniform sample of its terms, which leaves it unbiased."""
+        settings = self.settings
+        n_positions = tokens.shape[2]
+        pairs = _by_pair(tokens)
+        n_sampled = math.ceil(settings.enumeration_share * len(pairs))
+        sampled = torch.randperm(len(pairs), generator=rng)[:n_sampled].to(tokens.device)
+        answers = pairs.detach()[sampled, N_CONTEXT + targets[sampled // n_positions]]
+        # The vectors are the classes here, so this loss does not move them.
+        vectors = self.codebook.vectors.detach().expand(n_sampled, -1, -1)
+        scores = self.reasoner(pairs[:, :N_CONTEXT].index_select(0, sampled), vectors)
+        mean = F.cross_entropy(scores / settings.temperature, self.codebook.nearest(answers))
+        return n_positions * mean if settings.reduction == "sum" else mean
+
+
+def _by_pair(tokens: PanelTokens) -> Float[Tensor, "pair panel dim"]:
+    return rearrange(tokens, "batch panel position dim -> (batch position) panel dim")

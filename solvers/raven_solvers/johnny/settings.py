@@ -1,0 +1,84 @@
+"""Johnny's settings. The defaults are ACT3 as the paper prints it."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from raven_solvers.settings import Integer, ModelSettings
+
+_ENUMERATION = ("temperature", "enumeration_share")
+_CODEBOOK = (
+    "commitment_weight",
+    "codebook_weight",
+    "reconstruction_weight",
+    "reduction",
+    "codebook_update",
+    "codebook_warmup",
+    "reseed_after",
+)
+
+
+class JohnnySettings(ModelSettings):
+    late: ClassVar[frozenset[str]] = frozenset({"enumeration_weight", *_ENUMERATION})
+
+    patch: Integer = Field(20, ge=1)
+    """Side of a patch in pixels. Each patch becomes one token."""
+    width: Integer = Field(128, ge=2, le=8192)
+    """Token width d."""
+    heads: Integer = Field(4, ge=1)
+    """Attention heads; they must divide the width."""
+    encoder_depth: Integer = Field(3, ge=1, le=128)
+    """Layers of the encoder, and of the decoder."""
+    reasoner_depth: Integer = Field(3, ge=1, le=128)
+    """Layers of each of the reasoner's two transformers."""
+    columns: bool = True
+    """Reason along columns as well as rows. RAVEN's rules need rows only."""
+
+    codebook_size: Integer = Field(256, ge=0, le=65_536)
+    """K, the vectors in the representation space; 0 for none (ACT1)."""
+    commitment_weight: float = Field(1.0, ge=0)
+    """Weight of ℓ1, which pulls tokens towards their vectors."""
+    codebook_weight: float = Field(0.25, ge=0)
+    """λ, the weight of ℓ2, which pulls vectors towards their tokens."""
+    reconstruction_weight: float = Field(1.0, ge=0)
+    """Weight of ℓ3, the error of panels rebuilt from their vectors."""
+    reduction: Literal["sum", "mean"] = "sum"
+    """Whether ℓ1 to ℓ4 are summed within a problem, as printed, or averaged."""
+    codebook_update: Literal["gradient", "moving_average"] = "gradient"
+    """Train the vectors by ℓ2 and ℓ3, or keep each at a moving average of its tokens."""
+    codebook_warmup: float = Field(0.0, ge=0, le=1)
+    """Share of the steps over which ℓ1 to ℓ3 rise to their weights."""
+    reseed_after: Integer = Field(0, ge=0)
+    """Steps a vector may go unused before a live token replaces it; 0 for never."""
+
+    enumeration_weight: float = Field(1.0, ge=0)
+    """Weight of ℓ4, sub-enumeration, in the late stage; 0 for none (ACT2)."""
+    temperature: float = Field(0.01, gt=0)
+    """τ, which divides the scores in ℓ4."""
+    enumeration_share: float = Field(1.0, gt=0, le=1)
+    """Share of a batch's (problem, position) pairs that ℓ4 samples; 1 is exact."""
+
+    @model_validator(mode="after")
+    def _check_combination(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"heads must divide width, got {self.heads} and {self.width}")
+        if self.enumeration_weight and self.codebook_size < 2:
+            raise ValueError(
+                f"sub-enumeration needs a codebook_size of at least 2, got {self.codebook_size}; "
+                "raise it, or set enumeration_weight to 0"
+            )
+        return self
+
+    def check_panel_size(self, size: int) -> None:
+        if size % self.patch:
+            raise ValueError(f"model.patch must divide data.size, got {self.patch} and {size}")
+
+    def idle(self) -> dict[str, str]:
+        idle: dict[str, str] = {}
+        if not self.enumeration_weight:
+            idle |= dict.fromkeys(_ENUMERATION, "model.enumeration_weight is 0")
+        if self.codebook_update == "moving_average":
+            idle["codebook_weight"] = "model.codebook_update is moving_average"
+        if not self.codebook_size:
+            idle |= dict.fromkeys(_CODEBOOK, "model.codebook_size is 0")
+        return idle

@@ -1,0 +1,66 @@
+"""The base of all settings, and those of the training loop.
+
+A run's name leaves out every setting that has its class default. So a default never changes,
+and a new setting's default must mean "as before". Values worth retuning belong in presets.
+"""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _read_exponent(value: object) -> object:
+    return float(str(value)) if re.fullmatch(r"[0-9.]+[eE]\+?[0-9]+", str(value)) else value
+
+
+Integer = Annotated[int, BeforeValidator(_read_exponent)]  # also reads 1e4
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    def idle(self) -> dict[str, str]:
+        """The settings that have no effect given the others, each with the reason."""
+        return {}
+
+    def identity(self) -> dict[str, Any]:
+        """What these settings contribute to the name of a run."""
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=set(self.idle()))
+
+
+class ModelSettings(Settings):
+    late: ClassVar[frozenset[str]] = frozenset()
+    """Settings that the first stage of training ignores. With none, there is one stage."""
+
+    def check_panel_size(self, size: int) -> None:
+        """Raise ValueError if the model cannot take panels of this size."""
+
+
+class TrainSettings(Settings):
+    """Defaults follow the protocol of RS-Tran, which Johnny's authors say they share."""
+
+    steps: Integer = Field(33_600, ge=2, le=10**9)
+    """Optimiser steps in all. Stages, schedules and validations scale with it."""
+    batch_size: Integer = Field(500, ge=1, le=65_536)
+    """Problems per step."""
+    lr: float = Field(1e-3, gt=0)
+    """Peak learning rate of AdamW."""
+    weight_decay: float = Field(0.0, ge=0)
+    """AdamW's decay, applied to matrices and not to biases or gains."""
+    warmup: float = Field(0.0, ge=0, lt=1)
+    """Share of the steps over which the rate rises from zero."""
+    decay: Literal["exponential", "cosine"] = "exponential"
+    """Shape of the rate's fall after the warm-up."""
+    final_lr_share: float = Field(0.018, gt=0, le=1)
+    """The last step's rate as a share of the peak."""
+    clip_norm: float = Field(0.0, ge=0)
+    """Largest norm of the gradient; 0 leaves it alone."""
+    augment: bool = False
+    """Flip and turn each problem, in the ways that keep its layout's rules."""
+    late_start: float = Field(0.8, gt=0, lt=1)
+    """Share of the steps in the first stage, for solvers with late settings."""
+    validations: Integer = Field(20, ge=1, le=1000)
+    """How often a run is validated and checkpointed, evenly spaced."""

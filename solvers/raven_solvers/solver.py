@@ -1,0 +1,39 @@
+"""What the platform knows of a solver before it imports torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal, get_args
+
+from raven_solvers.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from raven_solvers.interface import Model
+
+Profile = Literal["laptop", "gpu", "paper"]
+PROFILES: tuple[Profile, ...] = get_args(Profile)
+
+# Values by dotted key, such as {"model.width": 32}.
+Preset = Mapping[str, object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family:
+    """One model class. Its solvers may share a first stage of training."""
+
+    name: str
+    revision: int  # part of every run's name: raise it when the same settings would train otherwise
+    settings: type[ModelSettings]
+    model: str  # module:class
+
+    def build(self, settings: ModelSettings, size: int) -> "Model":
+        model: Model = resolve_name(self.model)(settings, size)
+        return model
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solver:
+    name: str
+    summary: str
+    family: Family
+    presets: Mapping[Profile, Preset]

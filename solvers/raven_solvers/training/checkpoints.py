@@ -1,0 +1,76 @@
+"""A run's state, and its files: tensors and plain values only, so loading runs no code."""
+
+import io
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypedDict
+
+import torch
+from torch import Tensor
+
+FORMAT_VERSION = 1
+
+
+class CheckpointError(ValueError):
+    """A checkpoint is absent or unreadable. The message names the file."""
+
+
+class Store(Protocol):
+    def read(self, name: str) -> bytes | None: ...
+
+    def write(self, name: str, content: bytes) -> None:
+        """Atomically: a reader finds the old content or the new."""
+
+    def delete(self, name: str) -> None: ...
+
+
+class Validation(TypedDict):
+    step: int
+    time: float
+    metrics: dict[str, float]  # of training since the last validation, and of this one
+    counts: dict[str, tuple[int, int]]  # problems and right answers, by layout
+
+
+@dataclass(kw_only=True)
+class RunState:
+    parameters: int
+    weights: dict[str, Tensor]
+    optimizer: dict[str, Any]
+    step: int = 0  # also the data position and the random state: see streams.py
+    history: list[Validation] = field(default_factory=list)
+    best: Validation | None = None  # within the last stage
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+    seconds: float = 0.0
+    shared_seconds: float = 0.0  # of a first stage that another run trained
+    diverged: bool = False
+
+
+def latest_name(run_id: str) -> str:
+    return f"{run_id}/latest.pt"
+
+
+def final_name(run_id: str) -> str:
+    return f"{run_id}/final.pt"
+
+
+def fork_name(first_stage_id: str) -> str:
+    return f"first-stages/{first_stage_id}.pt"
+
+
+def save(store: Store, name: str, state: RunState) -> None:
+    buffer = io.BytesIO()
+    torch.save({"format_version": FORMAT_VERSION, "state": vars(state)}, buffer)
+    store.write(name, buffer.getvalue())
+
+
+def load(store: Store, name: str) -> RunState | None:
+    content = store.read(name)
+    if content is None:
+        return None
+    try:
+        saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        version = saved["format_version"]
+    except Exception as error:  # torch has no one type for a damaged file
+        raise CheckpointError(f"{store}/{name} is damaged; delete it to train anew") from error
+    if version > FORMAT_VERSION:
+        raise CheckpointError(f"{store}/{name} has format {version}; upgrade raven-platform")
+    return RunState(**saved["state"])

@@ -1,0 +1,24 @@
+"""When things happen in a run. All of it scales with the number of steps."""
+
+import math
+
+from raven_solvers.settings import TrainSettings
+from raven_solvers.training.spec import RunSpec
+
+
+def learning_rate(train: TrainSettings, step: int) -> float:
+    n_warmup = int(train.warmup * train.steps)
+    if step < n_warmup:
+        return train.lr * (step + 1) / n_warmup
+    progress = (step - n_warmup) / max(train.steps - 1 - n_warmup, 1)
+    if train.decay == "exponential":
+        return train.lr * train.final_lr_share**progress
+    fall = (1 - math.cos(math.pi * progress)) / 2
+    return train.lr * (1 - fall * (1 - train.final_lr_share))
+
+
+def validation_steps(spec: RunSpec) -> list[int]:
+    """Evenly spaced, and at the end of the first stage."""
+    steps, count = spec.train.steps, spec.train.validations
+    even = {math.ceil(index * steps / count) for index in range(1, count + 1)}
+    return sorted((even | {spec.late_step}) - {0})

@@ -1,0 +1,54 @@
+"""All that decides a run's result, and the name that follows from it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from raven_solvers.registry import SOLVERS
+from raven_solvers.settings import ModelSettings, TrainSettings
+from raven_solvers.solver import Family
+
+
+def content_name(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSpec:
+    solver: str
+    model: ModelSettings
+    train: TrainSettings
+    dataset: str
+    size: int
+    seed: int
+
+    @property
+    def family(self) -> Family:
+        return SOLVERS[self.solver].family
+
+    @property
+    def run_id(self) -> str:
+        return content_name({"solver": self.solver, **self._content(leave_out=frozenset())})
+
+    @property
+    def first_stage_id(self) -> str:
+        """The same for all runs that differ only in late settings."""
+        return content_name(self._content(leave_out=self.model.late))
+
+    @property
+    def late_step(self) -> int:
+        """Steps in the first stage; 0 if there is only one stage."""
+        if not self.model.late:
+            return 0
+        return min(max(round(self.train.late_start * self.train.steps), 1), self.train.steps - 1)
+
+    def _content(self, leave_out: frozenset[str]) -> dict[str, Any]:
+        model = self.model.identity()
+        return {
+            "family": [self.family.name, self.family.revision],
+            "model": {key: value for key, value in model.items() if key not in leave_out},
+            "train": self.train.identity(),
+            "data": [self.dataset, self.size],
+            "seed": self.seed,
+        }
