@@ -1,0 +1,1 @@
+"""The command line, studies, search, execution and tracking."""

@@ -1,0 +1,3 @@
+from raven_platform.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `platform` command. Heavy imports wait until a command needs them."""

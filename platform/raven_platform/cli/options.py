@@ -1,0 +1,69 @@
+"""Options that several commands share."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+from raven_platform.errors import InputError
+from raven_platform.execution.placement import Device
+from raven_platform.study.layers import Entry, Layer, assignment_layer
+from raven_solvers.solver import Profile
+
+DEFAULT_WORKSPACE = "workspace"
+
+WorkspaceOption = Annotated[
+    str, Option("--workspace", metavar="DIR|URI", help="Where results and checkpoints lie.")
+]
+DataOption = Annotated[
+    str | None,
+    Option(
+        "--data",
+        metavar="DIR",
+        help="An unpacked RAVEN, I-RAVEN or RAVEN-FAIR.",
+        show_default="generated",
+    ),
+]
+LayoutOption = Annotated[
+    list[str] | None,
+    Option(
+        "--layout",
+        metavar="NAME",
+        help="Such as center_single or Center. Repeatable.",
+        show_default="all",
+    ),
+]
+ProfileOption = Annotated[
+    Profile | None, Option("--profile", help="The scale.", show_default="gpu on a GPU, else laptop")
+]
+SeedOption = Annotated[
+    int | None, Option("--seed", metavar="N", help="The random seed.", show_default="0")
+]
+SetOption = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="Fix a setting, such as train.steps=500. Repeatable."
+    ),
+]
+DeviceOption = Annotated[
+    Device | None, Option("--device", help="What to compute on.", show_default="cuda if present")
+]
+DryRunOption = Annotated[bool, Option("--dry-run", help="Check the input, show the plan and stop.")]
+
+_KEYS = {
+    "data": "data.folder",
+    "layout": "data.layouts",
+    "seed": "seed",
+    "trials": "search.trials",
+    "seeds": "confirm.seeds",
+}
+
+
+def options_layer(assignments: list[str] | None, **options: Any) -> Layer:
+    """Each of these options is short for one key of a study."""
+    layer = assignment_layer(assignments or [])
+    for name, value in options.items():
+        if value == "":
+            raise InputError(f"--{name} is empty; give it a value or leave it out")
+        if value is not None:
+            layer[_KEYS[name]] = Entry(value, f"--{name}")
+    return layer

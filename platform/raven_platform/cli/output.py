@@ -1,0 +1,52 @@
+"""Print to the terminal. Nothing is read as markup, so users' text stays text."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table as RichTable
+
+from raven_reports.typeset import Table
+
+console = Console(markup=False, highlight=False, emoji=False)
+errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
+if not console.is_terminal:
+    console.width = 200  # a log or a pipe has no edge to fold at
+
+
+def say(text: str = "") -> None:
+    console.print(text, soft_wrap=True)
+
+
+def say_facts(facts: dict[str, object]) -> None:
+    width = max(map(len, facts))
+    for label, value in facts.items():
+        say(f"{label:<{width}}  {value}")
+
+
+def drawn(table: Table) -> RichTable:
+    drawing = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column, heading in enumerate(table.header):
+        justify = "left" if column < table.n_text_columns else "right"
+        drawing.add_column(heading, justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for index, row in enumerate(table.rows):
+        drawing.add_row(*row, style="bold" if index == table.bold_row else None)
+    return drawing
+
+
+def say_table(table: Table) -> None:
+    say()
+    console.print(table.caption)
+    console.print(drawn(table))
+
+
+def with_progress_bar(items: Sequence[int], description: str) -> Iterable[int]:
+    return track(items, description, console=console)
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,131 @@
+"""`platform train` and `platform evaluate`."""
+
+import json
+from typing import Literal
+
+import torch
+from rich.progress import Progress
+
+from raven_data.layouts import LAYOUTS, layout_names
+from raven_data.problem import SPLITS, Split
+from raven_platform.cli.opening import announce, default_profile, mirror_now, prepared, resumable
+from raven_platform.cli.output import console, duration, errors, say, say_facts, say_table
+from raven_platform.data import sources_of
+from raven_platform.errors import WorkError
+from raven_platform.evaluation import evaluate, find_run, recorded_test
+from raven_platform.execution.machine import choose_device
+from raven_platform.execution.placement import Device
+from raven_platform.job import Job
+from raven_platform.study.layers import Layer
+from raven_platform.study.load import single_run_study
+from raven_platform.study.sections import DataSettings
+from raven_platform.workspace import Workspace
+from raven_reports.schema import Row
+from raven_reports.tables import percent
+from raven_reports.typeset import Table
+from raven_solvers.solver import Profile
+
+
+def run_train(
+    solver: str,
+    options: Layer,
+    location: str,
+    *,
+    profile: Profile | None,
+    device: Device | None,
+    test: bool,
+    dry_run: bool,
+) -> None:
+    device = choose_device(device)
+    study = single_run_study(solver, profile or default_profile(device), options)
+    sources = announce(study, f"this machine, {device}", SPLITS if test else ("train", "val"))
+    if dry_run:
+        return
+    torch.set_num_threads(study.resources.cpus)
+    with resumable():
+        dataset = prepared(sources, study.data.size)
+        workspace = Workspace.create(location)
+        job = Job(study.spec({}, dataset, study.seed), dataset, study.data, workspace)
+        say(f"{'Run':9}{job.spec.run_id}\n")
+        run = _follow(job, torch.device(device))
+    if run["status"] != "complete":
+        mirror_now(workspace, run["run_id"])
+        cause, _, details = run["error"].partition("\n\n")
+        errors.print(details, end="")
+        raise WorkError(f"run {run['run_id']}: {cause}")
+    rows = workspace.results.get("evaluations", run["run_id"])
+    if test:
+        rows += recorded_test(workspace, run["run_id"], dataset) or evaluate(
+            workspace, run, dataset, "test", torch.device(device)
+        )
+    mirror_now(workspace, run["run_id"])
+    say_table(_scores(run, rows))
+    say()
+    say_facts(
+        {
+            "Trained": f"{run['parameters']:,} parameters in {duration(run['train_seconds'])}",
+            "Weights": workspace.checkpoints / run["run_id"],
+        }
+    )
+
+
+def _follow(job: Job, device: torch.device) -> Row:
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Training", total=job.spec.train.steps)
+        for run in job.run(device):
+            progress.update(task, completed=run["steps"])
+            rows = job.workspace.results.get("metrics", run["run_id"])
+            latest = {row["name"]: row["value"] for row in rows if row["step"] == run["steps"]}
+            if latest and run["status"] != "failed":
+                line = f"step {run['steps']:>{len(str(job.spec.train.steps))}}"
+                line += f"  loss {latest['loss/total']:.3f}"
+                line += f"  validation {percent(latest['val/accuracy'])}%"
+                if perplexity := latest.get("val/codebook_perplexity"):
+                    line += f"  codebook perplexity {perplexity:.1f}"
+                say(line)
+    return run
+
+
+def run_evaluate(
+    prefix: str,
+    location: str,
+    *,
+    folder: str | None,
+    layouts: list[str],
+    split: Split | Literal["all"],
+    device: Device | None,
+) -> None:
+    workspace = Workspace.existing(location)
+    run = find_run(workspace, prefix)
+    trained_on = json.loads(run["config"])["data"]
+    kept = {name: trained_on[name] for name in ("size", "count", "seed")}
+    settings = DataSettings(**kept, folder=folder, layouts=layout_names(layouts))
+    where = torch.device(choose_device(device))
+    torch.set_num_threads(1)
+    say_facts({"Run": f"{run['run_id']}: {run['solver']}, trained on {run['dataset']}"})
+    dataset = prepared(sources_of(settings), settings.size)
+    present = [each for each in SPLITS if any(part.split == each for part in dataset.parts)]
+    rows = [
+        row
+        for each in (present if split == "all" else [split])
+        for row in evaluate(workspace, run, dataset, each, where)
+    ]
+    say_table(_scores(run, rows, with_total=len(rows) > 1))
+
+
+def _scores(run: Row, rows: list[Row], with_total: bool = False) -> Table:
+    counts = [
+        (row["split"], LAYOUTS[row["layout"]].column, row["n"], row["correct"]) for row in rows
+    ]
+    if with_total:
+        counts.append(
+            ("all", "", sum(row["n"] for row in rows), sum(row["correct"] for row in rows))
+        )
+    return Table(
+        caption=f"The weights of step {run['best_step']}, the last stage's best on validation:",
+        header=["Split", "Layout", "Problems", "Accuracy (%)"],
+        rows=[
+            [split, layout, str(n), percent(correct / n)] for split, layout, n, correct in counts
+        ],
+        n_text_columns=2,
+    )

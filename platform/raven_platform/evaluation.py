@@ -1,0 +1,95 @@
+"""Score a trained run. Every scoring goes on record."""
+
+import json
+import uuid
+from datetime import UTC, datetime
+
+import torch
+
+from raven_data.prepared import Dataset
+from raven_data.problem import Split, rule_labels
+from raven_platform.errors import InputError
+from raven_platform.workspace import Workspace
+from raven_reports.schema import Row
+from raven_solvers.registry import SOLVERS
+from raven_solvers.settings import TrainSettings
+from raven_solvers.training import checkpoints
+from raven_solvers.training.loop import trained_model
+from raven_solvers.training.scoring import Answers, score
+from raven_solvers.training.spec import RunSpec
+
+
+def find_run(workspace: Workspace, prefix: str) -> Row:
+    """The complete run whose id starts with `prefix`."""
+    runs = workspace.results.rows("runs", prefix)
+    if len(runs) != 1:
+        fault = f"{len(runs)} runs start with" if runs else "no run starts with"
+        raise InputError(f"{fault} {prefix!r} in {workspace.folder}; `platform status` lists them")
+    if runs[0]["status"] != "complete":
+        raise InputError(
+            f"run {runs[0]['run_id']} is {runs[0]['status']}; only complete runs are scored"
+        )
+    return runs[0]
+
+
+def spec_of(run: Row) -> RunSpec:
+    config = json.loads(run["config"])
+    return RunSpec(
+        solver=run["solver"],
+        model=SOLVERS[run["solver"]].family.settings(**config["model"]),
+        train=TrainSettings(**config["train"]),
+        dataset=run["dataset"],
+        size=config["data"]["size"],
+        seed=run["seed"],
+    )
+
+
+def recorded_test(workspace: Workspace, run_id: str, dataset: Dataset) -> list[Row]:
+    """The rows of the run's first scoring on this test split, if it has had one."""
+    rows = [
+        row
+        for row in workspace.results.rows("evaluations", run_id)
+        if (row["dataset"], row["split"]) == (dataset.name, "test")
+    ]
+    first = min((row["time"] for row in rows), default=None)
+    return [row for row in rows if row["time"] == first]
+
+
+def evaluate(
+    workspace: Workspace, run: Row, dataset: Dataset, split: Split, device: torch.device
+) -> list[Row]:
+    """Score the run's best weights, and return the new rows of `evaluations`."""
+    name = checkpoints.final_name(run["run_id"])
+    state = checkpoints.load(workspace.checkpoints, name)
+    if state is None:
+        raise checkpoints.CheckpointError(f"{workspace.checkpoints}/{name} is missing; restore it")
+    answers = score(
+        trained_model(spec_of(run), state, device), dataset.split(split), device
+    ).answers
+    scoring = {"run_id": run["run_id"], "dataset": dataset.name, "split": split}
+    key = f"{run['run_id']}-{dataset.name.rpartition('@')[2]}-{split}"
+    predictions = (scoring | row for each in answers for row in _predictions(each))
+    workspace.results.put("predictions", key, predictions)
+    scoring |= {"step": run["best_step"], "time": datetime.now(UTC)}
+    rows = [
+        scoring
+        | {"layout": each.part.layout, "n": each.part.count, "correct": int(each.correct.sum())}
+        for each in answers
+    ]
+    workspace.results.put("evaluations", f"{key}-{uuid.uuid4().hex[:8]}", rows)
+    return rows
+
+
+def _predictions(answers: Answers) -> list[Row]:
+    return [
+        {
+            "layout": answers.part.layout,
+            "problem": int(record["number"]),
+            "choice": int(choice),
+            "correct": bool(correct),
+            "rules": rule_labels(record["rule_matrix"]),
+        }
+        for record, choice, correct in zip(
+            answers.part.open(), answers.choices, answers.correct, strict=True
+        )
+    ]

@@ -1,0 +1,82 @@
+"""A private Ray on this machine: on loopback, silent to the outside, and gone with its driver."""
+
+import logging
+import os
+import secrets
+import site
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._private import ray_constants, services
+from ray._private.utils import get_num_cpus
+
+from raven_platform.execution.placement import Placement
+
+# Trial drivers under Ray Train reserve a sliver of this and no CPU. If they took the CPUs, their
+# workers would wait for ever.
+DRIVER_RESOURCE = "trial_driver"
+_OBJECT_STORE_BYTES = 128 * 2**20  # only small handles pass through it
+
+
+def count_cpus() -> int:
+    """Within the limits of a container."""
+    return max(1, int(get_num_cpus()))
+
+
+@contextmanager
+def local_ray(placement: Placement) -> Iterator[Path]:
+    """Yields a scratch folder that lasts as long as Ray does."""
+    if ray_constants.ENABLE_RAY_CLUSTER:
+        raise RuntimeError(
+            "Ray was imported before configure_environment(), and would not keep to loopback"
+        )
+    # A token of this launch's own keeps other users of the machine out, and ~/.ray untouched.
+    os.environ.update(RAY_AUTH_MODE="token")
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    with tempfile.TemporaryDirectory(
+        prefix="raven-platform-", ignore_cleanup_errors=True
+    ) as scratch:
+        try:
+            with _no_metadata_requests(Path(scratch)):
+                ray.init(
+                    address="local",
+                    num_cpus=placement.cpus * placement.parallel,
+                    num_gpus=None if placement.gpus else 0,
+                    resources={DRIVER_RESOURCE: placement.parallel},
+                    object_store_memory=_OBJECT_STORE_BYTES,
+                    # Ray Train needs the dashboard to free the workers of a stopped trial.
+                    include_dashboard=placement.executor == "train",
+                    dashboard_host="127.0.0.1",
+                    log_to_driver=False,
+                    logging_level=logging.CRITICAL,
+                )
+            yield Path(scratch)
+        finally:
+            ray.shutdown(wait_for_processes=True)
+
+
+@contextmanager
+def _no_metadata_requests(scratch: Path) -> Iterator[None]:
+    """Ray's dashboard process always starts, and asks three clouds' metadata addresses unless it
+    finds ~/ray_bootstrap_config.yaml. No setting prevents that, so it gets a home with one."""
+    (scratch / "ray_bootstrap_config.yaml").write_text("{}", encoding="utf-8")
+    start = services.start_ray_process
+
+    def start_with_home(command: list[str], process_type: str, *args: Any, **options: Any) -> Any:
+        if process_type == ray_constants.PROCESS_TYPE_DASHBOARD:
+            options["env_updates"] = {
+                **(options.get("env_updates") or {}),
+                "HOME": str(scratch),
+                "PYTHONUSERBASE": site.getuserbase(),  # packages of `pip install --user`
+            }
+        return start(command, process_type, *args, **options)
+
+    services.start_ray_process = start_with_home
+    try:
+        yield
+    finally:
+        services.start_ray_process = start

@@ -1,0 +1,1 @@
+"""What to train next, and when to stop it. Its only memory is the Parquet tables."""

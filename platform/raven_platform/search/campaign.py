@@ -1,0 +1,81 @@
+"""A phase of a sweep, as a queue of trials that an executor works through."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from raven_data.prepared import Dataset
+from raven_platform.job import SETTLED, Job
+from raven_platform.search.ledger import Ledger, Trial
+from raven_platform.study.space import Params
+from raven_platform.study.study import Study
+from raven_platform.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Context:
+    study: Study
+    dataset: Dataset
+    workspace: Workspace
+    ledger: Ledger
+    on_change: Callable[[Trial], None]
+
+    def job(self, params: Params, seed: int) -> Job:
+        spec = self.study.spec(params, self.dataset, seed)
+        return Job(spec, self.dataset, self.study.data, self.workspace)
+
+
+class Campaign:
+    """Hands out trials that need training, and follows them through their Parquet rows."""
+
+    def __init__(self, context: Context) -> None:
+        self._context, self._ledger = context, context.ledger
+        self._unfinished: deque[Trial] = deque()
+
+    def job(self, trial: Trial) -> Job:
+        return self._context.job(trial.params, trial.seed)
+
+    def has_work(self) -> bool:
+        """Runs that are on hand are settled on the way, at no cost."""
+        while not self._unfinished and (trial := self._new_trial()):
+            self._admit(trial)
+        return bool(self._unfinished)
+
+    def take(self) -> Trial | None:
+        if not self.has_work():
+            return None
+        return self._changed(self._ledger.put(replace(self._unfinished.popleft(), state="running")))
+
+    def follow(self, trial: Trial) -> bool:
+        """Take in a report from the trial. False means that it should stop."""
+        trial = self._ledger.current(trial)
+        if trial.state == "running":
+            trial = self._changed(self._ledger.put(self._advanced(trial)))
+        return trial.state != "pruned"
+
+    def end(self, trial: Trial, crash: str | None) -> None:
+        trial = self._ledger.current(trial)
+        if trial.state == "pruned":
+            return
+        run = self.job(trial).stored_run()
+        if run is None or run["status"] == "partial":
+            self.job(trial).record_failure(crash or "the trial ended before its run did")
+        self._changed(self._ledger.settle(trial))
+
+    def _admit(self, trial: Trial) -> None:
+        run = self.job(trial).stored_run()
+        if not run or run["status"] not in SETTLED:
+            self._unfinished.append(trial)
+        elif trial.state == "running":
+            self._changed(self._ledger.settle(self._advanced(trial)))
+
+    def _changed(self, trial: Trial) -> Trial:
+        self._context.on_change(trial)
+        return trial
+
+    def _new_trial(self) -> Trial | None:
+        raise NotImplementedError
+
+    def _advanced(self, trial: Trial) -> Trial:
+        curve = self._ledger.curve(trial)
+        return replace(trial, step=curve[-1][0], value=curve[-1][1]) if curve else trial

@@ -1,0 +1,1 @@
+"""Studies: from YAML and options to validated settings and a search space."""

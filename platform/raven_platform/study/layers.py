@@ -1,0 +1,81 @@
+"""Flatten a study file, its profile and the command's options into values by dotted key."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from raven_platform.errors import InputError, suggestion
+from raven_solvers.solver import PROFILES, Profile
+
+SECTIONS = ("model", "train", "data", "search", "confirm", "resources")
+_PARAMETER_KEYS = {"choices", "low", "high", "log", "when"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A key's value, or its declaration as a searched parameter, and where that was written."""
+
+    value: Any
+    origin: str
+    searched: bool = False
+
+
+Layer = dict[str, Entry]
+
+
+def file_layers(document: dict[str, Any], file: str) -> tuple[Layer, dict[Profile, Layer]]:
+    """What holds for every profile, and what each profile changes."""
+    profiles = _mapping(document.get("profiles", {}), "profiles", file)
+    for name in profiles:
+        if name not in PROFILES:
+            raise InputError(f"{file}: unknown profile {name}; {suggestion(name, PROFILES)}")
+    base = {key: value for key, value in document.items() if key != "profiles"}
+    return _layer(base, file), {
+        name: _layer(_mapping(profiles.get(name, {}), name, file), f"{file}, profile {name}")
+        for name in PROFILES
+    }
+
+
+def assignment_layer(assignments: Iterable[str]) -> Layer:
+    layer = {}
+    for assignment in assignments:
+        key, _, value = (part.strip() for part in assignment.partition("="))
+        if not (key and value):
+            raise InputError(f"--set {assignment}: expected KEY=VALUE, such as train.steps=500")
+        layer[key] = Entry(value, "--set")
+    return layer
+
+
+def _mapping(value: Any, key: str, origin: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InputError(f"{origin}: {key} must hold keys and values, got {value!r}")
+    return value
+
+
+def _layer(document: dict[str, Any], origin: str) -> Layer:
+    fixed = {key: value for key, value in document.items() if key != "space"}
+    space = _mapping(document.get("space", {}), "space", origin)
+    layer: Layer = {}
+    for part, searched in ((fixed, False), (space, True)):
+        for key, value in dotted(part, origin):
+            if key in layer:
+                both = searched and not layer[key].searched
+                fault = "both fixed and searched" if both else "given twice"
+                raise InputError(f"{origin}: {key} is {fault}; remove one")
+            if not searched and isinstance(value, dict) and _PARAMETER_KEYS & set(value):
+                raise InputError(
+                    f"{origin}: {key} looks like a search range; move it under `space`"
+                )
+            layer[key] = Entry(value, origin, searched)
+    return layer
+
+
+def dotted(document: dict[str, Any], origin: str) -> Iterator[tuple[str, Any]]:
+    """`train: {lr: x}` and `train.lr: x` mean the same."""
+    for key, value in document.items():
+        if key in SECTIONS:
+            yield from (
+                (f"{key}.{name}", each) for name, each in _mapping(value, key, origin).items()
+            )
+        else:
+            yield key, value

@@ -1,0 +1,92 @@
+"""Resolve a study: the solver's preset, then the file, its profile and the command's options."""
+
+from pathlib import Path
+from typing import Any
+
+from raven_platform.errors import InputError, suggestion
+from raven_platform.study.document import find_study, read_document
+from raven_platform.study.layers import Entry, Layer, file_layers
+from raven_platform.study.parameters import read_space
+from raven_platform.study.sections import (
+    ConfirmSettings,
+    DataSettings,
+    ResourceSettings,
+    SearchSettings,
+)
+from raven_platform.study.study import CombinationError, Study
+from raven_platform.study.values import fields_of, section, typed
+from raven_solvers.registry import SOLVERS
+from raven_solvers.solver import Profile, Solver
+
+
+def load_study(name: str, profile: Profile, options: Layer) -> Study:
+    file = find_study(name)
+    base, profiles = file_layers(read_document(file), str(file))
+    entries = base | profiles[profile] | options
+    if "solver" not in entries:
+        raise InputError(f"{file}: name a solver, such as `solver: johnny-act3`")
+    study = _resolve(Path(file.name).stem, str(file), profile, entries)
+    # A slip in another profile should show now, not when its GPUs are paid for.
+    for layer in (base, *profiles.values()):
+        solver = find_solver(layer.get("solver", entries["solver"]))
+        read_space(_searched(layer), fields_of(solver), _fixed(layer, solver))
+    return study
+
+
+def single_run_study(solver: str, profile: Profile, options: Layer) -> Study:
+    """The settings of `platform train`, as a study that searches nothing."""
+    return _resolve(solver, solver, profile, {"solver": Entry(solver, "SOLVER")} | options)
+
+
+def find_solver(entry: Entry) -> Solver:
+    name = str(entry.value)
+    if name not in SOLVERS:
+        raise InputError(f"{entry.origin}: unknown solver {name}; {suggestion(name, SOLVERS)}")
+    return SOLVERS[name]
+
+
+def _searched(entries: Layer) -> Layer:
+    return {key: entry for key, entry in entries.items() if entry.searched}
+
+
+def _fixed(entries: Layer, solver: Solver) -> dict[str, object]:
+    fields = fields_of(solver)
+    return {
+        key: typed(fields, key, entry.value, entry.origin)
+        for key, entry in entries.items()
+        if not entry.searched
+    }
+
+
+def _resolve(name: str, origin: str, profile: Profile, entries: Layer) -> Study:
+    solver = find_solver(entries["solver"])
+    values: dict[str, Any] = {**solver.presets[profile], **_fixed(entries, solver)}
+    study = Study(
+        name=name,
+        solver=solver,
+        profile=profile,
+        seed=values.get("seed", 0),
+        fixed={key: each for key, each in values.items() if key.startswith(("model.", "train."))},
+        space=read_space(_searched(entries), fields_of(solver), values),
+        data=DataSettings(**section(values, "data")),
+        search=SearchSettings(**section(values, "search")),
+        confirm=ConfirmSettings(**section(values, "confirm")),
+        resources=ResourceSettings(**section(values, "resources")),
+    )
+    _check_corners(study, origin)
+    return study
+
+
+def _check_corners(study: Study, origin: str) -> None:
+    for params in study.space.corners():
+        try:
+            model, _ = study.settings(params)
+        except CombinationError as error:
+            corner = ", ".join(f"{key}={value}" for key, value in params.items())
+            raise InputError(f"{origin}: {error}{f' (at {corner})' if corner else ''}") from error
+        for name, cause in model.idle().items():
+            if f"model.{name}" in params:
+                raise InputError(
+                    f"{origin}: model.{name} is searched, but has no effect when {cause}; "
+                    "give it a fixed value, or a `when` condition"
+                )

@@ -1,0 +1,59 @@
+"""The sections of a study other than the solver's own settings."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from raven_data.layouts import layout_names
+from raven_data.problem import FULL_SIZE
+from raven_solvers.settings import Integer, Settings
+
+MAX_SEEDS = 1000
+
+
+def _one_or_many(value: object) -> object:
+    return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+
+
+class DataSettings(Settings):
+    folder: str | None = None
+    """An unpacked RAVEN, I-RAVEN or RAVEN-FAIR; without one, problems are generated."""
+    layouts: Annotated[
+        tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(layout_names)
+    ] = ()
+    """Folder names or the papers' headings; without any, all that the data has."""
+    size: Integer = Field(80, ge=8, le=FULL_SIZE)
+    """Side of a panel in pixels, after resizing."""
+    count: Integer = Field(10_000, ge=10, le=10**7)
+    """Generated problems per layout, split 6:2:2."""
+    seed: Integer = Field(0, ge=0)
+    """Seed of the generated problems."""
+
+
+class SearchSettings(Settings):
+    trials: Integer = Field(20, ge=1, le=100_000)
+    """Settings to try, counting those of earlier launches."""
+    random_trials: Integer = Field(10, ge=0)
+    """Trials that must end before TPE takes over from random draws."""
+    first_rung: float = Field(0.25, ge=0.001, le=1)
+    """Share of the steps after which ASHA first judges a trial."""
+    reduction: float = Field(2.0, ge=1.1)
+    """ASHA keeps the best 1/reduction at a rung; rungs are this factor apart."""
+    min_survivors: float = Field(0.5, ge=0, le=1)
+    """Least share of the trials that pruning leaves; 1 turns pruning off."""
+
+
+class ConfirmSettings(Settings):
+    candidates: Integer = Field(3, ge=1, le=1000)
+    """How many of the best trials are retrained."""
+    seeds: Integer = Field(5, ge=1, le=MAX_SEEDS)
+    """Fresh seeds for each candidate."""
+
+
+class ResourceSettings(Settings):
+    cpus: Integer = Field(1, ge=1)
+    """Cores, and so threads, per trial. Runs repeat bit for bit at 1."""
+    gpus: float = Field(1.0, ge=0.01, le=1)
+    """Share of a GPU per trial, when the device is cuda."""
+    parallel: Integer | None = Field(None, ge=1)
+    """Most trials at once; without it, as many as fit."""

@@ -1,0 +1,112 @@
+"""A validated study, from which each run's settings follow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from raven_data.layouts import LAYOUTS
+from raven_data.prepared import Dataset
+from raven_platform.study.sections import (
+    ConfirmSettings,
+    DataSettings,
+    ResourceSettings,
+    SearchSettings,
+)
+from raven_platform.study.space import Params, Space
+from raven_platform.study.values import reason, section
+from raven_solvers.settings import ModelSettings, TrainSettings
+from raven_solvers.solver import Profile, Solver
+from raven_solvers.training.spec import RunSpec, content_name
+
+
+class CombinationError(ValueError):
+    """Settings that are each valid do not fit together."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    name: str
+    solver: Solver
+    profile: Profile
+    seed: int
+    fixed: Mapping[str, Any]  # model.* and train.*, the solver's preset included
+    space: Space
+    data: DataSettings
+    search: SearchSettings
+    confirm: ConfirmSettings
+    resources: ResourceSettings
+
+    def settings(self, params: Params) -> tuple[ModelSettings, TrainSettings]:
+        values = {**self.fixed, **params}
+        try:
+            model = self.solver.family.settings(**section(values, "model"))
+            model.check_panel_size(self.data.size)
+            return model, TrainSettings(**section(values, "train"))
+        except ValueError as error:
+            message = reason(error) if isinstance(error, ValidationError) else str(error)
+            raise CombinationError(message) from error
+
+    def spec(self, params: Params, dataset: Dataset, seed: int) -> RunSpec:
+        model, train = self.settings(params)
+        return RunSpec(
+            solver=self.solver.name,
+            model=model,
+            train=train,
+            dataset=dataset.name,
+            size=dataset.size,
+            seed=seed,
+        )
+
+    def confirmation_seed(self, index: int) -> int:
+        return self.seed + 1 + index
+
+    def identify(self, dataset: Dataset) -> str:
+        """The study's id. Budgets and ranges are no part of it, so they may grow."""
+        always_searched = {key for key, each in self.space.parameters.items() if not each.when}
+        defaults = {
+            f"{prefix}.{name}": field.default
+            for prefix, settings in (
+                ("model", self.solver.family.settings),
+                ("train", TrainSettings),
+            )
+            for name, field in settings.model_fields.items()
+        }
+        return content_name(
+            {
+                "name": self.name,
+                "solver": [self.solver.name, self.solver.family.revision],
+                "profile": self.profile,
+                "data": [dataset.name, dataset.size],
+                "seed": self.seed,
+                "searched": sorted(self.space.parameters),
+                "fixed": {
+                    key: value
+                    for key, value in self.fixed.items()
+                    if key not in always_searched and value != defaults[key]
+                },
+            }
+        )
+
+    def declaration(self, dataset: Dataset) -> dict[str, Any]:
+        model, train = self.settings(next(self.space.corners()))
+        resolved = {
+            f"{prefix}.{name}": value
+            for prefix, settings in (("model", model), ("train", train))
+            for name, value in settings.model_dump().items()
+        }
+        return {
+            "solver": self.solver.name,
+            "profile": self.profile,
+            "seed": self.seed,
+            "objective": "val/accuracy",
+            "layouts": {name: LAYOUTS[name].column for name in dataset.layouts},
+            "fixed": {
+                key: each for key, each in resolved.items() if key not in self.space.parameters
+            },
+            "space": {key: each.declared() for key, each in self.space.parameters.items()},
+            "data": self.data.model_dump(),
+            "search": self.search.model_dump(),
+            "confirm": self.confirm.model_dump(),
+        }

@@ -1,0 +1,163 @@
+"""Copy Parquet to MLflow. A pass writes only what differs, and may be repeated or cut short."""
+
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run, RunTag, ViewType
+from mlflow.store.db.utils import _initialize_tables
+from sqlalchemy import create_engine
+
+from raven_platform.tracking.entries import Entry, run_entry, study_entry, trial_entries
+from raven_platform.tracking.location import (
+    database_path,
+    own_tracking_uri,
+    sqlite_uri,
+    tracking_uri,
+)
+from raven_platform.workspace import Workspace
+from raven_reports.study import StudyRecord
+
+EXPERIMENT = "raven-platform"
+_KEY, _DIGEST = "mirror.key", "mirror.digest"
+_SECONDS_BETWEEN_PASSES = 15
+
+
+class Mirror:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._results = workspace, workspace.results
+
+    def sync(self, prefix: str = "") -> str:
+        """Mirror the studies, and the runs outside any, whose ids start with `prefix`.
+
+        Returns the id of the MLflow experiment.
+        """
+        with FileLock(self._workspace.local / ".locks" / "mlflow.lock"):
+            self._open()
+            studies = self._results.rows("studies", prefix)
+            for row in studies:
+                self._sync_study(StudyRecord.load(self._results, row))
+            if runs := self._results.rows("runs", prefix):
+                in_studies = {trial["run_id"] for trial in self._results.rows("trials")}
+                for run in runs:
+                    if run["run_id"] not in in_studies:
+                        entry = run_entry(run, self._results.rows("evaluations", run["run_id"]))
+                        self._write(entry, self._find(entry.key), parent_id=None)
+        return self._experiment_id
+
+    def _open(self) -> None:
+        artifacts = None
+        if not own_tracking_uri():
+            self._create_database()
+            artifacts = (self._workspace.local / "mlflow-artifacts").as_uri()
+        self._client = MlflowClient(tracking_uri(self._workspace))
+        experiment = self._client.get_experiment_by_name(EXPERIMENT)
+        self._experiment_id: str = (
+            experiment.experiment_id
+            if experiment
+            # The tag opens the page on training runs, and not on traces of language models.
+            else self._client.create_experiment(
+                EXPERIMENT, artifacts, {"mlflow.experimentKind": "custom_model_development"}
+            )
+        )
+
+    def _create_database(self) -> None:
+        """Under another name first: MLflow cannot open a database whose set-up was cut short."""
+        path = database_path(self._workspace)
+        if not path.exists():
+            draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+            engine = create_engine(sqlite_uri(draft))
+            _initialize_tables(engine)
+            engine.dispose()
+            draft.rename(path)
+
+    def _sync_study(self, study: StudyRecord) -> None:
+        parent = study_entry(study)
+        known = self._find(parent.key)
+        parent_id = self._write(parent, known, parent_id=None)
+        for entry in trial_entries(study, parent):
+            self._write(entry, known, parent_id)
+
+    def _find(self, key_prefix: str) -> dict[str, Run]:
+        found: dict[str, Run] = {}
+        token = None
+        while True:
+            page = self._client.search_runs(
+                [self._experiment_id],
+                f"tags.`{_KEY}` LIKE '{key_prefix}%'",
+                ViewType.ALL,
+                page_token=token,
+            )
+            found |= {run.data.tags[_KEY]: run for run in page}
+            if not (token := page.token):
+                return found
+
+    def _write(self, entry: Entry, known: dict[str, Run], parent_id: str | None) -> str:
+        client = self._client
+        nesting = {"mlflow.parentRunId": parent_id} if parent_id else {}
+        run = known.get(entry.key) or client.create_run(
+            self._experiment_id, _millis(entry.started), {_KEY: entry.key, **nesting}, entry.name
+        )
+        mlflow_id: str = run.info.run_id
+        if run.data.tags.get(_DIGEST) == entry.digest or run.info.lifecycle_stage == "deleted":
+            return mlflow_id
+        curves = self._results.get("metrics", entry.run_id) if entry.run_id else []
+        client.log_batch(
+            mlflow_id,
+            # With the times from Parquet, a point that is logged again is not doubled.
+            [
+                Metric(row["name"], row["value"], _millis(row["time"]), row["step"])
+                for row in curves + entry.scores
+            ],
+            [
+                Param(key, str(value))
+                for key, value in entry.params.items()
+                if key not in run.data.params
+            ],
+            [
+                RunTag(key, value)
+                for key, value in entry.tags.items()
+                if value or key in run.data.tags
+            ],
+        )
+        for name, text in entry.files.items():
+            client.log_text(mlflow_id, text, name)
+        if entry.status == "RUNNING":
+            client.update_run(mlflow_id, entry.status)
+        else:
+            client.set_terminated(mlflow_id, entry.status, _millis(entry.updated))
+        client.set_tag(mlflow_id, _DIGEST, entry.digest)  # last, so a pass cut short is redone
+        return mlflow_id
+
+
+def _millis(time: datetime) -> int:
+    return round(time.timestamp() * 1000)
+
+
+def try_to_mirror(workspace: Workspace, prefix: str) -> str | None:
+    """One pass. Trouble with MLflow must not touch the work, so it is returned as a message."""
+    try:
+        Mirror(workspace).sync(prefix)
+    except Exception as error:
+        return f"{type(error).__name__}: {str(error).partition(chr(10))[0][:300]}"
+    return None
+
+
+@contextmanager
+def mirrored_meanwhile(workspace: Workspace, prefix: str) -> Iterator[None]:
+    """Passes in the background, off the path of the trials."""
+    stop = threading.Event()
+
+    def keep_up() -> None:
+        while not stop.wait(_SECONDS_BETWEEN_PASSES):
+            try_to_mirror(workspace, prefix)
+
+    threading.Thread(target=keep_up, name="mlflow-mirror", daemon=True).start()
+    try:
+        yield
+    finally:
+        stop.set()

@@ -1,0 +1,57 @@
+"""Where a user's results, checkpoints and reports lie."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from raven_data.cache import cache_folder
+from raven_platform.errors import InputError
+from raven_reports.folder import Folder
+from raven_reports.store import Results
+from raven_solvers.training.spec import content_name
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Folder
+
+    @classmethod
+    def create(cls, location: str) -> "Workspace":
+        workspace = cls(Folder.at(location))
+        try:
+            workspace.results.create()
+        except OSError as error:
+            raise InputError(f"cannot use {location} as the workspace: {error}") from error
+        return workspace
+
+    @classmethod
+    def existing(cls, location: str) -> "Workspace":
+        workspace = cls(Folder.at(location))
+        try:
+            exists = workspace.results.exists()
+        except OSError as error:
+            raise InputError(f"cannot use {location} as the workspace: {error}") from error
+        if not exists:
+            raise InputError(
+                f"{workspace.folder} holds no results; name another --workspace, "
+                "or start with `platform sweep act3`"
+            )
+        return workspace
+
+    @property
+    def results(self) -> Results:
+        return Results(self.folder / "results")
+
+    @property
+    def checkpoints(self) -> Folder:
+        return self.folder / "checkpoints"
+
+    @property
+    def reports(self) -> Folder:
+        return self.folder / "reports"
+
+    @property
+    def local(self) -> Path:
+        """For what needs a real disk and can be rebuilt: MLflow's files, and locks."""
+        if self.folder.is_local:
+            return Path(self.folder.path)
+        return cache_folder() / "workspaces" / content_name(str(self.folder))
