@@ -43,6 +43,11 @@ class Layout:
     components: tuple[Component, ...]
     symmetries: tuple[Symmetry, ...]
 
+    @property
+    def has_grid(self) -> bool:
+        """Whether rules may govern positions, which ties the rows to one orientation."""
+        return any(len(component.slots) > 1 for component in self.components)
+
 
 def _single(row: float, column: float, side: float) -> Component:
     return Component((Slot(row, column, side),))

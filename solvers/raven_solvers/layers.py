@@ -3,31 +3,10 @@
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from raven_solvers.attention import SelfAttention, Sequences
 
 Tokens = Float[Tensor, "batch token dim"]
-
-# Up to here, plain arithmetic is quicker on a CPU than the fused attention kernel.
-_FEW_TOKENS = 4
-
-
-class SelfAttention(nn.Module):
-    def __init__(self, width: int, n_heads: int) -> None:
-        super().__init__()
-        self.n_heads = n_heads
-        self.project = nn.Linear(width, 3 * width, bias=False)
-        self.merge = nn.Linear(width, width)
-
-    def forward(self, tokens: Tokens) -> Tokens:
-        # Each is (batch, token, head, dim).
-        query, key, value = self.project(tokens).unflatten(-1, (3, self.n_heads, -1)).unbind(2)
-        if tokens.shape[1] <= _FEW_TOKENS:
-            affinity = (query[:, :, None] * key[:, None]).sum(-1) / query.shape[-1] ** 0.5
-            mixed = (affinity.softmax(2)[..., None] * value[:, None]).sum(2)
-        else:
-            heads_first = (role.transpose(1, 2) for role in (query, key, value))
-            mixed = F.scaled_dot_product_attention(*heads_first).transpose(1, 2)
-        return self.merge(mixed.flatten(2))
 
 
 class TransformerLayer(nn.Module):
@@ -40,7 +19,7 @@ class TransformerLayer(nn.Module):
             nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width)
         )
 
-    def forward(self, tokens: Tokens) -> Tokens:
+    def forward(self, tokens: Sequences) -> Sequences:
         tokens = tokens + self.mix(tokens)
         return tokens + self.feed_forward(tokens)
 
@@ -54,7 +33,7 @@ class Transformer(nn.Module):
         self.layers = nn.Sequential(*(TransformerLayer(width, n_heads) for _ in range(depth)))
 
     def forward(self, tokens: Tokens) -> Tokens:
-        return self.layers(tokens + self.positions)
+        return self.layers((tokens + self.positions).transpose(0, 1).contiguous()).transpose(0, 1)
 
 
 class Bottleneck(nn.Module):

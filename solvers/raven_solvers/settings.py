@@ -46,10 +46,12 @@ class TrainSettings(Settings):
     """Optimiser steps in all. Stages, schedules and validations scale with it."""
     batch_size: Integer = Field(500, ge=1, le=65_536)
     """Problems per step."""
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """AdamW throughout, or Muon for the linear maps and AdamW for the rest."""
     lr: float = Field(1e-3, gt=0)
-    """Peak learning rate of AdamW."""
+    """Peak learning rate."""
     weight_decay: float = Field(0.0, ge=0)
-    """AdamW's decay, applied to matrices and not to biases or gains."""
+    """Decoupled decay, applied to matrices and not to biases or gains."""
     warmup: float = Field(0.0, ge=0, lt=1)
     """Share of the steps over which the rate rises from zero."""
     decay: Literal["exponential", "cosine"] = "exponential"
@@ -60,6 +62,8 @@ class TrainSettings(Settings):
     """Largest norm of the gradient; 0 leaves it alone."""
     augment: bool = False
     """Flip and turn each problem, in the ways that keep its layout's rules."""
+    jitter: float = Field(0.0, ge=0, le=0.5)
+    """Vary each problem's contrast by this share, its zoom by half and its place by an eighth."""
     late_start: float = Field(0.8, gt=0, lt=1)
     """Share of the steps in the first stage, for solvers with late settings."""
     validations: Integer = Field(20, ge=1, le=1000)

@@ -8,7 +8,7 @@ import math
 
 import torch
 from einops import rearrange, reduce
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -52,7 +52,7 @@ class Johnny(Model):
         if settings.codebook_size:
             if self.training:
                 self.codebook.maintain(tokens.flatten(0, 2), moment.rng)
-            terms |= self._representation_losses(tokens, panels)
+            terms |= self._representation_losses(tokens, panels, moment.rng)
             warmup = settings.codebook_warmup
             total = total + (min(1.0, moment.progress / warmup) if warmup else 1.0) * (  # eq. 5
                 settings.commitment_weight * terms["l1_commitment"]
@@ -69,21 +69,25 @@ class Johnny(Model):
         scores = self.reasoner(pairs[:, :N_CONTEXT], pairs[:, N_CONTEXT:])
         return reduce(scores, "(batch position) option -> batch option", "mean", batch=len(tokens))
 
-    def _representation_losses(self, tokens: PanelTokens, panels: Panels) -> dict[str, Scalar]:
-        """ℓ1, ℓ2 and ℓ3 (eq. 2-4)."""
+    def _representation_losses(
+        self, tokens: PanelTokens, panels: Panels, rng: torch.Generator
+    ) -> dict[str, Scalar]:
+        """ℓ1, ℓ2 and ℓ3 (eq. 2-4); ℓ3 from a uniform sample of the panels."""
+        settings = self.settings
         vectors = F.embedding(self.codebook.nearest(tokens), self.codebook.vectors)
         # ℓ3 reaches the vectors, and the tokens straight through. Were ℓ2 the vectors' only
         # gradient, Adam would cancel λ.
-        rebuilt = self.decoder(vectors + (tokens - tokens.detach()))
+        coded = (vectors + (tokens - tokens.detach())).flatten(0, 1)
+        sampled = _sample(coded, settings.reconstruction_share, rng)
+        rebuilt = self.decoder(coded.index_select(0, sampled))
+        n_numbers, n_pixels = (
+            each[0].numel() if settings.reduction == "sum" else 1 for each in (tokens, panels)
+        )
         return {
-            "l1_commitment": self._squared_error(tokens, vectors.detach()),
-            "l2_codebook": self._squared_error(vectors, tokens.detach()),
-            "l3_reconstruction": self._squared_error(rebuilt, panels),
+            "l1_commitment": n_numbers * F.mse_loss(tokens, vectors.detach()),
+            "l2_codebook": n_numbers * F.mse_loss(vectors, tokens.detach()),
+            "l3_reconstruction": n_pixels * F.mse_loss(rebuilt, panels.flatten(0, 1)[sampled]),
         }
-
-    def _squared_error(self, moved: Tensor, fixed: Tensor) -> Scalar:
-        terms_per_problem = moved[0].numel() if self.settings.reduction == "sum" else 1
-        return terms_per_problem * F.mse_loss(moved, fixed)
 
     def _sub_enumeration_loss(
         self, tokens: PanelTokens, targets: Targets, rng: torch.Generator
@@ -92,14 +96,18 @@ class Johnny(Model):
         settings = self.settings
         n_positions = tokens.shape[2]
         pairs = _by_pair(tokens)
-        n_sampled = math.ceil(settings.enumeration_share * len(pairs))
-        sampled = torch.randperm(len(pairs), generator=rng)[:n_sampled].to(tokens.device)
+        sampled = _sample(pairs, settings.enumeration_share, rng)
         answers = pairs.detach()[sampled, N_CONTEXT + targets[sampled // n_positions]]
         # The vectors are the classes here, so this loss does not move them.
-        vectors = self.codebook.vectors.detach().expand(n_sampled, -1, -1)
+        vectors = self.codebook.vectors.detach().expand(len(sampled), -1, -1)
         scores = self.reasoner(pairs[:, :N_CONTEXT].index_select(0, sampled), vectors)
         mean = F.cross_entropy(scores / settings.temperature, self.codebook.nearest(answers))
         return n_positions * mean if settings.reduction == "sum" else mean
+
+
+def _sample(items: Tensor, share: float, rng: torch.Generator) -> Int[Tensor, " sampled"]:
+    order = torch.randperm(len(items), generator=rng)
+    return order[: math.ceil(share * len(items))].to(items.device)
 
 
 def _by_pair(tokens: PanelTokens) -> Float[Tensor, "pair panel dim"]:

@@ -32,9 +32,14 @@ _PROFILES: dict[Profile, Preset] = {
         "model.encoder_depth": 1,
         "model.reasoner_depth": 1,
         "model.codebook_size": 32,
-        "train.steps": 2000,
+        "model.reconstruction_share": 0.125,
+        "train.steps": 1500,
         "train.batch_size": 32,
-        "train.lr": 3e-3,
+        # Muon fits far sooner, and jitter keeps it from learning a small set by heart.
+        "train.optimizer": "muon",
+        "train.jitter": 0.2,
+        "train.lr": 5e-3,
+        "train.weight_decay": 0.1,
         "train.validations": 10,
     },
     "gpu": {

@@ -1,6 +1,6 @@
 """Johnny's settings. The defaults are ACT3 as the paper prints it."""
 
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
@@ -11,6 +11,7 @@ _CODEBOOK = (
     "commitment_weight",
     "codebook_weight",
     "reconstruction_weight",
+    "reconstruction_share",
     "reduction",
     "codebook_update",
     "codebook_warmup",
@@ -42,6 +43,8 @@ class JohnnySettings(ModelSettings):
     """λ, the weight of ℓ2, which pulls vectors towards their tokens."""
     reconstruction_weight: float = Field(1.0, ge=0)
     """Weight of ℓ3, the error of panels rebuilt from their vectors."""
+    reconstruction_share: float = Field(1.0, gt=0, le=1)
+    """Share of a batch's panels that ℓ3 samples; 1 is exact."""
     reduction: Literal["sum", "mean"] = "sum"
     """Whether ℓ1 to ℓ4 are summed within a problem, as printed, or averaged."""
     codebook_update: Literal["gradient", "moving_average"] = "gradient"
@@ -59,7 +62,7 @@ class JohnnySettings(ModelSettings):
     """Share of a batch's (problem, position) pairs that ℓ4 samples; 1 is exact."""
 
     @model_validator(mode="after")
-    def _check_combination(self) -> Self:
+    def _check_combination(self) -> ModelSettings:
         if self.width % self.heads:
             raise ValueError(f"heads must divide width, got {self.heads} and {self.width}")
         if self.enumeration_weight and self.codebook_size < 2:

@@ -5,13 +5,10 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from raven_solvers.johnny.settings import JohnnySettings
-from raven_solvers.layers import Transformer
+from raven_solvers.layers import Tokens, Transformer
 
 Images = Float[Tensor, "batch panel size size"]
 PanelTokens = Float[Tensor, "batch panel position dim"]
-
-_IMAGES = "batch panel (row y) (column x)"
-_PATCHES = "(batch panel) (row column) (y x)"
 
 
 def _transformer(settings: JohnnySettings, size: int) -> Transformer:
@@ -31,7 +28,12 @@ class Encoder(nn.Module):
         self.transformer = _transformer(settings, size)
 
     def forward(self, images: Images) -> PanelTokens:
-        patches = rearrange(images, f"{_IMAGES} -> {_PATCHES}", y=self.patch, x=self.patch)
+        patches = rearrange(
+            images,
+            "batch panel (row y) (column x) -> (batch panel) (row column) (y x)",
+            y=self.patch,
+            x=self.patch,
+        )
         return self.transformer(self.embed(patches)).unflatten(0, images.shape[:2])
 
 
@@ -42,6 +44,8 @@ class Decoder(nn.Module):
         self.transformer = _transformer(settings, size)
         self.paint = nn.Linear(settings.width, settings.patch**2)
 
-    def forward(self, tokens: PanelTokens) -> Images:
-        patches = self.paint(self.transformer(tokens.flatten(0, 1)))
-        return rearrange(patches, f"{_PATCHES} -> {_IMAGES}", batch=len(tokens), **self.axes)
+    def forward(self, tokens: Tokens) -> Float[Tensor, "batch size size"]:
+        patches = self.paint(self.transformer(tokens))
+        return rearrange(
+            patches, "panel (row column) (y x) -> panel (row y) (column x)", **self.axes
+        )

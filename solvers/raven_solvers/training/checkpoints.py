@@ -10,7 +10,7 @@ from torch import Tensor
 FORMAT_VERSION = 1
 
 
-class CheckpointError(ValueError):
+class CheckpointError(OSError):
     """A checkpoint is absent or unreadable. The message names the file."""
 
 

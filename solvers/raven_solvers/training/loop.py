@@ -21,6 +21,7 @@ from raven_solvers.training.checkpoints import (
     fork_name,
     latest_name,
 )
+from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.schedule import learning_rate, validation_steps
 from raven_solvers.training.scoring import score
 from raven_solvers.training.spec import RunSpec
@@ -93,25 +94,10 @@ class _Learner:
     def __init__(self, spec: RunSpec, data: Dataset, device: torch.device) -> None:
         self._spec, self._device = spec, device
         self._validation_parts = data.split("val")
-        self._batches = Batches(
-            data.split("train"),
-            batch_size=spec.train.batch_size,
-            augment=spec.train.augment,
-            seed=spec.seed,
-            device=device,
-        )
+        self._batches = Batches(data.split("train"), spec.train, spec.seed, device)
         torch.manual_seed(stream_seed(spec.seed, "initialisation"))
         self._model = spec.family.build(spec.model, spec.size).to(device)
-        self._parameters = [each for each in self._model.parameters() if each.requires_grad]
-        matrices = [each for each in self._parameters if each.ndim > 1]
-        others = [each for each in self._parameters if each.ndim <= 1]
-        self._optimizer = torch.optim.AdamW(
-            [
-                {"params": matrices, "weight_decay": spec.train.weight_decay},
-                {"params": others, "weight_decay": 0},
-            ],
-            fused=True,
-        )
+        self._optimizer = Optimizer(self._model, spec.train)
 
     def start(self, stored: RunState | None) -> RunState:
         if stored is None:
@@ -174,11 +160,6 @@ class _Learner:
             rng=stream(spec.seed, "loss", step),
         )
         terms = self._model.losses(*self._batches.at(step), moment)
-        self._optimizer.zero_grad()
         terms["total"].backward()
-        if spec.train.clip_norm:
-            torch.nn.utils.clip_grad_norm_(self._parameters, spec.train.clip_norm, foreach=True)
-        for group in self._optimizer.param_groups:
-            group["lr"] = learning_rate(spec.train, step)
-        self._optimizer.step()
+        self._optimizer.step(learning_rate(spec.train, step))
         return terms

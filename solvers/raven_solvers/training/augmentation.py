@@ -1,0 +1,56 @@
+"""Changes to a problem's pixels that leave its rules and its answer as they are."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import torch
+from jaxtyping import Int
+from torch import Tensor
+from torch.nn import functional as F
+
+from raven_data.layouts import Layout, Symmetry
+from raven_data.problem import N_OPTIONS
+from raven_solvers.interface import Panels
+
+_ROW_OF_PANEL = [0, 0, 0, 1, 1, 1, 2, 2] + [2] * N_OPTIONS
+
+
+@cache
+def _pixel_orders(size: int, device: torch.device) -> Int[Tensor, "symmetry pixel"]:
+    """Each symmetry as an order of the pixels, so that one gather transforms a whole batch."""
+    orders = []
+    for symmetry in map(Symmetry, range(8)):
+        order = torch.arange(size * size).view(size, size)
+        if Symmetry.LEFT_RIGHT in symmetry:
+            order = order.flip(1)
+        if Symmetry.UP_DOWN in symmetry:
+            order = order.flip(0)
+        if Symmetry.TRANSPOSE in symmetry:
+            order = order.T
+        orders.append(order.flatten())
+    return torch.stack(orders).to(device)
+
+
+def reflected(panels: Panels, layouts: Sequence[Layout], rng: torch.Generator) -> Panels:
+    """One of its layout's symmetries for each row; for the whole problem where positions count."""
+    draws = torch.rand(len(panels), 3, generator=rng).tolist()
+    chosen = [
+        [
+            int(layout.symmetries[int(draw * len(layout.symmetries))])
+            for draw in (by_row[:1] * 3 if layout.has_grid else by_row)
+        ]
+        for layout, by_row in zip(layouts, draws, strict=True)
+    ]
+    by_panel = torch.tensor(chosen)[:, _ROW_OF_PANEL].to(panels.device)
+    orders = F.embedding(by_panel, _pixel_orders(panels.shape[-1], panels.device))
+    return panels.flatten(2).gather(2, orders).view_as(panels)
+
+
+def jittered(panels: Panels, strength: float, rng: torch.Generator) -> Panels:
+    """One contrast, zoom and shift for all 16 panels, so sizes and shades keep their order."""
+    draws = strength * (2 * torch.rand(4, len(panels), generator=rng) - 1)
+    contrast, zoom, across, down = draws.to(panels.device)
+    scale, zero = 1 + zoom / 2, torch.zeros_like(zoom)
+    affine = torch.stack([scale, zero, across / 4, zero, scale, down / 4], 1).view(-1, 2, 3)
+    grid = F.affine_grid(affine, list(panels.shape), align_corners=False)
+    return F.grid_sample(panels, grid, align_corners=False) * (1 + contrast[:, None, None, None])

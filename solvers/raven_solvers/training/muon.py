@@ -1,0 +1,60 @@
+"""Muon (Jordan et al., "Muon: An optimizer for hidden layers in neural networks"), with updates
+scaled to AdamW's size (Liu et al., "Muon is Scalable for LLM Training"), so one rate serves both.
+
+`torch.optim.Muon` takes one matrix at a time, in bfloat16. On a CPU without bfloat16 arithmetic,
+that costs a small model half as much as the rest of its step.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_MOMENTUM = 0.95
+_QUINTIC = (3.4445, -4.7750, 2.0315)
+_N_ITERATIONS = 5
+_ADAMW_RMS = 0.2
+
+Matrices = Float[Tensor, "matrix row column"]
+
+
+def _orthogonalised(matrices: Matrices) -> Matrices:
+    """Newton-Schulz iterations take the singular values close to 1."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    linear, cubic, quintic = _QUINTIC
+    matrices = F.normalize(matrices, dim=(1, 2), eps=1e-7)  # type: ignore[arg-type]
+    for _ in range(_N_ITERATIONS):
+        gram = matrices @ matrices.mT
+        factor = gram.baddbmm(gram, gram, beta=cubic, alpha=quintic)
+        matrices = matrices.baddbmm(factor, matrices, beta=linear)
+    return matrices
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(self, matrices: Iterable[nn.Parameter], weight_decay: float) -> None:
+        by_shape = defaultdict(list)
+        for matrix in matrices:
+            by_shape[matrix.shape].append(matrix)
+        groups = [{"params": alike} for alike in by_shape.values()]
+        super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]  # no closure
+        for group in self.param_groups:
+            if alike := [each for each in group["params"] if each.grad is not None]:
+                updates = _orthogonalised(torch.stack(list(map(self._look_ahead, alike))))
+                rate = group["lr"] * _ADAMW_RMS * max(alike[0].shape) ** 0.5
+                for matrix, update in zip(alike, updates, strict=True):
+                    matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=rate)
+
+    def _look_ahead(self, matrix: Tensor) -> Tensor:
+        """Nesterov's momentum."""
+        assert matrix.grad is not None
+        state = self.state[matrix]
+        if not state:
+            state["momentum"] = torch.zeros_like(matrix)
+        return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
