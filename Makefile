@@ -15,7 +15,7 @@ sweep: setup
 	$(BIN)/platform sweep act3 $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

@@ -1,0 +1,131 @@
+"""The same sweep on both executors. Where the machine allows, it runs in a network namespace that
+has only loopback, and its system calls are watched."""
+
+import os
+import re
+import shutil
+import subprocess
+from ipaddress import ip_address
+
+import pytest
+
+from processes import PLATFORM, platform
+from raven_platform.workspace import Workspace
+from support import final_weights, same_weights, table, tiny_flags
+
+NAMESPACE = [
+    "unshare",
+    "--map-root-user",
+    "--net",
+    "--pid",
+    "--fork",
+    "--kill-child",
+    "--mount-proc",
+]
+CAN_WATCH = (
+    all(map(shutil.which, ("unshare", "ip", "strace")))
+    and not subprocess.run([*NAMESPACE, "true"], capture_output=True).returncode
+)
+watched = pytest.mark.skipif(not CAN_WATCH, reason="needs strace, ip and Linux namespaces")
+each_executor = pytest.mark.parametrize("executor", ["actor", "train"])
+
+# At one trial at a time the order is fixed, and ASHA stops the second, so the confirming run can
+# start only if the stopped trial's worker was freed.
+STUDY = "solver: johnny-act3\nspace: {train.lr: {choices: [1e-9, 5e-3]}}\nseed: SEED"
+SETTINGS = {
+    "train.steps": 200,
+    "resources.parallel": 1,
+    "confirm.seeds": 1,
+    "search.first_rung": 0.4,
+}
+
+
+def sweep_in(folder, executor):
+    (folder / "rates.yaml").write_text(STUDY)
+    (folder / "home").mkdir()
+    command, environment = PLATFORM, {**os.environ, "HOME": str(folder / "home")}
+    for name in (
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
+        "RAY_USAGE_STATS_ENABLED",
+        "MLFLOW_DISABLE_TELEMETRY",
+        "CI",
+        "PYTEST_CURRENT_TEST",
+    ):
+        environment.pop(name, None)  # the command must see to these itself
+    if CAN_WATCH:
+        # A web request would go to this port, and show in the trace.
+        proxy = "http://127.0.0.1:9"
+        environment |= {
+            "http_proxy": proxy,
+            "https_proxy": proxy,
+            "no_proxy": "127.0.0.1,localhost",
+        }
+        calls = "trace=bind,listen,connect,sendto,openat"
+        strace = ["strace", "--follow-forks", "--seccomp-bpf", "-yy", "-o", "calls", "-e", calls]
+        command = [*NAMESPACE, "sh", "-c", 'ip link set lo up && "$@"', "sh", *strace, *PLATFORM]
+    platform(
+        "sweep",
+        "rates.yaml",
+        "--executor",
+        executor,
+        *tiny_flags(SETTINGS),
+        cwd=folder,
+        command=command,
+        env=environment,
+    )
+    return folder
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    return {name: sweep_in(tmp_path_factory.mktemp(name), name) for name in ("actor", "train")}
+
+
+def calls(folder):
+    return (folder / "calls").read_text(errors="replace").splitlines()
+
+
+def is_loopback(text):
+    return ip_address(text.removeprefix("::ffff:")).is_loopback
+
+
+def test_both_executors_give_the_same_weights(folders):
+    actor, train = (Workspace.existing(str(folder / "workspace")) for folder in folders.values())
+    trials = table(actor, "trials")
+    assert trials.equals(table(train, "trials"))
+    assert sorted(trials.state) == ["complete", "complete", "pruned"]
+    for run_id in trials.query("state == 'complete'").run_id:
+        assert same_weights(final_weights(actor, run_id), final_weights(train, run_id))
+
+
+@watched
+@each_executor
+def test_every_listener_is_on_loopback(folders, executor):
+    pattern = re.compile(r"listen\(\d+<TCP(?:v6)?:\[\[?([0-9a-f.:]+?)\]?:\d+\]")
+    addresses = {match[1] for line in calls(folders[executor]) if (match := pattern.search(line))}
+    assert addresses
+    assert all(map(is_loopback, addresses)), addresses
+
+
+@watched
+@each_executor
+def test_nothing_is_asked_of_the_outside(folders, executor):
+    lines = calls(folders[executor])
+    pattern = re.compile(r'(?:connect|sendto)\(.*port=htons\((\d+)\).*?"([0-9a-f.:]+)"')
+    targets = {(match[2], int(match[1])) for line in lines if (match := pattern.search(line))}
+    assert targets
+    assert [each for each in targets if not is_loopback(each[0]) or each[1] in (9, 53)] == []
+    assert any("raven-platform-" in line and "ray_bootstrap_config.yaml" in line for line in lines)
+    assert not (folders[executor] / "home/.ray").exists()
+
+
+@watched
+@each_executor
+def test_the_test_split_is_opened_only_after_all_training(folders, executor):
+    opened = [
+        match[1]
+        for line in calls(folders[executor])
+        if (match := re.search(r'openat\(.*/(train|test)\.npy", O_RDONLY', line))
+    ]
+    assert opened.count("train") >= 3
+    assert "train" not in opened[opened.index("test") :]

@@ -1,0 +1,120 @@
+import signal
+
+import pandas as pd
+
+from processes import Watched, mlflow_runs, platform
+from raven_platform.evaluation import spec_of
+from raven_platform.job import Job
+from raven_platform.tracking.mirror import Mirror
+from raven_platform.workspace import Workspace
+from support import ACT3, final_weights, finish, same_weights, table, tiny_flags, tiny_study
+
+# Long enough for a run to be caught halfway.
+SLOW = {
+    "train.steps": 300,
+    "train.validations": 10,
+    "search.min_survivors": 1,
+    "confirm.candidates": 1,
+}
+SLOW_SWEEP = ["sweep", ACT3, "--trials", 4, "--seeds", 1, *tiny_flags(SLOW)]
+
+
+def halfway(workspace):
+    return table(workspace, "runs").query("status == 'partial' and 0 < steps <= 150")
+
+
+def test_a_killed_sweep_loses_nothing_doubles_nothing_and_goes_on_from_its_checkpoints(
+    workspace, dataset, tmp_path
+):
+    with Watched(*SLOW_SWEEP, cwd=tmp_path) as sweep:
+        sweep.until(
+            lambda: (
+                (table(workspace, "trials").state == "complete").any() and len(halfway(workspace))
+            )
+        )
+        sweep.process.kill()
+        assert sweep.survivors() == []
+    platform("status", cwd=tmp_path)
+    Mirror(workspace).sync()  # so that MLflow holds unfinished runs, whenever the kill came
+    before = {name: table(workspace, name) for name in ("runs", "trials", "metrics")}
+    assert len(before["runs"].query("status == 'partial' and steps > 0"))
+
+    platform(*SLOW_SWEEP, cwd=tmp_path)
+    runs, trials, metrics = (table(workspace, name) for name in before)
+    assert list(trials.state) == ["complete"] * 5
+    assert sorted(trials.run_id) == sorted(set(runs.run_id))
+    assert set(before["trials"].run_id) <= set(trials.run_id)
+    finished = before["runs"].query("status == 'complete'")
+    assert len(finished.merge(runs)) == len(finished) > 0
+    # A step that was trained again would bear a later time.
+    assert len(before["metrics"].merge(metrics)) == len(before["metrics"])
+    assert not metrics.duplicated(["run_id", "step", "name"]).any()
+
+    client, mirrored = mlflow_runs(workspace)
+    assert [run.info.status for run in mirrored] == ["FINISHED"] * 6
+    children = [run.info.run_id for run in mirrored if "run_id" in run.data.tags]
+    assert [len(client.get_metric_history(each, "val/accuracy")) for each in children] == [10] * 5
+
+    undisturbed = Workspace.create(str(tmp_path / "undisturbed"))
+    for run_id in before["runs"].query("status == 'partial'").run_id:
+        spec = spec_of(workspace.results.one("runs", run_id))
+        finish(Job(spec, dataset, tiny_study().data, undisturbed))
+        assert same_weights(final_weights(workspace, run_id), final_weights(undisturbed, run_id))
+
+
+def test_a_second_driver_is_refused_and_ctrl_c_stops_the_first_cleanly(workspace, tmp_path):
+    endless = [*SLOW_SWEEP, "--set", "train.steps=1e6"]
+    with Watched(*endless, cwd=tmp_path) as sweep:
+        sweep.until(lambda: len(table(workspace, "runs")))
+        assert "already running" in platform(*endless, cwd=tmp_path, status=2)
+        sweep.process.send_signal(signal.SIGINT)
+        assert sweep.exit_status() == 130
+        assert sweep.survivors() == []
+    assert "Repeat the command" in sweep.log.read_text()
+    assert "Traceback" not in sweep.log.read_text()
+    assert set(table(workspace, "trials").state) == {"running"}
+
+
+def test_trials_that_raise_or_diverge_are_recorded_and_the_sweep_goes_on(
+    workspace, dataset, tmp_path
+):
+    file = tmp_path / "rates.yaml"
+    file.write_text("solver: johnny-act1\nspace: {train.lr: {choices: [0.001, 0.002, 1e30]}}")
+    settings = {"search.min_survivors": 1, "confirm.seeds": 1, "confirm.candidates": 1}
+    doomed = tiny_study(file, settings).spec({"train.lr": 0.002}, dataset, 0).run_id
+    workspace.checkpoints.write(f"{doomed}/latest.pt", b"junk")
+
+    output = platform("sweep", file, *tiny_flags(settings), cwd=tmp_path)
+    for part in ("latest.pt is damaged", "diverged", "No setting was left", "Chosen"):
+        assert part in output
+    runs = table(workspace, "runs")
+    assert sorted(runs.status) == ["complete", "complete", "diverged", "failed"]
+    assert sorted(table(workspace, "trials").state) == ["complete", "complete", "failed", "failed"]
+
+    workspace.checkpoints.delete(f"{doomed}/latest.pt")
+    platform("sweep", file, *tiny_flags(settings), cwd=tmp_path)
+    after = table(workspace, "runs").set_index("run_id")
+    assert after.status[doomed] == "complete"
+    assert pd.isna(after.error[doomed])
+    assert (
+        after.query("status == 'diverged'").updated.item()
+        == runs.query("status == 'diverged'").updated.item()
+    )
+
+
+def test_a_sweep_outlives_a_killed_worker_and_fails_if_nothing_completes(workspace, tmp_path):
+    with Watched(*SLOW_SWEEP, "--trials", 1, "--set", "train.steps=1e6", cwd=tmp_path) as sweep:
+        sweep.until(lambda: len(table(workspace, "runs")))
+        (worker,) = [
+            each
+            for each in sweep.process.children(True)
+            if "ray::ImplicitFunc" in " ".join(each.cmdline())
+        ]
+        worker.kill()
+        assert sweep.exit_status() == 1
+    assert "the trial's process failed" in sweep.log.read_text()
+    assert (
+        list(table(workspace, "runs").status)
+        == list(table(workspace, "trials").state)
+        == ["failed"]
+    )

@@ -1,0 +1,211 @@
+import pickle
+import shutil
+import statistics
+from dataclasses import replace
+from itertools import islice
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from optuna.trial import TrialState
+
+from raven_data.problem import DataError
+from raven_platform.search.confirmation import Confirmation
+from raven_platform.search.ledger import Trial
+from raven_platform.search.proposer import as_optuna_trial, propose
+from raven_platform.search.pruner import Pruner
+from raven_platform.search.search import Search
+from raven_platform.study.sections import SearchSettings
+from raven_platform.workspace import Workspace
+from support import CPU, context_of, table, tiny_study, work_through
+
+PARAMS = {
+    "model.codebook_size": 16,
+    "model.temperature": 0.5,
+    "model.codebook_weight": 0.1,
+    "train.lr": 0.002,
+}
+
+
+def trial(number=0, params=PARAMS, **fields):
+    return Trial(
+        phase="search", number=number, run_id=f"run{number}", seed=0, params=params, **fields
+    )
+
+
+def study_of(tmp_path, space, settings=None):
+    (tmp_path / "study.yaml").write_text(f"solver: johnny-act3\nspace: {{{space}}}")
+    return tiny_study(tmp_path / "study.yaml", settings)
+
+
+def test_optuna_sees_a_stopped_trial_as_pruned_and_silent_about_tau():
+    pruned = as_optuna_trial(tiny_study(), trial(state="pruned", value=0.2, step=4), diverged=False)
+    assert (pruned.state, pruned.intermediate_values) == (TrialState.PRUNED, {4: 0.2})
+    assert set(PARAMS) - set(pruned.params) == {"model.temperature"}
+    complete = as_optuna_trial(tiny_study(), trial(state="complete", value=0.2), diverged=False)
+    assert (complete.state, complete.value, complete.params) == (TrialState.COMPLETE, 0.2, PARAMS)
+
+
+def test_tpe_homes_in_and_the_tau_of_pruned_trials_does_not_sway_it(tmp_path):
+    study = study_of(tmp_path, "model.temperature: {low: 1, high: 101}")
+    trials = []
+    for number in range(40):
+        params = propose(study, trials, (), lambda params: True)
+        trials.append(
+            trial(number, params, state="complete", value=-abs(params["model.temperature"] - 80))
+        )
+    assert statistics.median(-each.value for each in trials[20:]) < 12  # random draws give 29
+
+    def after_pruned_at(tau):
+        pruned = [
+            trial(40 + n, {"model.temperature": tau}, state="pruned", step=4, value=0)
+            for n in range(30)
+        ]
+        return propose(study, trials + pruned, (), lambda params: True)
+
+    assert after_pruned_at(80.0) == after_pruned_at(2.0)
+
+
+def test_proposals_have_their_types_scales_and_conditions(tmp_path):
+    study = study_of(
+        tmp_path,
+        "train.lr: {low: 1e-6, high: 1, log: true}, model.encoder_depth: {low: 1, high: 3}, "
+        "model.codebook_update: {choices: [gradient, moving_average]}, "
+        "model.codebook_weight: {low: 0, high: 1, when: {model.codebook_update: gradient}}",
+    )
+    drawn = [propose(replace(study, seed=seed), [], (), lambda params: True) for seed in range(60)]
+    assert all(study.space.admits(params) for params in drawn)
+    assert {repr(params["model.encoder_depth"]) for params in drawn} == {"1", "2", "3"}
+    assert 1e-4 < statistics.median(params["train.lr"] for params in drawn) < 1e-2
+    kinds = {
+        (params["model.codebook_update"], "model.codebook_weight" in params) for params in drawn
+    }
+    assert kinds == {("gradient", True), ("moving_average", False)}
+
+
+def test_asha_judges_at_its_rungs_and_never_in_the_late_stage(dataset):
+    spec = tiny_study(settings={"train.steps": 100}).spec(PARAMS, dataset, 0)
+    pruner = Pruner(SearchSettings(first_rung=0.2, reduction=2))
+    steps = range(10, 101, 10)
+    assert not any(pruner.falls_behind(0, spec, step, 0.9) for step in steps)
+    assert [step for step in steps if pruner.falls_behind(1, spec, step, 0.1)] == [20, 40]
+
+
+@settings(derandomize=True, max_examples=50, database=None, deadline=None)
+@given(share=st.floats(0, 1), count=st.integers(1, 30))
+def test_however_bad_the_trials_enough_of_them_survive(share, count):
+    pruner = Pruner(SearchSettings(min_survivors=share))
+    trials = []
+    for number in range(count):
+        stopped = pruner.has_room([*trials, trial(number)])
+        trials.append(trial(number, state="pruned" if stopped else "complete"))
+    assert share * count <= sum(each.state == "complete" for each in trials) <= share * count + 1
+
+
+def test_a_search_relaunched_after_every_trial_decides_like_an_unbroken_one(
+    dataset, workspace, tmp_path
+):
+    whole = context_of(tiny_study(settings={"search.trials": 8}), dataset, workspace)
+    work_through(Search(whole))
+    trials = whole.ledger.trials("search")
+    assert 0 < sum(each.state == "pruned" for each in trials) <= 4
+    assert all(each.step < 8 for each in trials if each.state == "pruned")
+    other = Workspace.create(str(tmp_path / "other"))
+    for budget in range(1, 9):
+        piece = context_of(tiny_study(settings={"search.trials": budget}), dataset, other)
+        assert len(work_through(Search(piece))) == 1
+    assert piece.ledger.trials("search") == trials
+
+
+def test_no_setting_is_trained_twice(dataset, workspace, tmp_path):
+    study = study_of(
+        tmp_path, "model.temperature: {choices: [1, 2, 3]}, train.augment: {choices: [yes, no]}"
+    )
+    search = Search(context_of(study, dataset, workspace))
+    assert (
+        len({each.run_id for each in work_through(search)}) == len(table(workspace, "trials")) == 6
+    )
+    assert search.exhausted
+
+
+def test_runs_on_hand_cost_nothing_under_another_studys_name(dataset, workspace):
+    study = tiny_study(settings={"search.trials": 2, "search.min_survivors": 1})
+    work_through(Search(context_of(study, dataset, workspace)))
+    renamed = context_of(replace(study, name="copy"), dataset, workspace)
+    assert not Search(renamed).has_work()
+    assert [each.state for each in renamed.ledger.trials("search")] == ["complete"] * 2
+
+
+def test_a_run_that_ended_unseen_by_its_driver_is_not_trained_again(dataset, workspace):
+    study = tiny_study(settings={"search.trials": 1})
+    search = Search(context_of(study, dataset, workspace))
+    list(search.job(search.take()).run(CPU))
+    assert list(table(workspace, "trials").state) == ["running"]
+    assert not Search(context_of(study, dataset, workspace)).has_work()
+    assert list(table(workspace, "trials").state) == ["complete"]
+
+
+def test_a_crashed_trial_is_recorded_and_goes_on_at_the_next_launch(dataset, workspace):
+    study = tiny_study(settings={"search.trials": 1})
+    search = Search(context_of(study, dataset, workspace))
+    taken = search.take()
+    list(islice(search.job(taken).run(CPU), 3))
+    search.end(taken, crash="out of memory")
+    assert table(workspace, "runs")[["status", "error", "steps"]].values.tolist() == [
+        ["failed", "out of memory", 4]
+    ]
+    search = Search(context_of(study, dataset, workspace))
+    assert [run["steps"] for run in search.job(search.take()).run(CPU)] == [4, 6, 8, 10]
+
+
+def test_confirmation_uses_fresh_seeds_and_adds_only_what_is_missing(dataset, workspace):
+    def context(seeds):
+        budget = {
+            "search.trials": 3,
+            "search.min_survivors": 1,
+            "confirm.seeds": seeds,
+            "confirm.candidates": 2,
+            "seed": 5,
+        }
+        return context_of(tiny_study(settings=budget), dataset, workspace)
+
+    work_through(Search(context(2)))
+    assert [each.seed for each in work_through(Confirmation(context(2)))] == [6, 6, 7, 7]
+    assert [each.seed for each in work_through(Confirmation(context(3)))] == [8, 8]
+    assert not Confirmation(context(1)).has_work()
+    trials = table(workspace, "trials")
+    means = trials[trials.phase == "confirm"].groupby("arm").value.mean()
+    assert means[Confirmation(context(3)).choose()] == means.max()
+    search = trials[trials.phase == "search"].sort_values("value", ascending=False, kind="stable")
+    assert set(means.index) == {f"trial {number}" for number in search.number[:2]}
+
+
+def test_a_changed_range_keeps_its_trials_but_confirms_only_within_itself(
+    dataset, workspace, tmp_path
+):
+    def context(low, high, trials):
+        study = study_of(
+            tmp_path,
+            f"model.temperature: {{low: {low}, high: {high}}}",
+            {"search.trials": trials, "search.random_trials": 1},
+        )
+        return context_of(study, dataset, workspace)
+
+    work_through(Search(context(1, 2, trials=2)))
+    assert len(work_through(Search(context(5, 9, trials=3)))) == 1
+    assert list(Confirmation(context(5, 9, trials=3)).arms) == ["trial 2"]
+
+
+def test_no_search_trial_can_read_test_data(dataset, workspace, tmp_path):
+    parts = [replace(part, path=shutil.copy(part.path, tmp_path)) for part in dataset.parts]
+    (tmp_path / "test.npy").unlink()
+    context = context_of(
+        tiny_study(settings={"search.trials": 1}), replace(dataset, parts=tuple(parts)), workspace
+    )
+    job = context.job(PARAMS, 0)
+    assert b"val.npy" in pickle.dumps(job)
+    assert b"test.npy" not in pickle.dumps(job)
+    with pytest.raises(DataError, match="offers no test"):
+        job.data.split("test")
+    work_through(Search(context))
+    assert list(table(workspace, "trials").state) == ["complete"]

@@ -1,0 +1,186 @@
+from dataclasses import replace
+
+import pytest
+
+from raven_platform.errors import InputError
+from raven_platform.study.document import known_studies
+from raven_platform.study.layers import assignment_layer
+from raven_platform.study.load import load_study
+from raven_solvers.solver import PROFILES
+from support import ACT3, REPOSITORY
+
+HEAD = "solver: johnny-act3\n"
+CLEAN = (
+    HEAD
+    + "train:\n  lr: 0.001\n  steps: 1000\n  augment: false\n"
+    + "space:\n  model.temperature: {low: 0.01, high: 1, log: true}\n"
+)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, *assignments, profile="laptop"):
+        path = tmp_path / "study.yaml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_study(str(path), profile, assignment_layer(assignments))
+
+    return load
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_act3_searches_what_it_promises_in_every_profile(profile):
+    parameters = load_study(ACT3, profile, {}).space.parameters
+    assert set(parameters) == {
+        "model.codebook_size",
+        "model.temperature",
+        "model.codebook_weight",
+        "train.lr",
+    }
+    assert parameters["model.temperature"].low == 0.01
+
+
+def test_the_laptop_profile_is_small_but_a_real_study():
+    study = load_study(ACT3, "laptop", {})
+    assert max(study.space.parameters["model.codebook_size"].choices) <= 64
+    assert study.search.trials >= 8
+    assert study.confirm.seeds >= 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace("0.001", "1e-3").replace("1000", "1e3").replace("0.01", "1E-2"),
+        CLEAN.replace("0.001", '"0.001"').replace("1000", "1_000").replace("false", "No"),
+        CLEAN.replace("1000", "01000"),
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        "---\n# é\n" + CLEAN.replace("train:\n", "").replace("\n  ", "\ntrain.", 3),
+        CLEAN.replace("model.temperature:", "model:\n    temperature:"),
+        CLEAN.replace("  lr: 0.001", "  <<: &base {lr: 0.001, steps: 5}"),
+    ],
+)
+def test_files_as_people_type_and_save_them_mean_the_same(load, text):
+    assert load(text) == load(CLEAN)
+    assert load(text).settings({})[1].lr == 0.001
+
+
+def space(line):
+    return f"{HEAD}space:\n  {line}\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "expected keys and values"),
+        ("seed: 1", "name a solver"),
+        ("solver: jonny-act3", "unknown solver jonny-act3; did you mean johnny-act3"),
+        (HEAD + "train: {step: 5}", "unknown key train.step; did you mean train.steps"),
+        (HEAD + "lr: 0.1", "did you mean train.lr"),
+        (HEAD + "profile: {}", "did you mean profiles"),
+        (HEAD + "profiles: {labtop: {}}", "did you mean laptop"),
+        (HEAD + "profiles: {gpu: {train: {rl: 1}}}", "profile gpu: unknown key train.rl"),
+        (HEAD + "train: {steps: 2.5}", "train.steps: must be a valid integer"),
+        (HEAD + "train: {lr: true}", "train.lr: must be a valid number"),
+        (HEAD + "train: {lr: nan}", "finite"),
+        (HEAD + "train: {lr: -1}", "greater than 0, got '-1'"),
+        (HEAD + "train: {lr: {low: 1, high: 2}}", "move it under `space`"),
+        (HEAD + "train:\n  lr:\n", "line 3: lr is empty"),
+        (HEAD + "seed: 1\nseed: 2", "line 3: seed is given twice"),
+        (HEAD + "train: {lr: 1}\ntrain.lr: 2", "train.lr is given twice"),
+        (HEAD + "train:\n\tlr: 1", "line 3: not valid YAML"),
+        (HEAD + "data: {layouts: [middle]}", "unknown layout 'middle'"),
+        (HEAD + "model: {heads: 3}", "heads must divide width"),
+        (HEAD + "model: {patch: 7}", "model.patch must divide data.size"),
+        (HEAD + "model: {codebook_size: 0}", "sub-enumeration needs a codebook_size"),
+        (HEAD.encode() + b"# \xe9\n", "save it as UTF-8"),
+        (HEAD + "x: " + "[" * 5000, "nested more than 16 deep"),
+        (HEAD + "x: &a [*a]", "nested more than 16 deep"),
+        (
+            HEAD
+            + "a0: &a0 [1]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)),
+            "at most 20,000 values",
+        ),
+        (HEAD + "#" * 2**20, "at most 1 MiB"),
+        (space("train.lr: {low: 0.1, high: 0.1}"), "the range is empty"),
+        (space("train.lr: {choices: []}"), "nothing to search"),
+        (space("train.lr: {low: 0.1}"), "got low"),
+        (space("train.lr: {low: 0.1, hihg: 1}"), "did you mean high"),
+        (space("train.lr: 0.1"), "write {choices"),
+        (space("train.warmup: {low: 0, high: 0.5, log: true}"), "must start above 0"),
+        (space("train.decay: {low: a, high: b}"), "takes `choices`"),
+        (space("model.temprature: {choices: [1]}"), "did you mean model.temperature"),
+        (space("data.size: {choices: [32]}"), "only model"),
+        (space("model.heads: {choices: [1, 3]}"), r"heads must divide width.*\(at model.heads=3\)"),
+        (space("train.lr: {choices: [1]}") + "train: {lr: 1}", "both fixed and searched"),
+        (space("train.lr: {choices: [1], when: {train.lr: 1}}"), "in a circle"),
+        (
+            space("model.codebook_weight: {low: 0, high: 1}")
+            + "model: {codebook_update: moving_average}",
+            "codebook_weight is searched, but has no effect when model.codebook_update is moving",
+        ),
+        (
+            space("model.temperature: {low: 1, high: 2}").replace("act3", "act2"),
+            "temperature is searched, but has no effect",
+        ),
+    ],
+    ids=lambda value: str(value)[-40:],
+)
+def test_bad_studies_are_refused_with_the_file_and_the_cause(load, text, message):
+    with pytest.raises(InputError, match=message) as caught:
+        load(text)
+    assert "study.yaml" in str(caught.value)
+
+
+CONDITIONAL = (
+    HEAD
+    + """
+space:
+  model.codebook_weight: {low: 0.1, high: 1, when: {model.codebook_update: gradient}}
+  model.codebook_update: {choices: [gradient, moving_average]}
+"""
+)
+
+
+def test_a_conditional_parameter_applies_only_under_its_condition(load):
+    corners = {tuple(corner.values()) for corner in load(CONDITIONAL).space.corners()}
+    assert corners == {("gradient", 0.1), ("gradient", 1), ("moving_average",)}
+    assert not load(CONDITIONAL, "model.codebook_update=moving_average").space.parameters
+    fixed = load(CONDITIONAL, "model.codebook_update=gradient").space
+    assert list(fixed.corners()) == [{"model.codebook_weight": 0.1}, {"model.codebook_weight": 1}]
+
+
+def test_options_beat_the_profile_which_beats_the_file_which_beats_the_preset(load):
+    text = CLEAN + "profiles: {gpu: {train: {steps: 7, lr: 0.5}}}"
+    study = load(text, "train.lr=0.25", "model.temperature=2", profile="gpu")
+    model, train = study.settings({})
+    assert (train.lr, train.steps, train.augment, model.columns) == (0.25, 7, False, False)
+    assert (model.temperature, dict(study.space.parameters)) == (2, {})
+
+
+def test_the_id_ignores_budgets_and_ranges_and_nothing_else(load, dataset):
+    same = [
+        load(CLEAN, "search.trials=99", "confirm.seeds=9"),
+        load(CLEAN.replace("high: 1", "high: 9")),
+    ]
+    assert {study.identify(dataset) for study in same} == {load(CLEAN).identify(dataset)}
+    studies = [
+        load(CLEAN),
+        load(CLEAN, "train.steps=9"),
+        load(CLEAN, "seed=1"),
+        load(CLEAN, profile="gpu"),
+        replace(load(CLEAN), name="other"),
+    ]
+    ids = {study.identify(dataset) for study in studies}
+    assert len(ids | {load(CLEAN).identify(replace(dataset, name="other@1"))}) == 6
+
+
+def test_a_name_is_looked_up_nearby_and_then_among_the_bundled_studies(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert set(known_studies()) == {path.stem for path in REPOSITORY.glob("search_spaces/*.yaml")}
+    assert load_study("act3", "laptop", {}).solver.name == "johnny-act3"
+    (tmp_path / "search_spaces").mkdir()
+    (tmp_path / "search_spaces/act3.yml").write_text("solver: johnny-act1")
+    assert load_study("act3", "laptop", {}).solver.name == "johnny-act1"
+    with pytest.raises(InputError, match="did you mean act3"):
+        load_study("atc3", "laptop", {})

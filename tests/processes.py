@@ -1,0 +1,82 @@
+"""Run `platform` as a user does, in processes of its own."""
+
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+from mlflow import MlflowClient
+
+from raven_platform.tracking.location import tracking_uri
+
+PLATFORM = [sys.executable, "-m", "raven_platform"]
+PATIENCE = 400  # seconds; only so that a hang ends
+
+
+def platform(*words, cwd, command=PLATFORM, status=0, **options):
+    result = subprocess.run(
+        [*command, *map(str, words)],
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+        **options,
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout + result.stderr
+
+
+class Watched:
+    """A command in the background, and every process that it has been seen to start."""
+
+    def __init__(self, *words, cwd):
+        self.log = cwd / "output.log"
+        with self.log.open("w") as log:
+            self.process = psutil.Popen(
+                [*PLATFORM, *map(str, words)], cwd=cwd, stdout=log, stderr=log
+            )
+        self.descendants = set()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in (self.process, *self.descendants):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            ended = self.process.poll() is not None
+            if outcome := condition():
+                return outcome
+            assert not ended, self.log.read_text()
+            assert time.monotonic() < deadline, self.log.read_text()
+            with suppress(psutil.NoSuchProcess):
+                self.descendants.update(self.process.children(recursive=True))
+            time.sleep(0.1)
+
+    def exit_status(self):
+        self.until(lambda: self.process.poll() is not None)
+        return self.process.returncode
+
+    def survivors(self, seconds=60):
+        assert self.descendants
+        deadline = time.monotonic() + seconds
+        while (alive := list(filter(_is_alive, self.descendants))) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return alive
+
+
+def _is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def mlflow_runs(workspace):
+    client = MlflowClient(tracking_uri(workspace))
+    experiment = client.get_experiment_by_name("raven-platform")
+    return client, client.search_runs([experiment.experiment_id])

@@ -1,0 +1,69 @@
+import threading
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from raven_reports.folder import Folder, StorageError
+from raven_reports.schema import SCHEMAS, VERSION_KEY
+from raven_reports.store import Results
+
+
+@pytest.fixture(params=["disk", "s3"])
+def results(request, tmp_path):
+    location = request.getfixturevalue("s3") if request.param == "s3" else str(tmp_path / "a b%é")
+    results = Results(Folder.at(location))
+    assert not results.exists()
+    results.create()
+    return results
+
+
+def read(results, name):
+    return pd.read_parquet((results.folder / name).path, filesystem=results.folder.filesystem)
+
+
+def points(run_id, count):
+    return [{"run_id": run_id, "step": step, "name": "x", "value": 0.5} for step in range(count)]
+
+
+def test_every_table_opens_before_it_has_rows(results):
+    assert results.exists()
+    for name, schema in SCHEMAS.items():
+        assert list(read(results, name).columns) == schema.names
+
+
+def test_writing_a_key_again_replaces_its_rows(results):
+    for run_id, count in (("a", 2), ("b", 1), ("a", 3)):
+        results.put("metrics", run_id, points(run_id, count))
+    assert read(results, "metrics").run_id.value_counts().to_dict() == {"a": 3, "b": 1}
+    assert len(results.rows("metrics", "b")) == 1
+    assert results.get("metrics", "absent") == []
+
+
+def test_a_table_opens_while_it_is_being_written(tmp_path):
+    results = Results(Folder.at(str(tmp_path)))
+    results.create()
+
+    def write():
+        for index in range(400):
+            results.put("metrics", "a", points("a", (1, 300)[index % 2]))
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    lengths = set()
+    while writer.is_alive():
+        lengths.add(len(pd.read_parquet(tmp_path / "metrics")))
+    assert lengths - {0} in ({1}, {300}, {1, 300})
+
+
+def test_newer_and_damaged_files_are_refused_by_name(tmp_path):
+    results = Results(Folder.at(str(tmp_path)))
+    results.create()
+    (tmp_path / "runs/a.parquet").write_text("junk")
+    with pytest.raises(StorageError, match=r"runs/a\.parquet is damaged"):
+        results.rows("runs")
+    newer = SCHEMAS["runs"].with_metadata({VERSION_KEY: "2"}).empty_table()
+    pq.write_table(newer, tmp_path / "runs/schema.parquet")
+    for use in (results.exists, results.create):
+        with pytest.raises(StorageError, match="format 2"):
+            use()

@@ -1,0 +1,59 @@
+import pytest
+import torch
+
+from raven_data.layouts import LAYOUTS
+from raven_solvers.settings import TrainSettings
+from raven_solvers.training.augmentation import jittered, reflected
+from raven_solvers.training.batches import Batches, to_ink
+from support import CPU
+
+
+def rng():
+    return torch.Generator().manual_seed(0)
+
+
+def test_each_epoch_holds_every_problem_once_with_its_target_in_a_new_order(dataset):
+    (part,) = dataset.split("train")
+    batches = Batches([part], TrainSettings(batch_size=part.count), seed=0, device=CPU)
+
+    def listed(panels, targets):
+        return [(each.numpy().tobytes(), int(t)) for each, t in zip(panels, targets, strict=True)]
+
+    records = part.open()
+    stored = listed(to_ink(torch.tensor(records["panels"])), records["target"])
+    first, second = (listed(*batches.at(step)) for step in (0, 1))
+    assert first != second
+    assert sorted(first) == sorted(second) == sorted(stored)
+
+
+def test_augmentation_leaves_the_order_of_the_data_alone(dataset):
+    plain, augmented = (
+        Batches(dataset.split("train"), TrainSettings(batch_size=50, **more), 0, CPU).at(3)
+        for more in ({}, {"augment": True, "jitter": 0.2})
+    )
+    assert torch.equal(plain[1], augmented[1])
+    assert not torch.equal(plain[0], augmented[0])
+
+
+@pytest.mark.parametrize(
+    ("layout", "n_forms", "rows_differ"),
+    [("center_single", 8, True), ("distribute_four", 2, False)],
+)
+def test_a_row_and_its_options_turn_together_and_only_as_the_layout_allows(
+    layout, n_forms, rows_differ
+):
+    panels = torch.arange(4.0).view(2, 2).expand(100, 16, 2, 2)
+    turned = reflected(panels, [LAYOUTS[layout]] * 100, rng())
+    assert len(turned.flatten(0, 1).unique(dim=0)) == n_forms
+    for row in turned.split([3, 3, 10], dim=1):
+        assert (row == row[:, :1]).all()
+    assert (turned[:, 0] != turned[:, 3]).any() == rows_differ
+
+
+def test_jitter_treats_all_panels_of_a_problem_alike():
+    shades = torch.linspace(0.1, 1, 16)[:, None, None]
+    panels = torch.rand(8, 8, generator=rng()) * shades.expand(20, 16, 1, 1)
+    changed = jittered(panels, 0.3, rng())
+    torch.testing.assert_close(changed, changed[:, -1:] * shades)
+    assert len(changed.unique(dim=0)) == 20
+    torch.testing.assert_close(jittered(panels, 0.0, rng()), panels)

@@ -1,0 +1,159 @@
+import math
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import literal_johnny
+from raven_platform.study.load import single_run_study
+from raven_solvers.interface import Moment
+from raven_solvers.johnny import reasoner
+from raven_solvers.johnny.codebook import Codebook, usage_summary
+from raven_solvers.johnny.model import Johnny
+from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.registry import SOLVERS
+from raven_solvers.solver import PROFILES
+
+SMALL = {
+    "patch": 4,
+    "width": 8,
+    "heads": 2,
+    "encoder_depth": 2,
+    "reasoner_depth": 1,
+    "codebook_size": 5,
+    "temperature": 0.5,
+}
+TERMS = ("l0_answer", "l1_commitment", "l2_codebook", "l3_reconstruction", "l4_enumeration")
+
+
+def small(**changes):
+    torch.manual_seed(0)
+    model = Johnny(JohnnySettings(**SMALL | changes), 8).double()
+    model.codebook.vectors.data *= 0.1  # among the tokens, so that several are in use
+    return model, torch.randn(2, 16, 8, 8, dtype=torch.double), torch.tensor([2, 7])
+
+
+def moment(late=True, seed=0, progress=1.0):
+    return Moment(progress, late, torch.Generator().manual_seed(seed))
+
+
+def gradients(model, loss):
+    return torch.autograd.grad(
+        loss, list(model.parameters()), retain_graph=True, materialize_grads=True
+    )
+
+
+@pytest.mark.parametrize("columns", [True, False])
+def test_values_and_gradients_equal_the_literal_equations(columns):
+    model, panels, targets = small(columns=columns)
+    scores, literal = zip(*map(literal_johnny.losses, [model] * 2, panels, targets), strict=True)
+    assert_close(model(panels), torch.stack(scores))
+    expected = dict(zip(TERMS, (sum(each) / 2 for each in zip(*literal, strict=True)), strict=True))
+    l0, l1, l2, l3, l4 = expected.values()
+    expected["total"] = l0 + l1 + 0.25 * l2 + l3 + l4
+    ours = model.losses(panels, targets, moment())
+    assert_close(ours, expected)
+    for name, loss in expected.items():
+        assert_close(gradients(model, ours[name]), gradients(model, loss))
+
+
+def test_chunks_change_neither_values_nor_gradients(monkeypatch):
+    model, panels, targets = small()
+    whole = model.losses(panels, targets, moment())["total"]
+    monkeypatch.setattr(reasoner, "CHUNK_ACTIVATIONS", 7000)
+    chunked = model.losses(panels, targets, moment())["total"]
+    assert_close(chunked, whole)
+    assert_close(gradients(model, chunked), gradients(model, whole))
+
+
+def test_means_are_the_sums_over_their_number_of_terms():
+    summed, averaged = (
+        model.losses(panels, targets, moment())
+        for model, panels, targets in (small(reduction="sum"), small(reduction="mean"))
+    )
+    ratios = [(summed[name] / averaged[name]).item() for name in TERMS]
+    assert ratios == pytest.approx([1, 16 * 4 * 8, 16 * 4 * 8, 16 * 8 * 8, 4])
+
+
+@pytest.mark.parametrize(
+    ("term", "share", "n_terms"),
+    [("l3_reconstruction", "reconstruction_share", 16), ("l4_enumeration", "enumeration_share", 4)],
+)
+@torch.no_grad()
+def test_sampling_leaves_a_loss_unbiased(term, share, n_terms):
+    def loss(model, seed=0):
+        return model.losses(panels[:1], targets[:1], moment(seed=seed))[term].item()
+
+    exact, panels, targets = small(columns=False, temperature=0.01)
+    sampling, _, _ = small(columns=False, temperature=0.01, **{share: 1 / n_terms})
+    draws = {round(loss(sampling, seed), 9) for seed in range(6 * n_terms)}
+    assert len(draws) == n_terms  # one for each panel, or position
+    assert sum(draws) / n_terms == pytest.approx(loss(exact))
+
+
+def test_sub_enumeration_waits_for_the_late_stage():
+    model, panels, targets = small()
+    assert set(model.losses(panels, targets, moment(late=False))) == {"total", *TERMS[:4]}
+
+
+def test_the_warm_up_scales_the_codebook_losses():
+    model, panels, targets = small(codebook_warmup=0.5)
+    early, later = (
+        model.losses(panels, targets, moment(False, progress=each)) for each in (0.125, 0.75)
+    )
+    assert_close(4 * (early["total"] - early["l0_answer"]), later["total"] - later["l0_answer"])
+
+
+def test_permuting_the_options_permutes_the_scores():
+    model, panels, _ = small()
+    order = torch.randperm(8)
+    assert_close(
+        model(torch.cat([panels[:, :8], panels[:, 8 + order]], 1)), model(panels)[:, order]
+    )
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_every_preset_gives_every_parameter_a_gradient(solver, profile):
+    study = single_run_study(solver, profile, {})
+    settings, size = study.settings({})[0], study.data.size
+    if settings.codebook_size:
+        settings = settings.model_copy(update={"codebook_size": 4})
+    model = study.solver.family.build(settings, size)
+    model.losses(torch.rand(1, 16, size, size), torch.tensor([3]), moment())["total"].backward()
+    assert [name for name, each in model.named_parameters() if each.grad is None] == []
+
+
+def test_a_step_leaves_no_tensor_on_another_device():
+    model, panels, targets = small(
+        reseed_after=3, codebook_update="moving_average", enumeration_share=0.5
+    )
+    terms = model.to("meta").losses(panels.to("meta"), targets.to("meta"), moment())
+    assert {term.device.type for term in terms.values()} == {"meta"}
+
+
+def codebook_at(vectors, **settings):
+    codebook = Codebook(JohnnySettings(width=2, heads=1, codebook_size=len(vectors), **settings))
+    codebook.vectors.data = torch.tensor(vectors)
+    codebook.idle_steps.zero_()
+    return codebook
+
+
+def test_an_idle_vector_is_replaced_by_a_live_token():
+    codebook = codebook_at([[0.0, 0.0], [9.0, 9.0]], reseed_after=2)
+    seen = []
+    for _ in range(3):
+        codebook.maintain(torch.ones(1, 2), torch.Generator())
+        seen.append(codebook.vectors.tolist())
+    assert seen == [[[0, 0], [9, 9]], [[0, 0], [9, 9]], [[0, 0], [1, 1]]]
+
+
+def test_a_moving_average_draws_used_vectors_towards_their_tokens():
+    codebook = codebook_at([[0.0, 0.0], [9.0, 9.0]], codebook_update="moving_average")
+    codebook.maintain(torch.tensor([[1.0, 0.0], [3.0, 2.0]]), torch.Generator())
+    assert_close(codebook.vectors.data, torch.tensor([[0.02, 0.01], [9.0, 9.0]]))
+
+
+def test_usage_and_perplexity_by_hand():
+    expected = {"codebook_usage": 0.75, "codebook_perplexity": 2 * math.sqrt(2)}
+    assert usage_summary(torch.tensor([4, 2, 2, 0])) == pytest.approx(expected)

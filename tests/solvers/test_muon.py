@@ -1,0 +1,23 @@
+import torch
+
+from raven_solvers.training.muon import Muon
+
+
+def test_it_agrees_with_torchs_muon_to_the_precision_of_bfloat16():
+    torch.manual_seed(0)
+    start = [torch.randn(shape) for shape in [(8, 24), (8, 24), (24, 8), (1, 8)]]
+    ours, theirs = ([torch.nn.Parameter(each.clone()) for each in start] for _ in range(2))
+    optimizers = [
+        Muon(ours, weight_decay=0.1),
+        torch.optim.Muon(theirs, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
+    ]
+    for _ in range(5):
+        for one, other in zip(ours, theirs, strict=True):
+            one.grad = torch.randn_like(one)
+            other.grad = one.grad.clone()
+        for optimizer in optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = 0.1
+            optimizer.step()
+    for one, other, first in zip(ours, theirs, start, strict=True):
+        assert (one - other).norm() < 0.04 * (other - first).norm()

@@ -1,0 +1,100 @@
+"""Small studies and files that many tests share."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from raven_data.generator.puzzle import make_puzzle, split_of
+from raven_data.layouts import LAYOUTS
+from raven_platform.job import Job
+from raven_platform.search.campaign import Context
+from raven_platform.search.ledger import Ledger
+from raven_platform.study.layers import assignment_layer
+from raven_platform.study.load import load_study, single_run_study
+from raven_solvers.training import checkpoints
+
+REPOSITORY = Path(__file__).parent.parent
+ACT3 = str(REPOSITORY / "search_spaces/act3.yaml")
+CPU = torch.device("cpu")
+TINY = {
+    "data.count": 200,
+    "data.size": 16,
+    "model.patch": 8,
+    "model.width": 8,
+    "train.steps": 10,
+    "train.batch_size": 4,
+    "train.validations": 5,
+    "train.late_start": 0.8,
+}
+
+
+def assignments(settings=None):
+    return [f"{key}={value}" for key, value in (TINY | (settings or {})).items()]
+
+
+def tiny_flags(settings=None):
+    return [word for each in assignments(settings) for word in ("--set", each)]
+
+
+def tiny_study(file=ACT3, settings=None):
+    return load_study(str(file), "laptop", assignment_layer(assignments(settings)))
+
+
+def tiny_job(dataset, workspace, settings=None, solver="johnny-act3", seed=0):
+    study = single_run_study(solver, "laptop", assignment_layer(assignments(settings)))
+    return Job(study.spec({}, dataset, seed), dataset, study.data, workspace)
+
+
+def finish(job):
+    *_, run = job.run(CPU)
+    return run
+
+
+def context_of(study, dataset, workspace):
+    ledger = Ledger(workspace.results, study.identify(dataset), study.name)
+    return Context(study, dataset, workspace, ledger, on_change=lambda trial: None)
+
+
+def work_through(campaign):
+    """Train a campaign's trials one by one in this process. Returns those that needed it."""
+    taken = []
+    while trial := campaign.take():
+        taken.append(trial)
+        for _ in campaign.job(trial).run(CPU):
+            if not campaign.follow(trial):
+                break
+        campaign.end(trial, crash=None)
+    return taken
+
+
+def final_weights(workspace, run_id):
+    return checkpoints.load(workspace.checkpoints, checkpoints.final_name(run_id)).best_weights
+
+
+def same_weights(first, second):
+    assert first
+    assert first.keys() == second.keys()
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def table(workspace, name):
+    """As a user reads it."""
+    return pd.read_parquet(f"{workspace.folder}/results/{name}")
+
+
+def write_dataset(root, count=10, layout="center_single", seed=0):
+    """Files in the generators' format. Whatever the folder's name, they show Center problems."""
+    folder = root / layout
+    folder.mkdir(parents=True)
+    for number in range(count):
+        problem = make_puzzle(LAYOUTS["center_single"], seed, number).drawn(160)
+        np.savez(
+            folder / f"RAVEN_{number}_{split_of(number)}.npz",
+            image=problem.panels,
+            target=problem.target,
+            predict=problem.target,
+            meta_matrix=problem.rule_matrix,
+        )
+    return folder
