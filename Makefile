@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup sweep test lint
+.PHONY: setup sweep test lint test-cluster soak
 
 setup: .venv/installed
 
@@ -22,3 +22,9 @@ lint: setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-cluster: setup
+	$(BIN)/python tests/lab.py
+
+soak: setup
+	$(BIN)/python -u tests/soak.py $(ARGS)

@@ -1,6 +1,8 @@
 import os
 import socket
+import sys
 import tarfile
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -8,13 +10,15 @@ import torch
 
 from raven_data.cache import prepare
 from raven_data.sources import generated_sources
+from raven_platform.cli.main import main
 from raven_platform.environment import configure_environment
 from raven_platform.workspace import Workspace
 from support import REPOSITORY, TINY
 
 configure_environment()
 torch.set_num_threads(1)
-os.environ.pop("MLFLOW_TRACKING_URI", None)
+for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
+    os.environ.pop(name, None)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 
@@ -56,18 +60,42 @@ def free_port():
 
 
 @pytest.fixture
-def s3(monkeypatch, free_port):
-    """The URI of a folder in a bucket of moto's server, on loopback."""
+def aws(monkeypatch):
+    """Makes clients of moto's server on loopback, to which all requests for AWS then go."""
     import boto3
     from moto.server import ThreadedMotoServer
 
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "test")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-    server = ThreadedMotoServer("127.0.0.1", free_port, verbose=False)
-    server.start()
-    endpoint = f"127.0.0.1:{free_port}"
-    bucket = f"bucket-{free_port}"
-    boto3.client("s3", "us-east-1", endpoint_url=f"http://{endpoint}").create_bucket(Bucket=bucket)
-    yield f"s3://{bucket}/lab?endpoint_override={endpoint}&scheme=http&region=us-east-1"
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    yield lambda service: boto3.client(service, "us-east-1")
+    urllib.request.urlopen(f"{endpoint}/moto-api/reset", b"").close()
     server.stop()
+
+
+@pytest.fixture
+def s3(aws):
+    """The URI of a folder in a bucket."""
+    aws("s3").create_bucket(Bucket="bucket")
+    endpoint = os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")
+    return f"s3://bucket/lab?endpoint_override={endpoint}&scheme=http&region=us-east-1"
+
+
+@pytest.fixture
+def platform(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, and returns its exit status and output."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("ray.init", lambda **_: pytest.fail("Ray was started"))
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["platform", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        captured = capsys.readouterr()
+        return ending.value.code, captured.out + captured.err
+
+    return run

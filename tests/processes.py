@@ -30,11 +30,11 @@ def platform(*words, cwd, command=PLATFORM, status=0, **options):
 class Watched:
     """A command in the background, and every process that it has been seen to start."""
 
-    def __init__(self, *words, cwd):
+    def __init__(self, *words, cwd, env=None):
         self.log = cwd / "output.log"
         with self.log.open("w") as log:
             self.process = psutil.Popen(
-                [*PLATFORM, *map(str, words)], cwd=cwd, stdout=log, stderr=log
+                [*PLATFORM, *map(str, words)], cwd=cwd, env=env, stdout=log, stderr=log
             )
         self.descendants = set()
 
@@ -46,7 +46,7 @@ class Watched:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
-    def until(self, condition):
+    def until(self, condition, pause=0.25):
         deadline = time.monotonic() + PATIENCE
         while True:
             ended = self.process.poll() is not None
@@ -56,7 +56,7 @@ class Watched:
             assert time.monotonic() < deadline, self.log.read_text()
             with suppress(psutil.NoSuchProcess):
                 self.descendants.update(self.process.children(recursive=True))
-            time.sleep(0.1)
+            time.sleep(pause)
 
     def exit_status(self):
         self.until(lambda: self.process.poll() is not None)

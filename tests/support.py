@@ -1,18 +1,24 @@
 """Small studies and files that many tests share."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
+from raven_data.cache import prepare
 from raven_data.generator.puzzle import make_puzzle, split_of
 from raven_data.layouts import LAYOUTS
+from raven_platform.data import sources_of
+from raven_platform.evaluation import spec_of
 from raven_platform.job import Job
 from raven_platform.search.campaign import Context
 from raven_platform.search.ledger import Ledger
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study, single_run_study
+from raven_platform.study.sections import DataSettings
+from raven_platform.workspace import Workspace
 from raven_solvers.training import checkpoints
 
 REPOSITORY = Path(__file__).parent.parent
@@ -54,7 +60,7 @@ def finish(job):
 
 def context_of(study, dataset, workspace):
     ledger = Ledger(workspace.results, study.identify(dataset), study.name)
-    return Context(study, dataset, workspace, ledger, on_change=lambda trial: None)
+    return Context(study, dataset, workspace, ledger, lambda trial: None, lambda trial: None)
 
 
 def work_through(campaign):
@@ -77,6 +83,34 @@ def same_weights(first, second):
     assert first
     assert first.keys() == second.keys()
     return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def retrained(run, folder):
+    """A workspace in which a stored run was trained anew, by one worker and undisturbed."""
+    settings = json.loads(run["config"])["data"]
+    settings = DataSettings(**settings | {"folder": settings["folder"] and str(folder / "data")})
+    workspace = Workspace.create(str(folder / "undisturbed"))
+    finish(Job(spec_of(run), prepare(sources_of(settings), settings.size), settings, workspace))
+    return workspace
+
+
+def assert_as_if_undisturbed(workspace, runs, folder):
+    assert runs
+    for run in runs:
+        undisturbed, run_id = retrained(run, folder), run["run_id"]
+        ours, theirs = (
+            [
+                (row["step"], row["name"], row["value"])
+                for row in each.results.get("metrics", run_id)
+            ]
+            for each in (workspace, undisturbed)
+        )
+        assert ours == theirs[: len(ours)]  # a pruned run stops early
+        if run["status"] == "complete":
+            assert run["val_accuracy"] == undisturbed.results.one("runs", run_id)["val_accuracy"]
+            assert same_weights(
+                final_weights(workspace, run_id), final_weights(undisturbed, run_id)
+            )
 
 
 def table(workspace, name):

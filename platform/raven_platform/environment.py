@@ -2,9 +2,9 @@
 
 import os
 
-_FORCED = {
-    # Without it, Ray on Linux takes the machine's outward address and listens on every interface.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+# Without it, Ray on Linux takes the machine's outward address and listens on every interface.
+_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+EVERYWHERE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.1",  # each report waits this long; the default is 2
@@ -27,4 +27,4 @@ _DEFAULTS = {
 
 
 def configure_environment() -> None:
-    os.environ.update(_DEFAULTS | dict(os.environ) | _FORCED)
+    os.environ.update(_DEFAULTS | dict(os.environ) | EVERYWHERE | _LOOPBACK)

@@ -67,7 +67,7 @@ def evaluate(
         trained_model(spec_of(run), state, device), dataset.split(split), device
     ).answers
     scoring = {"run_id": run["run_id"], "dataset": dataset.name, "split": split}
-    key = f"{run['run_id']}-{dataset.name.rpartition('@')[2]}-{split}"
+    key = f"{run['run_id']}-{dataset.fingerprint}-{split}"
     predictions = (scoring | row for each in answers for row in _predictions(each))
     workspace.results.put("predictions", key, predictions)
     scoring |= {"step": run["best_step"], "time": datetime.now(UTC)}

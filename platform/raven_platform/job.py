@@ -10,10 +10,12 @@ from typing import Any
 import torch
 
 from raven_data.prepared import Dataset
+from raven_platform.failures import explained
 from raven_platform.provenance import provenance
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
+from raven_solvers.team import ALONE, Team
 from raven_solvers.training.checkpoints import RunState
 from raven_solvers.training.loop import is_finished, train
 from raven_solvers.training.spec import RunSpec
@@ -37,23 +39,28 @@ class Job:
     def stored_run(self) -> Row | None:
         return self.workspace.results.one("runs", self.spec.run_id)
 
-    def run(self, device: torch.device) -> Iterator[Row]:
-        """Yield the run's row each time it is stored. An exception becomes the last row."""
-        row = self.stored_run()
+    def run(self, device: torch.device, team: Team = ALONE) -> Iterator[Row]:
+        """Yield the run's row each time it is stored. An exception becomes the last row.
+
+        In a team it is raised instead, since it may only be the echo of a lost worker.
+        """
+        row = team.collected(self.stored_run())[0]
         if row and row["status"] in SETTLED:
             yield row
             return
         attempt = {**self._base_row(), **provenance(), "device": str(device), "error": None}
         try:
-            for state in train(self.spec, self.data, self.workspace.checkpoints, device):
-                yield self._record(attempt, state)
+            for state in train(self.spec, self.data, self.workspace.checkpoints, device, team):
+                yield self._record(attempt, state) if team.leads else attempt
         except Exception as error:
+            if team.size > 1:
+                raise
             yield self.record_failure(
                 f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}"
             )
 
     def record_failure(self, message: str) -> Row:
-        return self._put_run({**self._base_row(), "status": "failed", "error": message})
+        return self._put_run({**self._base_row(), "status": "failed", "error": explained(message)})
 
     def _base_row(self) -> Row:
         spec = self.spec

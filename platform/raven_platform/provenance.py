@@ -1,6 +1,7 @@
 """Which code ran, and where. Recorded with each run, but no part of its name."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -8,9 +9,18 @@ from functools import cache
 from importlib.metadata import distribution
 from pathlib import Path
 
+# Code that was shipped to a cluster is not the code installed there, so it brings its own record.
+SHIPPED_VARIABLE = "RAVEN_PLATFORM_SHIPPED"
+
+
+def provenance() -> dict[str, str | None]:
+    return {"host": socket.gethostname(), **code_version()}
+
 
 @cache
-def provenance() -> dict[str, str | None]:
+def code_version() -> dict[str, str | None]:
+    if shipped := os.environ.get(SHIPPED_VARIABLE):
+        return dict(json.loads(shipped))
     installed = distribution("raven-platform")
     origin = json.loads(installed.read_text("direct_url.json") or "{}")
     commit = origin.get("vcs_info", {}).get("commit_id")
@@ -20,4 +30,4 @@ def provenance() -> dict[str, str | None]:
             command, cwd=Path(__file__).parent, capture_output=True, text=True, check=False
         )
         commit = described.stdout.strip() or None
-    return {"host": socket.gethostname(), "version": installed.version, "commit": commit}
+    return {"version": installed.version, "commit": commit}

@@ -1,20 +1,19 @@
 """A sweep: search, confirm, test, report. Each step runs only what is missing."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
 import ray
-from filelock import FileLock, Timeout
 
 from raven_data.prepared import Dataset
-from raven_platform.errors import InputError
 from raven_platform.evaluation import recorded_test
-from raven_platform.execution.local_ray import local_ray
+from raven_platform.execution.deadline import Deadline
 from raven_platform.execution.placement import Placement
+from raven_platform.execution.session import ray_session
 from raven_platform.execution.trainables import score_test
 from raven_platform.execution.tuning import run_campaign
 from raven_platform.search.campaign import Context
@@ -27,51 +26,44 @@ from raven_reports.schema import Row
 from raven_reports.study import StudyRecord
 
 
-@contextmanager
-def sole_driver(workspace: Workspace, study_id: str) -> Iterator[None]:
-    lock = FileLock(workspace.local / ".locks" / f"{study_id}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"study {study_id} is already running in {workspace.folder}; "
-            "follow it with `platform status`"
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
 class Sweep:
     def __init__(self, study: Study, dataset: Dataset, workspace: Workspace) -> None:
         self.study, self.dataset, self.workspace = study, dataset, workspace
         self.study_id = study.identify(dataset)
         self.ledger = Ledger(workspace.results, self.study_id, study.name)
-        self.exhausted = False
+        self.exhausted = self.has_given_up = False
 
-    def run(self, placement: Placement, on_change: Callable[[Trial], None]) -> StudyRecord:
-        context = Context(self.study, self.dataset, self.workspace, self.ledger, on_change)
+    def run(
+        self,
+        placement: Placement,
+        on_change: Callable[[Trial], None],
+        on_loss: Callable[[Trial], None],
+    ) -> StudyRecord:
+        context = Context(self.study, self.dataset, self.workspace, self.ledger, on_change, on_loss)
+        deadline = Deadline(self.study.resources.hours)
         self._declare()
         with ExitStack() as stack:
 
             @cache
             def started_ray() -> Path:
-                return stack.enter_context(local_ray(placement))
+                return stack.enter_context(ray_session(placement))
 
             search = Search(context)
             if search.has_work():
-                run_campaign(search, placement, started_ray())
-            self.exhausted = search.exhausted
+                run_campaign(search, placement, started_ray(), deadline)
+            self.exhausted, self.has_given_up = search.exhausted, search.has_given_up
             confirmation = Confirmation(context)
             if confirmation.has_work():
-                run_campaign(confirmation, placement, started_ray())
+                run_campaign(confirmation, placement, started_ray(), deadline)
             chosen = confirmation.choose()
             row = self._declare(chosen_arm=chosen)  # on record before any test score exists
             if chosen and (runs := self._untested(confirmation.complete_trials(chosen))):
                 started_ray()
                 task = score_test.options(num_cpus=placement.cpus, num_gpus=placement.gpus)
-                ray.get(task.remote(self.workspace, runs, self.dataset, placement))
+                scoring = task.remote(self.workspace, runs, self.dataset, placement)
+                while not ray.wait([scoring], timeout=1)[0]:
+                    deadline.check()
+                ray.get(scoring)
         return StudyRecord.load(self.workspace.results, row)
 
     def _declare(self, **changes: str | None) -> Row:

@@ -9,6 +9,8 @@ from raven_reports.folder import Folder
 from raven_reports.store import Results
 from raven_solvers.training.spec import content_name
 
+DEFAULT_WORKSPACE = "workspace"
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -44,6 +46,11 @@ class Workspace:
     @property
     def checkpoints(self) -> Folder:
         return self.folder / "checkpoints"
+
+    @property
+    def data(self) -> Folder:
+        """Prepared data, for a cluster's nodes to fetch."""
+        return self.folder / "data"
 
     @property
     def reports(self) -> Folder:

@@ -1,17 +1,26 @@
 """A folder on a disk or in an object store, whose files appear whole or not at all."""
 
+import io
 import os
 import re
+import shutil
 import uuid
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow as pa
 from pyarrow import fs
 
+_CHUNK_BYTES = 16 * 2**20
+
 
 class StorageError(ValueError):
     """A workspace cannot be used. The message names it and the cause."""
+
+
+def is_uri(location: str) -> bool:
+    return bool(re.match(r"[a-z][a-z0-9]+://", location))
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,7 @@ class Folder:
     @classmethod
     def at(cls, location: str) -> "Folder":
         """From a local path, or a URI such as s3://bucket/prefix."""
-        if not re.match(r"[a-z][a-z0-9]+://", location):
+        if not is_uri(location):
             return cls(fs.LocalFileSystem(), str(Path(location).expanduser().absolute()))
         try:
             filesystem, path = fs.FileSystem.from_uri(location)
@@ -47,29 +56,39 @@ class Folder:
             each.base_name for each in entries if not each.base_name.startswith((".", "_"))
         )
 
+    def size(self, name: str) -> int | None:
+        """None if there is no such file."""
+        size: int | None = self.filesystem.get_file_info(f"{self.path}/{name}").size
+        return size
+
+    def open(self, name: str) -> BinaryIO:
+        stream: BinaryIO = self.filesystem.open_input_stream(
+            f"{self.path}/{name}", compression=None
+        )
+        return stream
+
     def read(self, name: str) -> bytes | None:
         try:
-            with self.filesystem.open_input_stream(
-                f"{self.path}/{name}", compression=None
-            ) as stream:
-                content: bytes = stream.read()
+            with self.open(name) as stream:
+                return stream.read()
         except FileNotFoundError:
             return None
-        return content
 
     def write(self, name: str, content: bytes) -> None:
-        if not self.is_local:  # an object appears only once its upload is complete
-            with self.filesystem.open_output_stream(
-                f"{self.path}/{name}", compression=None
-            ) as stream:
-                stream.write(content)
+        self.write_from(name, io.BytesIO(content))
+
+    def write_from(self, name: str, source: BinaryIO) -> None:
+        path = f"{self.path}/{name}"
+        if not self.is_local:  # an object appears only once its upload is closed
+            with self.filesystem.open_output_stream(path, compression=None) as stream:
+                shutil.copyfileobj(source, stream, _CHUNK_BYTES)
             return
-        target = Path(self.path, name)
+        target = Path(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{uuid.uuid4().hex}.draft")  # Parquet readers skip dot files
         try:
             with draft.open("wb") as stream:
-                stream.write(content)
+                shutil.copyfileobj(source, stream, _CHUNK_BYTES)
                 stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(target)

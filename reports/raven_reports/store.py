@@ -2,7 +2,10 @@
 thing twice doubles nothing, and no writer needs a lock."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,6 +14,7 @@ from raven_reports.folder import Folder, StorageError
 from raven_reports.schema import FORMAT_VERSION, SCHEMAS, VERSION_KEY, Row, TableName
 
 _SUFFIX = ".parquet"
+_N_REQUESTS = 16  # at once, to an object store
 _EMPTY = "schema"  # a file without rows, so that a table opens before it has any
 
 
@@ -39,15 +43,17 @@ class Results:
 
     def rows(self, table: TableName, prefix: str | tuple[str, ...] = "") -> list[Row]:
         """The rows of every key that starts with `prefix`, in the order of their keys."""
-        names = (self.folder / table).names()
-        return [
-            row
-            for name in names
+        keys = [
+            name.removesuffix(_SUFFIX)
+            for name in (self.folder / table).names()
             if name.startswith(prefix) and name.endswith(_SUFFIX)
-            for row in self.get(table, name.removesuffix(_SUFFIX))
         ]
+        with ThreadPoolExecutor(1 if self.folder.is_local else _N_REQUESTS) as pool:
+            return list(chain.from_iterable(pool.map(partial(self.get, table), keys)))
 
-    def _read(self, table: TableName, key: str) -> list[Row] | None:
+    def _read(
+        self, table: TableName, key: str, unreadable: bytes | None = None
+    ) -> list[Row] | None:
         content = (self.folder / table).read(key + _SUFFIX)
         if content is None:
             return None
@@ -56,6 +62,8 @@ class Results:
             stored = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
             version = int((stored.schema.metadata or {})[VERSION_KEY])
         except (pa.ArrowException, OSError, KeyError) as error:
+            if content != unreadable:  # an object that is replaced while it is read comes cut short
+                return self._read(table, key, content)
             raise StorageError(f"{path} is damaged, or is not ours; move it away") from error
         if version > FORMAT_VERSION:
             raise StorageError(

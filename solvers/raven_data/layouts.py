@@ -45,7 +45,7 @@ class Layout:
 
     @property
     def has_grid(self) -> bool:
-        """Whether rules may govern positions, which ties the rows to one orientation."""
+        """Whether rules may govern positions."""
         return any(len(component.slots) > 1 for component in self.components)
 
 

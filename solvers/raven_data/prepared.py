@@ -43,6 +43,10 @@ class Dataset:
     parts: tuple[Part, ...]
 
     @property
+    def fingerprint(self) -> str:
+        return self.name.rpartition("@")[2]
+
+    @property
     def layouts(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(part.layout for part in self.parts))
 

@@ -6,6 +6,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from raven_solvers.team import ALONE, Team
+
 # Ink from 0 (white) to 1 (black): eight context panels, then eight options.
 Panels = Float[Tensor, "batch 16 size size"]
 Targets = Int[Tensor, " batch"]
@@ -20,6 +22,7 @@ class Moment:
     progress: float  # the share of all steps done
     late: bool
     rng: torch.Generator  # on the CPU, for any sampling that a loss does
+    team: Team = ALONE  # `losses` is given this worker's part of the batch
 
 
 class Model(nn.Module):

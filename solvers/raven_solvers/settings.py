@@ -61,7 +61,7 @@ class TrainSettings(Settings):
     clip_norm: float = Field(0.0, ge=0)
     """Largest norm of the gradient; 0 leaves it alone."""
     augment: bool = False
-    """Flip and turn each problem, in the ways that keep its layout's rules."""
+    """Flip and turn panels, in the ways that keep their layout's rules."""
     jitter: float = Field(0.0, ge=0, le=0.5)
     """Vary each problem's contrast by this share, its zoom by half and its place by an eighth."""
     late_start: float = Field(0.8, gt=0, lt=1)

@@ -3,11 +3,14 @@ import signal
 import pandas as pd
 
 from processes import Watched, mlflow_runs, platform
-from raven_platform.evaluation import spec_of
-from raven_platform.job import Job
 from raven_platform.tracking.mirror import Mirror
-from raven_platform.workspace import Workspace
-from support import ACT3, final_weights, finish, same_weights, table, tiny_flags, tiny_study
+from support import (
+    ACT3,
+    assert_as_if_undisturbed,
+    table,
+    tiny_flags,
+    tiny_study,
+)
 
 # Long enough for a run to be caught halfway.
 SLOW = {
@@ -19,14 +22,21 @@ SLOW = {
 SLOW_SWEEP = ["sweep", ACT3, "--trials", 4, "--seeds", 1, *tiny_flags(SLOW)]
 
 
+def is_trial(process):
+    return "ray::ImplicitFunc" in " ".join(process.cmdline())
+
+
 def halfway(workspace):
     return table(workspace, "runs").query("status == 'partial' and 0 < steps <= 150")
 
 
-def test_a_killed_sweep_loses_nothing_doubles_nothing_and_goes_on_from_its_checkpoints(
-    workspace, dataset, tmp_path
+def test_a_killed_worker_and_driver_lose_nothing_double_nothing_and_go_on_from_checkpoints(
+    workspace, tmp_path
 ):
     with Watched(*SLOW_SWEEP, cwd=tmp_path) as sweep:
+        sweep.until(lambda: len(halfway(workspace)) == 2)
+        next(each for each in sweep.process.children(True) if is_trial(each)).kill()
+        sweep.until(lambda: "lost its worker" in sweep.log.read_text())
         sweep.until(
             lambda: (
                 (table(workspace, "trials").state == "complete").any() and len(halfway(workspace))
@@ -55,11 +65,8 @@ def test_a_killed_sweep_loses_nothing_doubles_nothing_and_goes_on_from_its_check
     children = [run.info.run_id for run in mirrored if "run_id" in run.data.tags]
     assert [len(client.get_metric_history(each, "val/accuracy")) for each in children] == [10] * 5
 
-    undisturbed = Workspace.create(str(tmp_path / "undisturbed"))
-    for run_id in before["runs"].query("status == 'partial'").run_id:
-        spec = spec_of(workspace.results.one("runs", run_id))
-        finish(Job(spec, dataset, tiny_study().data, undisturbed))
-        assert same_weights(final_weights(workspace, run_id), final_weights(undisturbed, run_id))
+    resumed = before["runs"].query("status == 'partial'").run_id
+    assert_as_if_undisturbed(workspace, workspace.results.rows("runs", tuple(resumed)), tmp_path)
 
 
 def test_a_second_driver_is_refused_and_ctrl_c_stops_the_first_cleanly(workspace, tmp_path):
@@ -102,19 +109,17 @@ def test_trials_that_raise_or_diverge_are_recorded_and_the_sweep_goes_on(
     )
 
 
-def test_a_sweep_outlives_a_killed_worker_and_fails_if_nothing_completes(workspace, tmp_path):
-    with Watched(*SLOW_SWEEP, "--trials", 1, "--set", "train.steps=1e6", cwd=tmp_path) as sweep:
-        sweep.until(lambda: len(table(workspace, "runs")))
-        (worker,) = [
-            each
-            for each in sweep.process.children(True)
-            if "ray::ImplicitFunc" in " ".join(each.cmdline())
-        ]
-        worker.kill()
-        assert sweep.exit_status() == 1
-    assert "the trial's process failed" in sweep.log.read_text()
-    assert (
-        list(table(workspace, "runs").status)
-        == list(table(workspace, "trials").state)
-        == ["failed"]
-    )
+def test_a_launch_stops_at_its_cap_of_hours(workspace, tmp_path):
+    capped = [*SLOW_SWEEP, "--set", "train.steps=1e6", "--set", "resources.hours=0.005"]
+    output = platform(*capped, cwd=tmp_path, status=1)
+    assert "stopped at the cap of resources.hours=0.005" in output
+    assert "Traceback" not in output
+    assert set(table(workspace, "trials").state) == {"running"}
+
+
+def test_a_sweep_whose_first_trials_all_fail_stops_and_shows_the_cause(workspace, tmp_path):
+    (workspace.local / "checkpoints").write_text("a file where a folder belongs")
+    output = platform(*SLOW_SWEEP, "--trials", 50, cwd=tmp_path, status=1)
+    assert "The first trials all failed" in output
+    assert "Not a directory" in output
+    assert 3 <= len(table(workspace, "trials")) <= 4

@@ -3,25 +3,8 @@ import sys
 
 import pytest
 
-from raven_platform.cli.main import main
 from raven_platform.workspace import Workspace
 from support import ACT3, REPOSITORY, table, tiny_flags, write_dataset
-
-
-@pytest.fixture
-def platform(monkeypatch, capsys, tmp_path):
-    """Runs a command in this process, and returns its exit status and output."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("ray.init", lambda **_: pytest.fail("Ray was started"))
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["platform", *map(str, words)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        captured = capsys.readouterr()
-        return ending.value.code, captured.out + captured.err
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -31,7 +14,7 @@ def platform(monkeypatch, capsys, tmp_path):
         (["sweep", ACT3, "--set", "model.temprature=1"], "did you mean model.temperature?"),
         (["sweep", ACT3, "--set", "train.steps"], "expected KEY=VALUE"),
         (["sweep", ACT3, "--set", "model.codebook_update=moving_average"], "has no effect"),
-        (["sweep", ACT3, "--set", "resources.cpus=9999"], "this machine offers"),
+        (["sweep", ACT3, "--set", "resources.cpus=9999"], "but this machine offers"),
         (["sweep", ACT3, "--trials", "0"], "--trials: search.trials: must be greater"),
         (["sweep", ACT3, "--data", "no [such] folder"], "no [such] folder is not a folder"),
         (["sweep", ACT3, "--data", ""], "--data is empty"),

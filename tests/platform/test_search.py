@@ -23,7 +23,7 @@ PARAMS = {
     "model.codebook_size": 16,
     "model.temperature": 0.5,
     "model.codebook_weight": 0.1,
-    "train.lr": 0.002,
+    "train.lr": 0.008,
 }
 
 
@@ -39,10 +39,10 @@ def study_of(tmp_path, space, settings=None):
 
 
 def test_optuna_sees_a_stopped_trial_as_pruned_and_silent_about_tau():
-    pruned = as_optuna_trial(tiny_study(), trial(state="pruned", value=0.2, step=4), diverged=False)
+    pruned = as_optuna_trial(tiny_study(), trial(state="pruned", value=0.2, step=4), hopeless=False)
     assert (pruned.state, pruned.intermediate_values) == (TrialState.PRUNED, {4: 0.2})
     assert set(PARAMS) - set(pruned.params) == {"model.temperature"}
-    complete = as_optuna_trial(tiny_study(), trial(state="complete", value=0.2), diverged=False)
+    complete = as_optuna_trial(tiny_study(), trial(state="complete", value=0.2), hopeless=False)
     assert (complete.state, complete.value, complete.params) == (TrialState.COMPLETE, 0.2, PARAMS)
 
 
@@ -145,14 +145,17 @@ def test_a_run_that_ended_unseen_by_its_driver_is_not_trained_again(dataset, wor
     assert list(table(workspace, "trials").state) == ["complete"]
 
 
-def test_a_crashed_trial_is_recorded_and_goes_on_at_the_next_launch(dataset, workspace):
+def test_a_trial_that_keeps_crashing_is_recorded_and_goes_on_at_the_next_launch(dataset, workspace):
     study = tiny_study(settings={"search.trials": 1})
     search = Search(context_of(study, dataset, workspace))
     taken = search.take()
     list(islice(search.job(taken).run(CPU), 3))
-    search.end(taken, crash="out of memory")
+    for _ in range(2):
+        search.end(taken, crash="killed")
+        assert search.take().number == taken.number
+    search.end(taken, crash="killed")
     assert table(workspace, "runs")[["status", "error", "steps"]].values.tolist() == [
-        ["failed", "out of memory", 4]
+        ["failed", "killed", 4]
     ]
     search = Search(context_of(study, dataset, workspace))
     assert [run["steps"] for run in search.job(search.take()).run(CPU)] == [4, 6, 8, 10]

@@ -36,24 +36,21 @@ def test_augmentation_leaves_the_order_of_the_data_alone(dataset):
 
 
 @pytest.mark.parametrize(
-    ("layout", "n_forms", "rows_differ"),
+    ("layout", "n_forms", "panels_differ"),
     [("center_single", 8, True), ("distribute_four", 2, False)],
 )
-def test_a_row_and_its_options_turn_together_and_only_as_the_layout_allows(
-    layout, n_forms, rows_differ
-):
+def test_panels_turn_only_as_the_layout_allows(layout, n_forms, panels_differ):
     panels = torch.arange(4.0).view(2, 2).expand(100, 16, 2, 2)
-    turned = reflected(panels, [LAYOUTS[layout]] * 100, rng())
+    turned = reflected(panels, [LAYOUTS[layout]] * 100, torch.rand(100, 16, generator=rng()))
     assert len(turned.flatten(0, 1).unique(dim=0)) == n_forms
-    for row in turned.split([3, 3, 10], dim=1):
-        assert (row == row[:, :1]).all()
-    assert (turned[:, 0] != turned[:, 3]).any() == rows_differ
+    assert (turned != turned[:, :1]).any() == panels_differ
 
 
 def test_jitter_treats_all_panels_of_a_problem_alike():
     shades = torch.linspace(0.1, 1, 16)[:, None, None]
     panels = torch.rand(8, 8, generator=rng()) * shades.expand(20, 16, 1, 1)
-    changed = jittered(panels, 0.3, rng())
+    draws = torch.rand(4, 20, generator=rng())
+    changed = jittered(panels, 0.3, draws)
     torch.testing.assert_close(changed, changed[:, -1:] * shades)
     assert len(changed.unique(dim=0)) == 20
-    torch.testing.assert_close(jittered(panels, 0.0, rng()), panels)
+    torch.testing.assert_close(jittered(panels, 0.0, draws), panels)

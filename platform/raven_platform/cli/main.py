@@ -1,28 +1,27 @@
 """The commands and their options. The work is in the modules beside this one."""
 
-import sys
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
-from raven_data.problem import DataError
 from raven_platform.cli.options import (
-    DEFAULT_WORKSPACE,
+    ClusterOption,
     DataOption,
     DeviceOption,
     DryRunOption,
     LayoutOption,
+    LocalOption,
     ProfileOption,
     SeedOption,
     SetOption,
+    SweepRequest,
+    Where,
     WorkspaceOption,
     options_layer,
 )
-from raven_platform.cli.output import errors
+from raven_platform.cli.output import exit_statuses
 from raven_platform.environment import configure_environment
-from raven_platform.errors import InputError, WorkError
 from raven_platform.execution.placement import Executor
-from raven_reports.folder import StorageError
 
 app = Typer(
     help="Tune, confirm and report solvers of Raven's Progressive Matrices.",
@@ -38,7 +37,7 @@ def sweep(
     study: Annotated[
         str, Argument(metavar="STUDY", help="A YAML file, or a name from `platform list`.")
     ],
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    workspace: WorkspaceOption = None,
     data: DataOption = None,
     layout: LayoutOption = None,
     profile: ProfileOption = None,
@@ -50,9 +49,14 @@ def sweep(
     assignments: SetOption = None,
     executor: Annotated[
         Executor | None,
-        Option(help="Reused Tune actors, or Ray Train.", show_default="train on a GPU, else actor"),
+        Option(
+            help="Reused Tune actors, or Ray Train.",
+            show_default="train on a GPU or cluster, else actor",
+        ),
     ] = None,
     device: DeviceOption = None,
+    cluster: ClusterOption = None,
+    local: LocalOption = False,
     dry_run: DryRunOption = False,
 ) -> None:
     """Search, confirm on fresh seeds, test once and report. Repeat the command to resume."""
@@ -61,21 +65,35 @@ def sweep(
     options = options_layer(
         assignments, data=data, layout=layout, seed=seed, trials=trials, seeds=seeds
     )
-    run_sweep(
-        study,
-        options,
-        workspace,
+    request = SweepRequest(
+        study=study,
+        options=options,
+        where=Where(workspace, cluster, local),
         profile=profile,
         device=device,
         executor=executor,
         dry_run=dry_run,
     )
+    run_sweep(request)
+
+
+@app.command()
+def stop(
+    study: Annotated[
+        str | None, Argument(metavar="[STUDY]", help="Which, if several are running.")
+    ] = None,
+    cluster: ClusterOption = None,
+) -> None:
+    """Stop a sweep on a cluster. Its checkpoints stay, and so do the cluster's machines."""
+    from raven_platform.cli.submitting import run_stop
+
+    run_stop(study, cluster)
 
 
 @app.command()
 def train(
     solver: Annotated[str, Argument(metavar="SOLVER", help="A name from `platform list`.")],
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    workspace: WorkspaceOption = None,
     data: DataOption = None,
     layout: LayoutOption = None,
     profile: ProfileOption = None,
@@ -97,7 +115,7 @@ def train(
 @app.command()
 def evaluate(
     run: Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")],
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    workspace: WorkspaceOption = None,
     data: DataOption = None,
     layout: LayoutOption = None,
     split: Annotated[
@@ -113,35 +131,43 @@ def evaluate(
 
 @app.command()
 def report(
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    workspace: WorkspaceOption = None,
     out: Annotated[
         str | None,
         Option(metavar="DIR", help="Where to write.", show_default="reports/ in the workspace"),
     ] = None,
+    cluster: ClusterOption = None,
+    local: LocalOption = False,
 ) -> None:
     """Rebuild each study's Markdown and LaTeX tables from Parquet."""
     from raven_platform.cli.viewing import run_report
 
-    run_report(workspace, out)
+    run_report(Where(workspace, cluster, local), out)
 
 
 @app.command()
-def status(workspace: WorkspaceOption = DEFAULT_WORKSPACE) -> None:
+def status(
+    workspace: WorkspaceOption = None,
+    cluster: ClusterOption = None,
+    local: LocalOption = False,
+) -> None:
     """Show each study's progress, best runs and failures."""
     from raven_platform.cli.viewing import run_status
 
-    run_status(workspace)
+    run_status(Where(workspace, cluster, local))
 
 
 @app.command()
 def ui(
-    workspace: WorkspaceOption = DEFAULT_WORKSPACE,
+    workspace: WorkspaceOption = None,
     port: Annotated[int, Option(metavar="N", min=1, max=65535, help="On 127.0.0.1.")] = 5000,
+    cluster: ClusterOption = None,
+    local: LocalOption = False,
 ) -> None:
     """Bring MLflow up to date with the workspace, and serve its pages."""
     from raven_platform.cli.viewing import run_ui
 
-    run_ui(workspace, port)
+    run_ui(Where(workspace, cluster, local), port)
 
 
 @app.command(name="list")
@@ -158,11 +184,5 @@ def list_(
 
 def main() -> None:
     configure_environment()
-    try:
+    with exit_statuses():
         app(prog_name="platform")
-    except (InputError, DataError, StorageError) as error:
-        errors.print(f"Error: {error}")
-        sys.exit(2)
-    except (WorkError, OSError) as error:
-        errors.print(f"Failed: {error}")
-        sys.exit(1)

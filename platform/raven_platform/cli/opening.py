@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from raven_data.cache import prepare
 from raven_data.prepared import Dataset
-from raven_data.problem import Split
+from raven_data.problem import SPLITS, Split
 from raven_data.sources import Source
-from raven_platform.cli.output import errors, say_facts, with_progress_bar
+from raven_platform.cli.output import errors, say, say_facts, with_progress_bar
 from raven_platform.data import sources_of
 from raven_platform.errors import InputError
 from raven_platform.execution.placement import Device
@@ -20,17 +20,8 @@ def default_profile(device: Device) -> Profile:
     return "gpu" if device == "cuda" else "laptop"
 
 
-def announce(study: Study, where: str, needed: tuple[Split, ...], **more: object) -> list[Source]:
-    sources = sources_of(study.data)
-    for source in sources:
-        present = {split for _, split in source.index()}
-        for split in needed:
-            if split not in present:
-                raise InputError(
-                    f"{study.data.folder}: {source.layout} has no RAVEN_<k>_{split}.npz; "
-                    "add some, or leave it out with --layout"
-                )
-    layouts = ", ".join(source.layout for source in sources)
+def announce(study: Study, where: str, **more: object) -> None:
+    layouts = ", ".join(study.data.layouts) or "all its layouts"
     say_facts(
         {
             "Runs on": where,
@@ -40,6 +31,28 @@ def announce(study: Study, where: str, needed: tuple[Split, ...], **more: object
             **more,
         }
     )
+
+
+def announce_sweep(study: Study, where: str, **more: object) -> None:
+    budget = (
+        f"{study.search.trials} trials, then the best {study.confirm.candidates} "
+        f"on {study.confirm.seeds} fresh seeds"
+    )
+    announce(study, where, **more, Study=f"{study.name}: {budget}")
+    for key, parameter in study.space.parameters.items():
+        say(f"{'':11}{key}: {parameter}")
+
+
+def checked_sources(study: Study, needed: tuple[Split, ...] = SPLITS) -> list[Source]:
+    sources = sources_of(study.data)
+    for source in sources:
+        present = {split for _, split in source.index()}
+        for split in needed:
+            if split not in present:
+                raise InputError(
+                    f"{study.data.folder}: {source.layout} has no RAVEN_<k>_{split}.npz; "
+                    "add some, or leave it out with --layout"
+                )
     return sources
 
 

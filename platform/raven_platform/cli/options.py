@@ -1,24 +1,40 @@
 """Options that several commands share."""
 
+import shlex
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from typer import Option
 
 from raven_platform.errors import InputError
-from raven_platform.execution.placement import Device
+from raven_platform.execution.placement import Device, Executor
 from raven_platform.study.layers import Entry, Layer, assignment_layer
 from raven_solvers.solver import Profile
 
-DEFAULT_WORKSPACE = "workspace"
-
 WorkspaceOption = Annotated[
-    str, Option("--workspace", metavar="DIR|URI", help="Where results and checkpoints lie.")
+    str | None,
+    Option(
+        "--workspace",
+        metavar="DIR|URI",
+        help="Where results and checkpoints lie.",
+        show_default="./workspace, or the cluster's",
+    ),
 ]
+ClusterOption = Annotated[
+    str | None,
+    Option(
+        "--cluster",
+        metavar="FILE",
+        help="The file given to `ray up`.",
+        show_default="a ./cluster*.yaml that is up",
+    ),
+]
+LocalOption = Annotated[bool, Option("--local", help="Use this machine, even if a cluster is up.")]
 DataOption = Annotated[
     str | None,
     Option(
         "--data",
-        metavar="DIR",
+        metavar="DIR|URI",
         help="An unpacked RAVEN, I-RAVEN or RAVEN-FAIR.",
         show_default="generated",
     ),
@@ -48,6 +64,36 @@ DeviceOption = Annotated[
     Device | None, Option("--device", help="What to compute on.", show_default="cuda if present")
 ]
 DryRunOption = Annotated[bool, Option("--dry-run", help="Check the input, show the plan and stop.")]
+
+
+@dataclass(frozen=True)
+class Where:
+    workspace: str | None
+    cluster: str | None
+    local: bool
+
+    def __post_init__(self) -> None:
+        if self.workspace == "":
+            raise InputError("--workspace is empty; give it a value or leave it out")
+
+    def command(self, name: str) -> str:
+        """Another command on the same workspace, ready to paste."""
+        words = ["platform", name, *["--local"] * self.local]
+        for flag, value in (("--cluster", self.cluster), ("--workspace", self.workspace)):
+            words += [flag, value] if value else []
+        return shlex.join(words)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepRequest:
+    study: str
+    options: Layer
+    where: Where
+    profile: Profile | None
+    device: Device | None
+    executor: Executor | None
+    dry_run: bool
+
 
 _KEYS = {
     "data": "data.folder",

@@ -1,12 +1,17 @@
 """Print to the terminal. Nothing is read as markup, so users' text stays text."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
 from rich.progress import track
 from rich.table import Table as RichTable
 
+from raven_data.problem import DataError
+from raven_platform.errors import InputError, WorkError
+from raven_reports.folder import StorageError
 from raven_reports.typeset import Table
 
 console = Console(markup=False, highlight=False, emoji=False)
@@ -15,14 +20,25 @@ if not console.is_terminal:
     console.width = 200  # a log or a pipe has no edge to fold at
 
 
+@contextmanager
+def exit_statuses() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, DataError, StorageError) as error:
+        errors.print(f"Error: {error}")
+        sys.exit(2)
+    except (WorkError, OSError) as error:
+        errors.print(f"Failed: {error}")
+        sys.exit(1)
+
+
 def say(text: str = "") -> None:
     console.print(text, soft_wrap=True)
 
 
 def say_facts(facts: dict[str, object]) -> None:
-    width = max(map(len, facts))
     for label, value in facts.items():
-        say(f"{label:<{width}}  {value}")
+        say(f"{label:<8} {value}")
 
 
 def drawn(table: Table) -> RichTable:

@@ -10,6 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from raven_platform.cli.output import console, drawn, duration, say
+from raven_platform.execution.placement import Placement
 from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.study.study import Study
 from raven_reports.tables import heading, percent, setting_text
@@ -20,8 +21,9 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 
 
 class SweepView:
-    def __init__(self, study: Study, ledger: Ledger, parallel: int) -> None:
-        self._study, self._ledger, self._parallel = study, ledger, parallel
+    def __init__(self, study: Study, ledger: Ledger, placement: Placement) -> None:
+        self._study, self._ledger, self._placement = study, ledger, placement
+        self._hosts_without_gpu: set[str] = set()
         self._live = Live(Text("Starting"), console=console, transient=True, auto_refresh=False)
         self._last_line = time.monotonic()
         self._pace: dict[str, tuple[float, float]] = {}  # by run: time and share, as last seen
@@ -34,6 +36,8 @@ class SweepView:
 
     def on_change(self, trial: Trial) -> None:
         self._time(trial)
+        if self._placement.gpus:
+            self._check_device(trial)
         if trial.state != "running":
             say(self._ending(trial))
         if console.is_terminal:
@@ -45,6 +49,16 @@ class SweepView:
                 for each in self._best()[:1]
             ]
             say("; ".join([self._summary(), *best]))
+
+    def on_loss(self, trial: Trial) -> None:
+        self._pace.pop(trial.run_id, None)
+        say(f"{_name(trial)} lost its worker, and goes on from its last checkpoint")
+
+    def _check_device(self, trial: Trial) -> None:
+        run = self._ledger.results.one("runs", trial.run_id)
+        if run and run["device"] == "cpu" and run["host"] not in self._hosts_without_gpu:
+            self._hosts_without_gpu.add(run["host"])
+            say(f"Warning: {run['host']} declares a GPU, but PyTorch finds none and uses the CPU")
 
     def _share(self, trial: Trial) -> float:
         return trial.step / self._study.settings(trial.params)[1].steps
@@ -81,7 +95,7 @@ class SweepView:
         counts = f"Search {search}/{n_trials}, confirmation {confirm}/{self._n_confirming()}"
         if not self._trained:
             return counts
-        seconds = self._runs_left() * self._seconds / self._trained / self._parallel
+        seconds = self._runs_left() * self._seconds / self._trained / self._placement.parallel
         return f"{counts}, about {duration(seconds)} left"
 
     def _best(self) -> list[Trial]:

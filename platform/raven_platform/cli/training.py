@@ -8,10 +8,17 @@ from rich.progress import Progress
 
 from raven_data.layouts import LAYOUTS, layout_names
 from raven_data.problem import SPLITS, Split
-from raven_platform.cli.opening import announce, default_profile, mirror_now, prepared, resumable
+from raven_platform.cli.opening import (
+    announce,
+    checked_sources,
+    default_profile,
+    mirror_now,
+    prepared,
+    resumable,
+)
 from raven_platform.cli.output import console, duration, errors, say, say_facts, say_table
 from raven_platform.data import sources_of
-from raven_platform.errors import WorkError
+from raven_platform.errors import InputError, WorkError
 from raven_platform.evaluation import evaluate, find_run, recorded_test
 from raven_platform.execution.machine import choose_device
 from raven_platform.execution.placement import Device
@@ -19,7 +26,7 @@ from raven_platform.job import Job
 from raven_platform.study.layers import Layer
 from raven_platform.study.load import single_run_study
 from raven_platform.study.sections import DataSettings
-from raven_platform.workspace import Workspace
+from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.schema import Row
 from raven_reports.tables import percent
 from raven_reports.typeset import Table
@@ -29,7 +36,7 @@ from raven_solvers.solver import Profile
 def run_train(
     solver: str,
     options: Layer,
-    location: str,
+    location: str | None,
     *,
     profile: Profile | None,
     device: Device | None,
@@ -38,13 +45,16 @@ def run_train(
 ) -> None:
     device = choose_device(device)
     study = single_run_study(solver, profile or default_profile(device), options)
-    sources = announce(study, f"this machine, {device}", SPLITS if test else ("train", "val"))
+    if study.resources.workers > 1:
+        raise InputError("`platform train` runs one worker; resources.workers is for sweeps")
+    announce(study, f"this machine, {device}")
+    sources = checked_sources(study, SPLITS if test else ("train", "val"))
     if dry_run:
         return
     torch.set_num_threads(study.resources.cpus)
     with resumable():
         dataset = prepared(sources, study.data.size)
-        workspace = Workspace.create(location)
+        workspace = Workspace.create(location or DEFAULT_WORKSPACE)
         job = Job(study.spec({}, dataset, study.seed), dataset, study.data, workspace)
         say(f"{'Run':9}{job.spec.run_id}\n")
         run = _follow(job, torch.device(device))
@@ -88,14 +98,14 @@ def _follow(job: Job, device: torch.device) -> Row:
 
 def run_evaluate(
     prefix: str,
-    location: str,
+    location: str | None,
     *,
     folder: str | None,
     layouts: list[str],
     split: Split | Literal["all"],
     device: Device | None,
 ) -> None:
-    workspace = Workspace.existing(location)
+    workspace = Workspace.existing(location or DEFAULT_WORKSPACE)
     run = find_run(workspace, prefix)
     trained_on = json.loads(run["config"])["data"]
     kept = {name: trained_on[name] for name in ("size", "count", "seed")}

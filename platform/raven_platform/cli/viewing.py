@@ -2,11 +2,12 @@
 
 from collections import Counter
 
+from raven_platform.cli.locating import locate
+from raven_platform.cli.options import Where
 from raven_platform.cli.output import say, say_table
 from raven_platform.errors import WorkError
 from raven_platform.tracking.location import own_tracking_uri, tracking_uri
 from raven_platform.tracking.server import HOST, check_port, serve
-from raven_platform.workspace import Workspace
 from raven_reports.folder import Folder
 from raven_reports.report import failure_lines, write_report
 from raven_reports.schema import Row
@@ -33,8 +34,8 @@ def _say_failures(study: StudyRecord) -> None:
             say(f"  {line}")
 
 
-def run_report(location: str, out: str | None) -> None:
-    workspace = Workspace.existing(location)
+def run_report(where: Where, out: str | None) -> None:
+    workspace = locate(where)
     studies = load_studies(workspace.results)
     if not studies:
         say(f"{workspace.folder} holds no study yet. `platform status` shows its single runs.")
@@ -45,8 +46,8 @@ def run_report(location: str, out: str | None) -> None:
         say(f"\nWrote {folder}/report.md, with LaTeX tables beside it")
 
 
-def run_status(location: str) -> None:
-    results = Workspace.existing(location).results
+def run_status(where: Where) -> None:
+    results = locate(where).results
     studies = load_studies(results)
     for study in studies:
         _say_status(study)
@@ -115,8 +116,8 @@ def _runs_table(caption: str, runs: list[tuple[str, Row]]) -> Table:
     )
 
 
-def run_ui(location: str, port: int) -> None:
-    workspace = Workspace.existing(location)
+def run_ui(where: Where, port: int) -> None:
+    workspace = locate(where)
     has_server = (own_tracking_uri() or "").startswith(("http://", "https://", "databricks"))
     if not has_server:
         check_port(port)

@@ -4,7 +4,6 @@ import logging
 import os
 import secrets
 import site
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,24 +11,13 @@ from typing import Any
 
 import ray
 from ray._private import ray_constants, services
-from ray._private.utils import get_num_cpus
 
 from raven_platform.execution.placement import Placement
 
-# Trial drivers under Ray Train reserve a sliver of this and no CPU. If they took the CPUs, their
-# workers would wait for ever.
-DRIVER_RESOURCE = "trial_driver"
 _OBJECT_STORE_BYTES = 128 * 2**20  # only small handles pass through it
 
 
-def count_cpus() -> int:
-    """Within the limits of a container."""
-    return max(1, int(get_num_cpus()))
-
-
-@contextmanager
-def local_ray(placement: Placement) -> Iterator[Path]:
-    """Yields a scratch folder that lasts as long as Ray does."""
+def start_local_ray(placement: Placement, scratch: Path) -> None:
     if ray_constants.ENABLE_RAY_CLUSTER:
         raise RuntimeError(
             "Ray was imported before configure_environment(), and would not keep to loopback"
@@ -37,26 +25,18 @@ def local_ray(placement: Placement) -> Iterator[Path]:
     # A token of this launch's own keeps other users of the machine out, and ~/.ray untouched.
     os.environ.update(RAY_AUTH_MODE="token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    with tempfile.TemporaryDirectory(
-        prefix="raven-platform-", ignore_cleanup_errors=True
-    ) as scratch:
-        try:
-            with _no_metadata_requests(Path(scratch)):
-                ray.init(
-                    address="local",
-                    num_cpus=placement.cpus * placement.parallel,
-                    num_gpus=None if placement.gpus else 0,
-                    resources={DRIVER_RESOURCE: placement.parallel},
-                    object_store_memory=_OBJECT_STORE_BYTES,
-                    # Ray Train needs the dashboard to free the workers of a stopped trial.
-                    include_dashboard=placement.executor == "train",
-                    dashboard_host="127.0.0.1",
-                    log_to_driver=False,
-                    logging_level=logging.CRITICAL,
-                )
-            yield Path(scratch)
-        finally:
-            ray.shutdown(wait_for_processes=True)
+    with _no_metadata_requests(scratch):
+        ray.init(
+            address="local",
+            num_cpus=placement.cpus * placement.workers * placement.parallel,
+            num_gpus=None if placement.gpus else 0,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            # Ray Train needs the dashboard to free the workers of a stopped trial.
+            include_dashboard=placement.executor == "train",
+            dashboard_host="127.0.0.1",
+            log_to_driver=False,
+            logging_level=logging.CRITICAL,
+        )
 
 
 @contextmanager

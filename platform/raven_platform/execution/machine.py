@@ -3,8 +3,7 @@
 import torch
 
 from raven_platform.errors import InputError
-from raven_platform.execution.placement import Device, Executor, Placement
-from raven_platform.study.sections import ResourceSettings
+from raven_platform.execution.placement import Device, Nodes
 
 
 def choose_device(asked: Device | None) -> Device:
@@ -13,18 +12,7 @@ def choose_device(asked: Device | None) -> Device:
     return asked or ("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def place(resources: ResourceSettings, device: Device, executor: Executor | None) -> Placement:
-    from raven_platform.execution.local_ray import count_cpus
+def this_machine() -> Nodes:
+    from ray._private.utils import get_num_cpus  # knows the limits of a container
 
-    n_cpus = count_cpus()
-    if resources.cpus > n_cpus:
-        raise InputError(f"resources.cpus is {resources.cpus}, but this machine offers {n_cpus}")
-    limits = [n_cpus // resources.cpus, resources.parallel or n_cpus]
-    if device == "cuda":
-        limits.append(torch.cuda.device_count() * int(1 / resources.gpus))
-    return Placement(
-        executor=executor or ("train" if device == "cuda" else "actor"),
-        cpus=resources.cpus,
-        gpus=resources.gpus if device == "cuda" else 0,
-        parallel=min(limits),
-    )
+    return Nodes("this machine", max(1, int(get_num_cpus())), torch.cuda.device_count())

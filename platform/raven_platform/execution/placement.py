@@ -1,10 +1,31 @@
-"""What each trial reserves, and what runs it."""
+"""What each trial reserves, what runs it, and how many fit at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from raven_platform.errors import InputError
+from raven_platform.study.sections import ResourceSettings
+
 Executor = Literal["actor", "train"]
 Device = Literal["cpu", "cuda"]
+
+# Each trial keeps two processes on the head, and TPE learns nothing from trials that run together.
+_MOST_ON_A_CLUSTER = 16
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Machines of one kind, and what each offers to trials."""
+
+    name: str
+    cpus: int
+    gpus: int
+    count: int = 1
+
+    def __str__(self) -> str:
+        each = f"{self.count} nodes with " if self.count > 1 else ""
+        return f"{self.name} offers {each}{self.cpus} CPU and {self.gpus} GPU"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,13 +33,58 @@ class Placement:
     executor: Executor
     cpus: int
     gpus: float
+    workers: int
     parallel: int
+    on_cluster: bool
 
     @property
     def resources(self) -> dict[str, float]:
+        """Of one worker."""
         return {"CPU": self.cpus, "GPU": self.gpus} if self.gpus else {"CPU": self.cpus}
 
-    def __str__(self) -> str:
+    @property
+    def reservation(self) -> str:
         each = f"{self.cpus} CPU" + (f" and {self.gpus:g} GPU" if self.gpus else "")
+        return f"{self.workers} workers of {each}" if self.workers > 1 else each
+
+    def __str__(self) -> str:
         how = {"actor": "in reused Tune actors", "train": "under Ray Train"}[self.executor]
-        return f"{self.parallel} at a time, {each} each, {how}"
+        return f"{self.parallel} at a time, {self.reservation} each, {how}"
+
+
+def place(
+    resources: ResourceSettings,
+    nodes: Sequence[Nodes],
+    device: Device,
+    executor: Executor | None,
+    *,
+    on_cluster: bool,
+) -> Placement:
+    """Ray would wait for ever on a reservation that fits nowhere, so it is refused here."""
+    gpus = resources.gpus if device == "cuda" else 0
+    if resources.workers > 1 and executor == "actor":
+        raise InputError("resources.workers above 1 needs Ray Train; leave out --executor actor")
+    if resources.workers > 1 and 0 < gpus < 1:
+        raise InputError(f"the workers of one trial cannot share a GPU; got resources.gpus={gpus}")
+
+    def n_workers_on(kind: Nodes) -> int:
+        by_cpus = kind.cpus // resources.cpus
+        return kind.count * (min(by_cpus, kind.gpus * int(1 / gpus)) if gpus else by_cpus)
+
+    room = sum(map(n_workers_on, nodes)) // resources.workers
+    needs_train = on_cluster or gpus or resources.workers > 1
+    placement = Placement(
+        executor=executor or ("train" if needs_train else "actor"),
+        cpus=resources.cpus,
+        gpus=gpus,
+        workers=resources.workers,
+        parallel=min(room, resources.parallel or (_MOST_ON_A_CLUSTER if on_cluster else room)),
+        on_cluster=on_cluster,
+    )
+    if not room:
+        offer = "; ".join(map(str, nodes)) or "no node takes trials"
+        raise InputError(
+            f"a trial needs {placement.reservation}, but {offer}; "
+            "change the study's `resources`, or --device"
+        )
+    return placement

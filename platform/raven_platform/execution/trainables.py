@@ -1,6 +1,10 @@
 """What runs inside Ray's workers. Both executors drive the same `Job.run`."""
 
+import os
+import socket
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -8,22 +12,27 @@ import torch
 from ray import tune
 
 from raven_data.prepared import Dataset
-from raven_platform.evaluation import evaluate
+from raven_platform.evaluation import evaluate, recorded_test
 from raven_platform.execution.placement import Placement
 from raven_platform.job import Job
+from raven_platform.sharing import fetched
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
+from raven_solvers.team import Team
 
 
 def _take_reservation(placement: Placement) -> torch.device:
-    """Ray does not hide GPUs from a worker that reserved none, so availability is no guide."""
+    """Ray does not hide GPUs from a worker that reserved none, so availability is not enough."""
     torch.set_num_threads(placement.cpus)
-    return torch.device("cuda" if ray.get_gpu_ids() else "cpu")
+    return torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
 
 
 def _train(config: dict[str, Any], report: Callable[[dict[str, Any]], None]) -> None:
     job: Job = config["job"]
-    for run in job.run(_take_reservation(config["placement"])):
+    placement: Placement = config["placement"]
+    if placement.on_cluster:
+        job = replace(job, data=fetched(job.data, job.workspace))
+    for run in job.run(_take_reservation(placement), Team.of_this_process()):
         report({"step": run["steps"]})  # only a nudge: the driver reads the rest from Parquet
 
 
@@ -31,39 +40,62 @@ def in_actor(config: dict[str, Any]) -> None:
     _train(config, tune.report)
 
 
+def _meet_on_loopback(meeting_point: Path, placement: Placement) -> None:
+    """Ray Train's own process group would listen on every interface."""
+    loopback = socket.if_indextoname(1)
+    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+    torch.distributed.init_process_group(
+        "nccl" if placement.gpus else "gloo",
+        store=torch.distributed.FileStore(str(meeting_point), placement.workers),
+        rank=ray.train.get_context().get_world_rank(),
+        world_size=placement.workers,
+    )
+
+
 def under_ray_train(config: dict[str, Any]) -> None:
-    """The driver of one trial. It starts a Ray Train worker, and passes its reports on to Tune."""
+    """The driver of one trial. It starts Ray Train's workers, and passes their reports to Tune."""
     from ray import train
     from ray.train.backend import Backend
     from ray.train.torch import TorchConfig, TorchTrainer
     from ray.tune.integration.ray_train import TuneReportCallback
 
-    class SingleWorker(TorchConfig):
-        """One worker needs no process group, whose store would listen on every interface."""
-
+    class NoProcessGroup(TorchConfig):
         @property
         def backend_cls(self) -> type[Backend]:
             return Backend
 
     placement: Placement = config["placement"]
+    name = f"train-{tune.get_context().get_trial_id()}"
+    is_team = placement.workers > 1
+
+    def work() -> None:
+        if is_team and not placement.on_cluster:
+            _meet_on_loopback(Path(config["scratch"], f"{name}.team"), placement)
+        _train(config, ray.train.report)
+
     TorchTrainer(
-        lambda: _train(config, ray.train.report),
-        torch_config=SingleWorker(),
+        work,
+        torch_config=TorchConfig() if is_team and placement.on_cluster else NoProcessGroup(),
         scaling_config=train.ScalingConfig(
-            num_workers=1, use_gpu=bool(placement.gpus), resources_per_worker=placement.resources
+            num_workers=placement.workers,
+            use_gpu=bool(placement.gpus),
+            resources_per_worker=placement.resources,
         ),
         run_config=train.RunConfig(
-            name=f"train-{tune.get_context().get_trial_id()}",
-            storage_path=config["scratch"],
+            name=name,
+            storage_path=config["scratch"],  # need not be shared: no checkpoint goes through Ray
             callbacks=[TuneReportCallback()],  # type: ignore[list-item]  # typed as Train V1
         ),
     ).fit()
 
 
-@ray.remote
+@ray.remote(max_retries=10)
 def score_test(
     workspace: Workspace, runs: list[Row], dataset: Dataset, placement: Placement
 ) -> None:
     device = _take_reservation(placement)
+    if placement.on_cluster:
+        dataset = fetched(dataset, workspace)
     for run in runs:
-        evaluate(workspace, run, dataset, "test", device)
+        if not recorded_test(workspace, run["run_id"], dataset):  # Ray repeats a lost task
+            evaluate(workspace, run, dataset, "test", device)

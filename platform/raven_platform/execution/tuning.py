@@ -5,6 +5,7 @@ restored: each launch gets a new Tuner, and the campaign does the remembering.
 """
 
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,16 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from raven_platform.execution.local_ray import DRIVER_RESOURCE
+from raven_platform.execution.deadline import Deadline
 from raven_platform.execution.placement import Placement
 from raven_platform.execution.trainables import in_actor, under_ray_train
 from raven_platform.search.campaign import Campaign
 from raven_platform.search.ledger import Trial
+
+# Under Ray Train a trial's driver reserves a sliver of the head, which outlives workers, and no
+# CPU. If drivers took the CPUs, their workers would wait for ever.
+_ON_THE_HEAD = {"node:__internal_head__": 0.001}
+_RAISED = re.compile(r"[\w.]+(Error|Exception): ")  # the last line of a traceback
 
 
 class _Link:
@@ -40,8 +46,8 @@ class _Searcher(Searcher):
         if len(link.live) >= link.parallel:
             return None
         trial = link.campaign.take()
-        if trial is None:
-            return Searcher.FINISHED
+        if trial is None:  # a live trial may yet lose its worker, and come back
+            return None if link.live else Searcher.FINISHED
         link.live[trial_id] = trial
         return {**link.config, "job": link.campaign.job(trial)}
 
@@ -60,26 +66,32 @@ class _Scheduler(FIFOScheduler):
 
 
 class _Endings(tune.Callback):
-    def __init__(self, link: _Link) -> None:
-        self._link = link
+    def __init__(self, link: _Link, deadline: Deadline) -> None:
+        self._link, self._deadline = link, deadline
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        self._deadline.check()
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         self._link.campaign.end(self._link.live.pop(trial.trial_id), crash=None)
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         error = trial.get_error()
-        crash = f"the trial's process failed ({type(error).__name__})\n\n{error}"
+        lines = [line for line in str(error).splitlines() if _RAISED.match(line)]
+        cause = lines[-1] if lines else type(error).__name__
+        crash = f"the trial's process failed ({cause[:300]})\n\n{error}"
         self._link.campaign.end(self._link.live.pop(trial.trial_id), crash)
 
 
-def run_campaign(campaign: Campaign, placement: Placement, scratch: Path) -> None:
+def run_campaign(
+    campaign: Campaign, placement: Placement, scratch: Path, deadline: Deadline
+) -> None:
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are shown from Parquet
     link = _Link(campaign, {"placement": placement, "scratch": str(scratch)}, placement.parallel)
     if placement.executor == "actor":
         trainable = tune.with_resources(in_actor, tune.PlacementGroupFactory([placement.resources]))
     else:
-        sliver = tune.PlacementGroupFactory([{DRIVER_RESOURCE: 0.01}])
-        trainable = tune.with_resources(under_ray_train, sliver)
+        trainable = tune.with_resources(under_ray_train, tune.PlacementGroupFactory([_ON_THE_HEAD]))
     tune.Tuner(
         trainable,
         tune_config=tune.TuneConfig(
@@ -93,7 +105,7 @@ def run_campaign(campaign: Campaign, placement: Placement, scratch: Path) -> Non
         run_config=tune.RunConfig(
             name=type(campaign).__name__.lower(),
             storage_path=str(scratch),
-            callbacks=[_Endings(link)],
+            callbacks=[_Endings(link, deadline)],
             verbose=0,
         ),
     ).fit()

@@ -1,15 +1,19 @@
 """A phase of a sweep, as a queue of trials that an executor works through."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from raven_data.prepared import Dataset
+from raven_platform.errors import WorkError
+from raven_platform.failures import is_out_of_memory, storage_fault
 from raven_platform.job import SETTLED, Job
 from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.study.space import Params
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
+
+_ATTEMPTS = 3  # from one checkpoint; a run that makes headway may lose any number of workers
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Context:
     workspace: Workspace
     ledger: Ledger
     on_change: Callable[[Trial], None]
+    on_loss: Callable[[Trial], None]
 
     def job(self, params: Params, seed: int) -> Job:
         spec = self.study.spec(params, self.dataset, seed)
@@ -31,6 +36,7 @@ class Campaign:
     def __init__(self, context: Context) -> None:
         self._context, self._ledger = context, context.ledger
         self._unfinished: deque[Trial] = deque()
+        self._n_crashes: Counter[tuple[str, int]] = Counter()  # by run and step
 
     def job(self, trial: Trial) -> Job:
         return self._context.job(trial.params, trial.seed)
@@ -54,12 +60,25 @@ class Campaign:
         return trial.state != "pruned"
 
     def end(self, trial: Trial, crash: str | None) -> None:
-        trial = self._ledger.current(trial)
+        """`crash` tells why the trial's process ended, if not by itself."""
+        trial, job = self._ledger.current(trial), self.job(trial)
         if trial.state == "pruned":
             return
-        run = self.job(trial).stored_run()
-        if run is None or run["status"] == "partial":
-            self.job(trial).record_failure(crash or "the trial ended before its run did")
+        run = job.stored_run()
+        if run and run["status"] in SETTLED:
+            trial = self._advanced(trial)
+        elif run and run["status"] == "failed" and not crash:
+            _stop_on_storage_fault(run["error"])
+        else:
+            crash = crash or "the trial ended before its run did"
+            _stop_on_storage_fault(crash)
+            place = trial.run_id, run["steps"] if run else 0
+            self._n_crashes[place] += 1
+            if self._n_crashes[place] < _ATTEMPTS and not is_out_of_memory(crash):
+                self._context.on_loss(trial)
+                self._unfinished.appendleft(trial)
+                return
+            job.record_failure(crash)
         self._changed(self._ledger.settle(trial))
 
     def _admit(self, trial: Trial) -> None:
@@ -79,3 +98,8 @@ class Campaign:
     def _advanced(self, trial: Trial) -> Trial:
         curve = self._ledger.curve(trial)
         return replace(trial, step=curve[-1][0], value=curve[-1][1]) if curve else trial
+
+
+def _stop_on_storage_fault(error: str) -> None:
+    if fault := storage_fault(error):
+        raise WorkError(f"{fault}\nNothing is lost: mend that, and repeat the command.")

@@ -26,15 +26,18 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 def propose(
     study: Study,
     trials: Sequence[Trial],
-    diverged: Collection[str],
+    hopeless: Collection[str],
     is_usable: Callable[[Params], bool],
 ) -> Params | None:
-    """Settings that `is_usable` accepts, or None if the space has none left."""
+    """Settings that `is_usable` accepts, or None if the space has none left.
+
+    `hopeless` names the runs that failed through their settings: diverged, or out of memory.
+    """
     # One seed for all launches would repeat the first points after every restart.
     seed = int(content_name([study.seed, len(trials)])[:8], 16)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=study.search.random_trials)
     history = optuna.create_study(direction="maximize", sampler=sampler)
-    history.add_trials(as_optuna_trial(study, trial, trial.run_id in diverged) for trial in trials)
+    history.add_trials(as_optuna_trial(study, trial, trial.run_id in hopeless) for trial in trials)
     for attempt in range(_TPE_ATTEMPTS + _RANDOM_ATTEMPTS):
         if attempt == _TPE_ATTEMPTS:
             history = optuna.create_study(sampler=optuna.samplers.RandomSampler(seed))
@@ -44,7 +47,7 @@ def propose(
     return None
 
 
-def as_optuna_trial(study: Study, trial: Trial, diverged: bool) -> FrozenTrial:
+def as_optuna_trial(study: Study, trial: Trial, hopeless: bool) -> FrozenTrial:
     """What the sampler may learn from a trial."""
     parameters = study.space.parameters
     params = {
@@ -56,7 +59,7 @@ def as_optuna_trial(study: Study, trial: Trial, diverged: bool) -> FrozenTrial:
         late = {f"model.{name}" for name in study.solver.family.settings.late}
         params = {key: value for key, value in params.items() if key not in late}
     # TPE ignores failures, but ranks a pruned trial without values last, and so avoids it.
-    state = TrialState.PRUNED if diverged else _STATES[trial.state]
+    state = TrialState.PRUNED if hopeless else _STATES[trial.state]
     return optuna.trial.create_trial(
         state=state,
         params=params,

@@ -2,12 +2,16 @@
 
 from dataclasses import replace
 
+from raven_platform.failures import is_out_of_memory
 from raven_platform.search.campaign import Campaign, Context
 from raven_platform.search.ledger import Trial
 from raven_platform.search.proposer import propose
 from raven_platform.search.pruner import Pruner, pruning_ends
 from raven_platform.study.space import Params
 from raven_platform.study.study import CombinationError
+from raven_reports.schema import Row
+
+_N_FIRST_FAILURES = 3
 
 
 class Search(Campaign):
@@ -20,12 +24,34 @@ class Search(Campaign):
             for step, accuracy in self._ledger.curve(trial):
                 if step <= trial.step:
                     self._pruner.falls_behind(trial.number, spec, step, accuracy)
-            if trial.state in ("running", "failed"):
+            wanted = context.study.space.admits(trial.params)
+            if trial.state == "running" or (trial.state == "failed" and wanted):
                 self._admit(trial)
+
+    @property
+    def has_given_up(self) -> bool:
+        """Whether the first trials all failed. One that is still running may yet change that."""
+        trials = self._ledger.trials("search")
+        if any(trial.state == "complete" for trial in trials):
+            return False
+        space = self._context.study.space
+        broken = [
+            trial
+            for trial, run in self._failures()
+            if run["status"] == "failed" and space.admits(trial.params)
+        ]
+        return len(broken) >= _N_FIRST_FAILURES
+
+    def _failures(self) -> list[tuple[Trial, Row]]:
+        return [
+            (trial, run)
+            for trial in self._ledger.trials("search")
+            if trial.state == "failed" and (run := self.job(trial).stored_run())
+        ]
 
     def _new_trial(self) -> Trial | None:
         study, trials = self._context.study, self._ledger.trials("search")
-        if self.exhausted or len(trials) >= study.search.trials:
+        if self.exhausted or len(trials) >= study.search.trials or self.has_given_up:
             return None
         tried = {trial.run_id for trial in trials}
 
@@ -35,9 +61,12 @@ class Search(Campaign):
             except CombinationError:  # inside a range whose ends are both valid
                 return False
 
-        failed = (self.job(trial).stored_run() for trial in trials if trial.state == "failed")
-        diverged = {run["run_id"] for run in failed if run and run["status"] == "diverged"}
-        params = propose(study, trials, diverged, is_usable)
+        hopeless = {
+            trial.run_id
+            for trial, run in self._failures()
+            if run["status"] == "diverged" or is_out_of_memory(run["error"] or "")
+        }
+        params = propose(study, trials, hopeless, is_usable)
         if params is None:
             self.exhausted = True
             return None

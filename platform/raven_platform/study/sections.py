@@ -17,7 +17,7 @@ def _one_or_many(value: object) -> object:
 
 class DataSettings(Settings):
     folder: str | None = None
-    """An unpacked RAVEN, I-RAVEN or RAVEN-FAIR; without one, problems are generated."""
+    """An unpacked RAVEN, I-RAVEN or RAVEN-FAIR, as a path or URI; by default, generated."""
     layouts: Annotated[
         tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(layout_names)
     ] = ()
@@ -52,8 +52,12 @@ class ConfirmSettings(Settings):
 
 class ResourceSettings(Settings):
     cpus: Integer = Field(1, ge=1)
-    """Cores, and so threads, per trial. Runs repeat bit for bit at 1."""
+    """Cores, and so threads, per worker. Runs repeat bit for bit at 1."""
     gpus: float = Field(1.0, ge=0.01, le=1)
-    """Share of a GPU per trial, when the device is cuda."""
+    """Share of a GPU per worker, when the device is cuda."""
+    workers: Integer = Field(1, ge=1, le=1024)
+    """Workers per trial, which divide each batch among them (DDP)."""
     parallel: Integer | None = Field(None, ge=1)
-    """Most trials at once; without it, as many as fit."""
+    """Most trials at once; without it, as many as fit, up to 16 on a cluster."""
+    hours: float | None = Field(None, gt=0)
+    """A launch stops after this long, and the next goes on from its checkpoints."""

@@ -43,7 +43,13 @@ class Study:
         try:
             model = self.solver.family.settings(**section(values, "model"))
             model.check_panel_size(self.data.size)
-            return model, TrainSettings(**section(values, "train"))
+            train = TrainSettings(**section(values, "train"))
+            if train.batch_size % self.resources.workers:
+                raise ValueError(
+                    "resources.workers must divide train.batch_size, "
+                    f"got {self.resources.workers} and {train.batch_size}"
+                )
+            return model, train
         except ValueError as error:
             message = reason(error) if isinstance(error, ValidationError) else str(error)
             raise CombinationError(message) from error

@@ -4,11 +4,8 @@ Equation numbers are those of Song and Yuan, "Johnny: Structuring Representation
 Machine Abstract Reasoning Ability".
 """
 
-import math
-
-import torch
 from einops import rearrange, reduce
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -51,8 +48,8 @@ class Johnny(Model):
         total = terms["l0_answer"]
         if settings.codebook_size:
             if self.training:
-                self.codebook.maintain(tokens.flatten(0, 2), moment.rng)
-            terms |= self._representation_losses(tokens, panels, moment.rng)
+                self.codebook.maintain(moment.team.joined(tokens.flatten(0, 2)), moment.rng)
+            terms |= self._representation_losses(tokens, panels, moment)
             warmup = settings.codebook_warmup
             total = total + (min(1.0, moment.progress / warmup) if warmup else 1.0) * (  # eq. 5
                 settings.commitment_weight * terms["l1_commitment"]
@@ -60,7 +57,7 @@ class Johnny(Model):
                 + settings.reconstruction_weight * terms["l3_reconstruction"]
             )
         if moment.late and settings.enumeration_weight:
-            terms["l4_enumeration"] = self._sub_enumeration_loss(tokens, targets, moment.rng)
+            terms["l4_enumeration"] = self._sub_enumeration_loss(tokens, targets, moment)
             total = total + settings.enumeration_weight * terms["l4_enumeration"]
         return {"total": total, **terms}
 
@@ -70,7 +67,7 @@ class Johnny(Model):
         return reduce(scores, "(batch position) option -> batch option", "mean", batch=len(tokens))
 
     def _representation_losses(
-        self, tokens: PanelTokens, panels: Panels, rng: torch.Generator
+        self, tokens: PanelTokens, panels: Panels, moment: Moment
     ) -> dict[str, Scalar]:
         """ℓ1, ℓ2 and ℓ3 (eq. 2-4); ℓ3 from a uniform sample of the panels."""
         settings = self.settings
@@ -78,36 +75,32 @@ class Johnny(Model):
         # ℓ3 reaches the vectors, and the tokens straight through. Were ℓ2 the vectors' only
         # gradient, Adam would cancel λ.
         coded = (vectors + (tokens - tokens.detach())).flatten(0, 1)
-        sampled = _sample(coded, settings.reconstruction_share, rng)
+        sampled, weight = moment.team.sample(coded, settings.reconstruction_share, moment.rng)
         rebuilt = self.decoder(coded.index_select(0, sampled))
+        error = weight * F.mse_loss(rebuilt, panels.flatten(0, 1)[sampled])
         n_numbers, n_pixels = (
             each[0].numel() if settings.reduction == "sum" else 1 for each in (tokens, panels)
         )
         return {
             "l1_commitment": n_numbers * F.mse_loss(tokens, vectors.detach()),
             "l2_codebook": n_numbers * F.mse_loss(vectors, tokens.detach()),
-            "l3_reconstruction": n_pixels * F.mse_loss(rebuilt, panels.flatten(0, 1)[sampled]),
+            "l3_reconstruction": n_pixels * error,
         }
 
     def _sub_enumeration_loss(
-        self, tokens: PanelTokens, targets: Targets, rng: torch.Generator
+        self, tokens: PanelTokens, targets: Targets, moment: Moment
     ) -> Scalar:
         """ℓ4 (eq. 7-8), from a uniform sample of its terms, which leaves it unbiased."""
         settings = self.settings
         n_positions = tokens.shape[2]
         pairs = _by_pair(tokens)
-        sampled = _sample(pairs, settings.enumeration_share, rng)
+        sampled, weight = moment.team.sample(pairs, settings.enumeration_share, moment.rng)
         answers = pairs.detach()[sampled, N_CONTEXT + targets[sampled // n_positions]]
         # The vectors are the classes here, so this loss does not move them.
         vectors = self.codebook.vectors.detach().expand(len(sampled), -1, -1)
         scores = self.reasoner(pairs[:, :N_CONTEXT].index_select(0, sampled), vectors)
         mean = F.cross_entropy(scores / settings.temperature, self.codebook.nearest(answers))
-        return n_positions * mean if settings.reduction == "sum" else mean
-
-
-def _sample(items: Tensor, share: float, rng: torch.Generator) -> Int[Tensor, " sampled"]:
-    order = torch.randperm(len(items), generator=rng)
-    return order[: math.ceil(share * len(items))].to(items.device)
+        return weight * (n_positions if settings.reduction == "sum" else 1) * mean
 
 
 def _by_pair(tokens: PanelTokens) -> Float[Tensor, "pair panel dim"]:

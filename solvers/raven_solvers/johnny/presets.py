@@ -25,21 +25,22 @@ _OUR_RECIPE: Preset = {
 _PROFILES: dict[Profile, Preset] = {
     "laptop": {
         **_OUR_RECIPE,
-        "data.size": 32,
-        "model.patch": 16,
+        "data.size": 24,  # with more pixels, it learns a small set by heart
+        "model.patch": 12,
         "model.width": 32,
         "model.heads": 1,
         "model.encoder_depth": 1,
         "model.reasoner_depth": 1,
         "model.codebook_size": 32,
+        "model.commitment_weight": 0.01,
         "model.reconstruction_share": 0.125,
-        "train.steps": 1500,
+        "model.enumeration_weight": 0.25,
+        "train.steps": 1200,
         "train.batch_size": 32,
-        # Muon fits far sooner, and jitter keeps it from learning a small set by heart.
         "train.optimizer": "muon",
-        "train.jitter": 0.2,
-        "train.lr": 5e-3,
+        "train.lr": 1e-2,
         "train.weight_decay": 0.1,
+        "train.jitter": 0.2,
         "train.validations": 10,
     },
     "gpu": {

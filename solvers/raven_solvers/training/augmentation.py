@@ -1,18 +1,18 @@
-"""Changes to a problem's pixels that leave its rules and its answer as they are."""
+"""Changes to a problem's pixels that leave its rules and its answer as they are.
+
+Each takes its randomness as uniform draws from 0 to 1.
+"""
 
 from collections.abc import Sequence
 from functools import cache
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
 from raven_data.layouts import Layout, Symmetry
-from raven_data.problem import N_OPTIONS
 from raven_solvers.interface import Panels
-
-_ROW_OF_PANEL = [0, 0, 0, 1, 1, 1, 2, 2] + [2] * N_OPTIONS
 
 
 @cache
@@ -31,25 +31,28 @@ def _pixel_orders(size: int, device: torch.device) -> Int[Tensor, "symmetry pixe
     return torch.stack(orders).to(device)
 
 
-def reflected(panels: Panels, layouts: Sequence[Layout], rng: torch.Generator) -> Panels:
-    """One of its layout's symmetries for each row; for the whole problem where positions count."""
-    draws = torch.rand(len(panels), 3, generator=rng).tolist()
+def reflected(
+    panels: Panels, layouts: Sequence[Layout], draws: Float[Tensor, "batch 16"]
+) -> Panels:
+    """One of its layout's symmetries for each panel, since no rule governs an object's angle.
+
+    Where rules may govern positions, all panels of a problem take the same one.
+    """
     chosen = [
         [
             int(layout.symmetries[int(draw * len(layout.symmetries))])
-            for draw in (by_row[:1] * 3 if layout.has_grid else by_row)
+            for draw in (own[:1] * len(own) if layout.has_grid else own)
         ]
-        for layout, by_row in zip(layouts, draws, strict=True)
+        for layout, own in zip(layouts, draws.tolist(), strict=True)
     ]
-    by_panel = torch.tensor(chosen)[:, _ROW_OF_PANEL].to(panels.device)
+    by_panel = torch.tensor(chosen, device=panels.device)
     orders = F.embedding(by_panel, _pixel_orders(panels.shape[-1], panels.device))
     return panels.flatten(2).gather(2, orders).view_as(panels)
 
 
-def jittered(panels: Panels, strength: float, rng: torch.Generator) -> Panels:
+def jittered(panels: Panels, strength: float, draws: Float[Tensor, "4 batch"]) -> Panels:
     """One contrast, zoom and shift for all 16 panels, so sizes and shades keep their order."""
-    draws = strength * (2 * torch.rand(4, len(panels), generator=rng) - 1)
-    contrast, zoom, across, down = draws.to(panels.device)
+    contrast, zoom, across, down = (strength * (2 * draws - 1)).to(panels.device)
     scale, zero = 1 + zoom / 2, torch.zeros_like(zoom)
     affine = torch.stack([scale, zero, across / 4, zero, scale, down / 4], 1).view(-1, 2, 3)
     grid = F.affine_grid(affine, list(panels.shape), align_corners=False)

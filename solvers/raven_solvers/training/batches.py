@@ -9,8 +9,10 @@ from torch import Tensor
 
 from raven_data.layouts import LAYOUTS
 from raven_data.prepared import Part
+from raven_data.problem import N_PANELS
 from raven_solvers.interface import Panels, Targets
 from raven_solvers.settings import TrainSettings
+from raven_solvers.team import ALONE, Team
 from raven_solvers.training.augmentation import jittered, reflected
 from raven_solvers.training.streams import stream
 
@@ -23,9 +25,15 @@ class Batches:
     """An endless run of shuffled epochs over all layouts together, addressed by step."""
 
     def __init__(
-        self, parts: Sequence[Part], settings: TrainSettings, seed: int, device: torch.device
+        self,
+        parts: Sequence[Part],
+        settings: TrainSettings,
+        seed: int,
+        device: torch.device,
+        team: Team = ALONE,
     ) -> None:
         self._settings, self._seed, self._device = settings, seed, device
+        self._own = team.part(settings.batch_size)
         self._records = [part.open() for part in parts]
         self._layouts = [LAYOUTS[part.layout] for part in parts]
         self._problems = [
@@ -37,16 +45,18 @@ class Batches:
     def at(self, step: int) -> tuple[Panels, Targets]:
         settings = self._settings
         places = range(step * settings.batch_size, (step + 1) * settings.batch_size)
-        picks = [self._problem_at(place) for place in places]
+        picks = [self._problem_at(place) for place in places[self._own]]
         records = [self._records[index][row] for index, row in picks]
         pixels = torch.from_numpy(np.stack([record["panels"] for record in records]))
         targets = torch.tensor([int(record["target"]) for record in records])
         panels = to_ink(pixels.to(self._device))
         rng = stream(self._seed, "augmentation", step)
         if settings.augment:
-            panels = reflected(panels, [self._layouts[index] for index, _ in picks], rng)
+            draws = torch.rand(settings.batch_size, N_PANELS, generator=rng)[self._own]
+            panels = reflected(panels, [self._layouts[index] for index, _ in picks], draws)
         if settings.jitter:
-            panels = jittered(panels, settings.jitter, rng)
+            draws = torch.rand(4, settings.batch_size, generator=rng)[:, self._own]
+            panels = jittered(panels, settings.jitter, draws)
         return panels, targets.to(self._device)
 
     def _problem_at(self, place: int) -> tuple[int, int]:

@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypedDict
 import torch
 from torch import Tensor
 
+from raven_solvers.team import Team
+
 FORMAT_VERSION = 1
 
 
@@ -21,6 +23,28 @@ class Store(Protocol):
         """Atomically: a reader finds the old content or the new."""
 
     def delete(self, name: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class TeamStore:
+    """Only the leader touches the store, so that all workers go on from the same state."""
+
+    store: Store
+    team: Team
+
+    def read(self, name: str) -> bytes | None:
+        return self.team.collected(self.store.read(name) if self.team.leads else None)[0]
+
+    def write(self, name: str, content: bytes) -> None:
+        if self.team.leads:
+            self.store.write(name, content)
+
+    def delete(self, name: str) -> None:
+        if self.team.leads:
+            self.store.delete(name)
+
+    def __str__(self) -> str:
+        return str(self.store)
 
 
 class Validation(TypedDict):

@@ -1,0 +1,132 @@
+"""`platform sweep` and `platform stop` on a cluster."""
+
+import sys
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from raven_data.prepared import Dataset
+from raven_platform.cli.opening import (
+    announce_sweep,
+    checked_sources,
+    default_profile,
+    mirror_now,
+    prepared,
+)
+from raven_platform.cli.options import SweepRequest, Where
+from raven_platform.cli.output import console, errors, say, say_facts
+from raven_platform.cluster.jobs import Jobs, connected
+from raven_platform.cluster.storage import Storage
+from raven_platform.cluster.target import Cluster, find_clusters
+from raven_platform.errors import InputError, WorkError, suggestion
+from raven_platform.execution.placement import place
+from raven_platform.plan import Plan
+from raven_platform.study.load import load_study
+from raven_platform.study.study import Study
+from raven_platform.tracking.mirror import mirrored_meanwhile
+from raven_platform.workspace import Workspace
+from raven_reports.folder import Folder, is_uri
+
+_SECONDS_BETWEEN_COPIES = 30
+
+
+def sweep_on(cluster: Cluster, request: SweepRequest) -> None:
+    with ExitStack() as stack:
+
+        @cache
+        def jobs() -> Jobs:
+            return stack.enter_context(connected(cluster))
+
+        nodes = cluster.file.nodes() if cluster.file else jobs().live_nodes()
+        device = request.device or ("cuda" if any(kind.gpus for kind in nodes) else "cpu")
+        profile = request.profile or default_profile(device)
+        study = load_study(request.study, profile, request.options)
+        place_on = partial(
+            place, study.resources, device=device, executor=request.executor, on_cluster=True
+        )
+        storage = Storage.of(cluster, request.where.workspace)
+        plan = Plan(study, place_on(nodes), storage.location)
+        announce_sweep(study, f"{cluster}, {plan.placement}", Results=storage.location)
+        is_here = _data_is_here(study)
+        if request.dry_run:
+            return
+        live = jobs().live_nodes()
+        if len(live) >= sum(kind.count for kind in nodes):
+            place_on(live)  # no more will come, so refuse if they are less than was declared
+        storage.check()
+        if is_here:
+            plan = replace(plan, uploaded=_uploaded(study, storage))
+        if job := jobs().find(plan):
+            say(f"\nAttached to job {job}.")
+        else:
+            job = jobs().submit(plan)
+            waiting = "" if live else " No worker is up yet; that can take ten minutes."
+            say(f"\nStarted job {job}. It goes on if you close this.{waiting}")
+        status = _follow(jobs(), job, storage, request.where)
+    sys.exit(status)
+
+
+def _data_is_here(study: Study) -> bool:
+    folder = study.data.folder
+    if folder is None or is_uri(folder):
+        return False
+    # Only an absolute path can be meant for the cluster.
+    return Path(folder).expanduser().exists() or not folder.startswith(("/", "~"))
+
+
+def _uploaded(study: Study, storage: Storage) -> Dataset:
+    dataset = prepared(checked_sources(study), study.data.size)
+    with console.status("Uploading the prepared data"):
+        storage.upload(dataset)
+    return dataset
+
+
+def _follow(jobs: Jobs, job: str, storage: Storage, where: Where) -> int:
+    """Show the job's output. MLflow lives on this side, so its mirror is fed from here."""
+    workspace = Workspace(Folder.at(storage.here))
+    going_on = (
+        "The job goes on. Repeat the command to follow it, "
+        f"or end it with `{replace(where, workspace=None).command('stop')}`."
+    )
+    copied = time.monotonic()
+    try:
+        with mirrored_meanwhile(workspace, ""):
+            for text in jobs.follow(job):
+                print(text, end="", flush=True)
+                if time.monotonic() - copied > _SECONDS_BETWEEN_COPIES:
+                    with suppress(WorkError):  # there may be no results yet
+                        storage.refresh()
+                    copied = time.monotonic()
+    except KeyboardInterrupt:
+        errors.print(f"\n{going_on}")
+        raise
+    except (OSError, RuntimeError) as error:
+        raise WorkError(f"the connection to the cluster broke ({error}).\n{going_on}") from error
+    status = jobs.exit_status(job)
+    if status == 0:
+        storage.refresh()
+        mirror_now(workspace, "")
+        copy = {"Copy": f"{workspace.results.folder}"} if storage.is_copy else {}
+        tables = f"{where.command('report')} --out DIR"
+        say_facts({**copy, "Tables": tables, "MLflow": where.command("ui")})
+    return status
+
+
+def run_stop(study: str | None, file: str | None) -> None:
+    clusters = [each for each in find_clusters(file, local=False) if each.is_up]
+    if not clusters:
+        raise InputError("no cluster is up. A sweep on this machine stops with Ctrl-C.")
+    with connected(clusters[0]) as jobs:
+        running = jobs.running()
+        chosen = [job for job, name in running.items() if study is None or Path(study).stem == name]
+        if not running:
+            say(f"No sweep is running on {clusters[0]}.")
+        elif study is None and len(running) > 1:
+            raise InputError(f"several sweeps are running; name one: {', '.join(running.values())}")
+        elif study is not None and not chosen:
+            raise InputError(f"{study} is not running; {suggestion(study, running.values())}")
+        for job in chosen:
+            jobs.stop(job)
+            say(f"Stopped {running[job]}. Repeat its `platform sweep` to go on.")

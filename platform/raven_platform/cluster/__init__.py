@@ -1,0 +1,1 @@
+"""Find a cluster, reach it, and run a sweep there as a Ray job."""

@@ -1,0 +1,87 @@
+"""Where a command runs. Flags decide, then RAY_ADDRESS, then what this machine has launched."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from raven_platform.cluster.file import TO_FILL_IN, ClusterFile, read_cluster_file, read_yaml
+from raven_platform.cluster.launches import find_head, forget, lab_head, launches, remember
+from raven_platform.cluster.ssh import Ssh
+from raven_platform.errors import InputError
+
+DASHBOARD_PORT = 8265
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster:
+    """Up, it has an address or a head to tunnel to. Down, it has neither."""
+
+    file: ClusterFile | None = None
+    path: Path | None = None
+    head: Ssh | None = None
+    address: str | None = None
+
+    @property
+    def is_up(self) -> bool:
+        return bool(self.head or self.address)
+
+    @property
+    def files_host(self) -> Ssh | None:
+        """Who serves the shared folder to us. A lab's head does so after `ray down` too."""
+        if self.file and not self.is_up and self.file.provider.type == "local":
+            return lab_head(self.file)
+        return self.head
+
+    def __str__(self) -> str:
+        return (
+            f"cluster {self.file.cluster_name}" if self.file else f"the cluster at {self.address}"
+        )
+
+
+def find_clusters(file: str | None, local: bool) -> list[Cluster]:
+    """The one cluster to use; or, if none is up, those of this folder that are down."""
+    if file is not None and local:
+        raise InputError("--cluster and --local contradict each other; give one")
+    # Ray's clients let these override the address that they are given.
+    addresses = [os.environ.pop(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS")]
+    address = next(filter(None, addresses), None)
+    if file is not None:
+        path = Path(file).expanduser()
+        return [_looked_up(path, read_cluster_file(path))]
+    if local or address == "local":
+        return []
+    if own := _own_cluster():
+        return [Cluster(file=own, address=address or f"http://127.0.0.1:{DASHBOARD_PORT}")]
+    if address:
+        return [Cluster(address=address)]
+    clusters = _launched_here()
+    up = [cluster for cluster in clusters if cluster.is_up]
+    if len(up) > 1:
+        choices = " or ".join(f"--cluster {cluster.path}" for cluster in up)
+        raise InputError(f"several clusters are up; choose with {choices}")
+    return up or clusters
+
+
+def _own_cluster() -> ClusterFile | None:
+    """`ray up` leaves the file on the head."""
+    path = Path.home() / "ray_bootstrap_config.yaml"
+    return read_cluster_file(path) if path.exists() and read_yaml(path) else None
+
+
+def _launched_here() -> list[Cluster]:
+    """Nothing is read, and nobody is asked, unless `ray up` has left a trace."""
+    identities = [each.identity for each in launches()]
+    paths = sorted(Path().glob("cluster*.y*ml")) if identities else []
+    files = {path: read_cluster_file(path) for path in paths}
+    return [_looked_up(path, file) for path, file in files.items() if file.identity in identities]
+
+
+def _looked_up(path: Path, file: ClusterFile) -> Cluster:
+    if TO_FILL_IN in file.model_dump_json():
+        raise InputError(f"{path} still has {TO_FILL_IN} marks; see docs/cluster.md")
+    head = find_head(file)
+    if head:
+        remember(file, head)
+    else:
+        forget(file)
+    return Cluster(file=file, path=path, head=head)

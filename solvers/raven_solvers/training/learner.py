@@ -1,0 +1,127 @@
+"""A model with its optimiser and data, on one worker or as one of several under DDP."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from raven_data.prepared import Dataset
+from raven_solvers.interface import Model, Moment, Panels, Targets
+from raven_solvers.team import Team
+from raven_solvers.training.batches import Batches
+from raven_solvers.training.checkpoints import RunState, Validation
+from raven_solvers.training.optimizer import Optimizer
+from raven_solvers.training.schedule import learning_rate
+from raven_solvers.training.scoring import score
+from raven_solvers.training.spec import RunSpec
+from raven_solvers.training.streams import stream, stream_seed
+
+
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """A small τ fills gradients with denormal numbers, which many CPUs handle very slowly."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+class _Losses(nn.Module):
+    """DDP averages the gradients of what `forward` computes."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, panels: Panels, targets: Targets, moment: Moment) -> dict[str, Tensor]:
+        return self.model.losses(panels, targets, moment)
+
+
+class Learner:
+    def __init__(self, spec: RunSpec, data: Dataset, device: torch.device, team: Team) -> None:
+        self._spec, self._device, self._team = spec, device, team
+        self._validation_parts = data.split("val")
+        self._batches = Batches(data.split("train"), spec.train, spec.seed, device, team)
+        torch.manual_seed(stream_seed(spec.seed, "initialisation"))
+        self._model = spec.family.build(spec.model, spec.size).to(device)
+        self._optimizer = Optimizer(self._model, spec.train)
+        self._losses: nn.Module = _Losses(self._model)
+        if team.size > 1:
+            # A model keeps its own buffers alike, from the whole batch: see `Team.joined`.
+            self._losses = DistributedDataParallel(self._losses, broadcast_buffers=False)
+
+    def start(self, stored: RunState | None) -> RunState:
+        if stored is None:
+            count = sum(each.numel() for each in self._model.parameters())
+            return RunState(parameters=count, weights={}, optimizer={})
+        self._model.load_state_dict(stored.weights)
+        self._optimizer.load_state_dict(stored.optimizer)
+        return stored
+
+    def advance(self, state: RunState, stop: int) -> RunState:
+        """Train up to step `stop`, then validate."""
+        started = time.perf_counter()
+        with _without_denormals():
+            metrics = self._train(range(state.step, stop))
+            scoring = score(self._model, self._validation_parts, self._device, self._team)
+        metrics |= {f"val/{name}": value for name, value in scoring.metrics.items()}
+        validation = Validation(
+            step=stop,
+            time=time.time(),
+            metrics=metrics,
+            counts={
+                each.part.layout: (each.part.count, int(each.correct.sum()))
+                for each in scoring.answers
+            },
+        )
+        weights = {
+            name: each.to("cpu", copy=True) for name, each in self._model.state_dict().items()
+        }
+        state = replace(
+            state,
+            step=stop,
+            weights=weights,
+            optimizer=self._optimizer.state_dict(),
+            history=[*state.history, validation],
+            seconds=state.seconds + time.perf_counter() - started,
+        )
+        if not all(map(math.isfinite, metrics.values())):
+            return replace(state, diverged=True, best=None, best_weights={})
+        record = state.best["metrics"]["val/accuracy"] if state.best else 0.0
+        if stop > self._spec.late_step and metrics["val/accuracy"] >= record:
+            return replace(state, best=validation, best_weights=weights)
+        return state
+
+    def _train(self, steps: range) -> dict[str, float]:
+        """The mean of each loss term. Sums stay on the device, so that no step waits for it."""
+        self._model.train()
+        sums: dict[str, Tensor] = {}
+        for step in steps:
+            terms = self._step(step)
+            sums = {name: sums.get(name, 0) + term.detach() for name, term in terms.items()}
+        by_worker = self._team.collected({name: total.item() for name, total in sums.items()})
+        means = {
+            f"loss/{name}": sum(each[name] for each in by_worker) / len(by_worker) / len(steps)
+            for name in sums
+        }
+        return {**means, "lr": learning_rate(self._spec.train, steps[-1])}
+
+    def _step(self, step: int) -> dict[str, Tensor]:
+        spec = self._spec
+        torch.manual_seed(stream_seed(spec.seed, "layers", step) + self._team.rank)  # for dropout
+        moment = Moment(
+            progress=step / spec.train.steps,
+            late=step >= spec.late_step,
+            rng=stream(spec.seed, "loss", step),
+            team=self._team,
+        )
+        terms: dict[str, Tensor] = self._losses(*self._batches.at(step), moment)
+        terms["total"].backward()
+        self._optimizer.step(learning_rate(spec.train, step))
+        return terms

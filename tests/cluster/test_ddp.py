@@ -1,0 +1,50 @@
+import pytest
+import torch
+from torch.testing import assert_close
+
+from processes import platform
+from raven_solvers.team import Team
+from support import final_weights, retrained, table, tiny_flags
+
+STUDY = """
+solver: johnny-act3
+space: {model.temperature: {choices: [0.5]}}
+model: {reseed_after: 2, codebook_update: moving_average, enumeration_share: 0.1}
+resources: {workers: 2}
+"""
+
+
+def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path):
+    (tmp_path / "team.yaml").write_text(STUDY)
+    # 41 validation problems do not divide between two workers.
+    flags = tiny_flags({"data.count": 207, "train.lr": 0.002})
+    output = platform("sweep", "team.yaml", "--trials", 1, "--seeds", 1, *flags, cwd=tmp_path)
+    assert "2 workers of 1 CPU each, under Ray Train" in output
+    for run in workspace.results.rows("runs"):
+        alone = retrained(run, tmp_path)
+        run_id = run["run_id"]
+        assert_close(
+            final_weights(workspace, run_id), final_weights(alone, run_id), atol=1e-4, rtol=0
+        )
+        ours, theirs = (
+            {
+                (row["step"], row["name"]): row["value"]
+                for row in each.results.get("metrics", run_id)
+            }
+            for each in (workspace, alone)
+        )
+        assert (10, "loss/l4_enumeration") in ours
+        assert ours == pytest.approx(theirs, rel=1e-3)
+    assert list(table(workspace, "evaluations").query("split == 'val'").n) == [41, 41]
+
+
+@pytest.mark.parametrize("share", [0.01, 0.4, 1])
+def test_the_workers_samples_average_to_that_of_the_whole_batch(share):
+    values = torch.randn(12, generator=torch.Generator().manual_seed(0))
+
+    def estimate(team):
+        part = values[team.part(len(values))]
+        rows, weight = team.sample(part, share, torch.Generator().manual_seed(1))
+        return weight * part[rows].mean()
+
+    assert_close(sum(estimate(Team(rank, 3)) for rank in range(3)) / 3, estimate(Team()))

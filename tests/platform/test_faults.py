@@ -1,0 +1,119 @@
+"""What a search makes of each kind of failure. end_to_end/ and cluster/ kill real processes."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+
+from raven_data.cache import prepare
+from raven_platform.data import sources_of
+from raven_platform.errors import WorkError
+from raven_platform.search.search import Search
+from raven_platform.tracking import mirror
+from raven_platform.workspace import Workspace
+from raven_reports.schema import SCHEMAS
+from raven_solvers.johnny.model import Johnny
+from support import (
+    CPU,
+    REPOSITORY,
+    assert_as_if_undisturbed,
+    context_of,
+    finish,
+    table,
+    tiny_job,
+    tiny_study,
+    work_through,
+)
+
+NO_PRUNING = {"search.trials": 6, "search.min_survivors": 1}
+
+
+def search_of(dataset, workspace, **changes):
+    return Search(
+        context_of(replace(tiny_study(settings=NO_PRUNING), **changes), dataset, workspace)
+    )
+
+
+def test_a_trial_may_lose_any_number_of_workers_while_it_makes_headway(dataset, workspace):
+    search = search_of(dataset, workspace)
+    for step in (2, 4, 6, 8):
+        trial = search.take()
+        assert trial.number == 0
+        next(run for run in search.job(trial).run(CPU) if run["steps"] == step)
+        search.end(trial, crash="the node died")
+    work_through(search)
+    assert set(table(workspace, "trials").state) == {"complete"}
+
+
+def test_out_of_memory_is_an_outcome_of_that_trial(dataset, workspace, monkeypatch):
+    search, losses = search_of(dataset, workspace), Johnny.losses
+    first = search.take()
+    monkeypatch.setattr(Johnny, "losses", lambda *_: torch.empty(2**55))
+    finish(search.job(first))
+    monkeypatch.setattr(Johnny, "losses", losses)
+    search.end(first, crash=None)
+    search.end(search.take(), crash="Task was killed due to the node running low on memory.")
+    work_through(search)
+    assert list(table(workspace, "trials").state) == ["failed"] * 2 + ["complete"] * 4
+    assert table(workspace, "runs").error.dropna().str.startswith("out of memory: ").sum() == 2
+
+
+def test_a_search_whose_first_trials_all_fail_stops_and_goes_on_once_mended(
+    dataset, workspace, monkeypatch
+):
+    search = search_of(dataset, workspace)
+    with monkeypatch.context() as broken:
+        broken.setattr(Johnny, "losses", lambda *_: 1 / 0)
+        assert len(work_through(search)) == 3
+    assert search.has_given_up
+    assert table(workspace, "runs").error.str.startswith("ZeroDivisionError").all()
+    work_through(search_of(dataset, workspace))
+    assert list(table(workspace, "trials").state) == ["complete"] * 6
+
+
+def test_an_mlflow_server_that_hangs_does_not_hold_up_training(dataset, workspace, monkeypatch):
+    monkeypatch.setattr(mirror, "_SECONDS_BETWEEN_PASSES", 0.01)
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "3600")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.getsockname()[1]}")
+        with mirror.mirrored_meanwhile(workspace, ""):
+            unanswered, _ = server.accept()
+            assert finish(tiny_job(dataset, workspace))["status"] == "complete"
+        unanswered.close()
+
+
+MOUNTS = ["unshare", "--map-root-user", "--mount"]
+CAN_MOUNT = shutil.which("unshare") and not subprocess.run([*MOUNTS, "true"]).returncode
+
+
+@pytest.mark.skipif(not CAN_MOUNT, reason="needs Linux namespaces, for a small disk")
+def test_a_full_disk_stops_the_search_and_damages_nothing(dataset, tmp_path):
+    (tmp_path / "disk").mkdir()
+    script = 'mount -t tmpfs -o size=300k small disk && "$@" && cp -r disk/workspace .'
+    command = [*MOUNTS, "sh", "-c", script, "sh", sys.executable, __file__]
+    subprocess.run(command, cwd=tmp_path, check=True, env=_with_test_helpers())
+
+    workspace = Workspace.existing(str(tmp_path / "workspace"))
+    assert all(table(workspace, name) is not None for name in SCHEMAS)
+    assert 0 < len(table(workspace, "trials")) < 6
+    assert not list(tmp_path.rglob("*.draft"))
+    work_through(search_of(dataset, workspace))
+    assert list(table(workspace, "trials").state) == ["complete"] * 6
+    assert_as_if_undisturbed(workspace, workspace.results.rows("runs"), tmp_path)
+
+
+def _with_test_helpers():
+    return os.environ | {"PYTHONPATH": str(REPOSITORY / "tests")}
+
+
+if __name__ == "__main__":  # on the small disk
+    torch.set_num_threads(1)
+    data = tiny_study().data
+    search = search_of(prepare(sources_of(data), data.size), Workspace.create("disk/workspace"))
+    with pytest.raises((WorkError, OSError), match="No space left on device"):
+        work_through(search)
