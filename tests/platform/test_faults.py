@@ -53,7 +53,11 @@ def test_a_trial_may_lose_any_number_of_workers_while_it_makes_headway(dataset, 
 def test_out_of_memory_is_an_outcome_of_that_trial(dataset, workspace, monkeypatch):
     search, losses = search_of(dataset, workspace), Johnny.losses
     first = search.take()
-    monkeypatch.setattr(Johnny, "losses", lambda *_: torch.empty(2**55))
+
+    def exhaust(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+    monkeypatch.setattr(Johnny, "losses", exhaust)
     finish(search.job(first))
     monkeypatch.setattr(Johnny, "losses", losses)
     search.end(first, crash=None)
