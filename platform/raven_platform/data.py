@@ -52,7 +52,7 @@ def _downloaded(uri: str, layouts: tuple[str, ...]) -> Path:
 
     with FileLock(root.with_suffix(".lock")), ThreadPoolExecutor(_N_DOWNLOADS) as pool:
         list(pool.map(download, wanted, wanted.values()))
-        for path in root.rglob("*"):
-            if path.is_file() and path not in wanted:
-                path.unlink()
+        for copy in root.rglob("*"):
+            if copy.is_file() and copy not in wanted:
+                copy.unlink()
     return root / PurePosixPath(remote.path).name

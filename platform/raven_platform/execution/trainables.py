@@ -46,7 +46,7 @@ def _meet_on_loopback(meeting_point: Path, placement: Placement) -> None:
     os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
     torch.distributed.init_process_group(
         "nccl" if placement.gpus else "gloo",
-        store=torch.distributed.FileStore(str(meeting_point), placement.workers),
+        init_method=f"file://{meeting_point}",
         rank=ray.train.get_context().get_world_rank(),
         world_size=placement.workers,
     )

@@ -62,7 +62,7 @@ class JohnnySettings(ModelSettings):
     """Share of a batch's (problem, position) pairs that ℓ4 samples; 1 is exact."""
 
     @model_validator(mode="after")
-    def _check_combination(self) -> ModelSettings:
+    def _check_combination(self) -> "JohnnySettings":
         if self.width % self.heads:
             raise ValueError(f"heads must divide width, got {self.heads} and {self.width}")
         if self.enumeration_weight and self.codebook_size < 2:
