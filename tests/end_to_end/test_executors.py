@@ -31,7 +31,7 @@ each_executor = pytest.mark.parametrize("executor", ["actor", "train"])
 
 # At one trial at a time the order is fixed, and ASHA stops the second, so the confirming run can
 # start only if the stopped trial's worker was freed.
-STUDY = "solver: johnny-act3\nspace: {train.lr: {choices: [1e-9, 5e-3]}}\nseed: SEED"
+STUDY = "solver: johnny-act3\nspace: {train.lr: {choices: [1e-9, 5e-3]}}\nseed: 1"
 SETTINGS = {
     "train.steps": 200,
     "resources.parallel": 1,
