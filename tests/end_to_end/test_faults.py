@@ -43,7 +43,8 @@ def test_a_killed_worker_and_driver_lose_nothing_double_nothing_and_go_on_from_c
             )
         )
         sweep.process.kill()
-        assert sweep.survivors() == []
+        # Ray's two agents spend a minute on trying to report the death, and then end.
+        assert sweep.survivors(seconds=150) == []
     platform("status", cwd=tmp_path)
     Mirror(workspace).sync()  # so that MLflow holds unfinished runs, whenever the kill came
     before = {name: table(workspace, name) for name in ("runs", "trials", "metrics")}

@@ -21,11 +21,11 @@ def default_profile(device: Device) -> Profile:
 
 
 def announce(study: Study, where: str, **more: object) -> None:
-    layouts = ", ".join(study.data.layouts) or "all its layouts"
+    layouts = f" ({', '.join(study.data.layouts)})" if study.data.layouts else ""
     say_facts(
         {
             "Runs on": where,
-            "Data": f"{study.data.folder or 'generated'} ({layouts})",
+            "Data": f"{study.data.folder or 'generated problems'}{layouts}",
             "Profile": study.profile,
             "Solver": study.solver.name,
             **more,
