@@ -1,3 +1,4 @@
+import logging
 import os
 import socket
 import sys
@@ -65,6 +66,7 @@ def aws(monkeypatch):
     import boto3
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"

@@ -42,6 +42,7 @@ def cluster(folder, n_workers, cpus, gpus):
     (folder / "home/ray_bootstrap_config.yaml").write_text("{}")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short:  # for socket paths
         environment = os.environ | {
+            "CUDA_VISIBLE_DEVICES": "99",  # Ray wants an id for a declared GPU; no machine has this
             "HOME": str(folder / "home"),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "RAY_AUTH_MODE": "token",

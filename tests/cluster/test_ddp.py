@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from processes import platform
+from raven_platform.evaluation import spec_of
 from raven_solvers.team import Team
 from support import final_weights, retrained, table, tiny_flags
 
@@ -14,6 +15,17 @@ resources: {workers: 2}
 """
 
 
+def outputs(workspace, run):
+    """Weights are not compared: Adam magnifies rounding in biases that cancel out."""
+    spec = spec_of(run)
+    model = spec.family.build(spec.model, spec.size).eval()
+    model.load_state_dict(final_weights(workspace, run["run_id"]))
+    panels = torch.rand(4, 16, spec.size, spec.size, generator=torch.Generator().manual_seed(0))
+    tokens = model.encoder(panels)
+    rebuilt = model.decoder(tokens.flatten(0, 1))
+    return model(panels).log_softmax(-1), tokens, rebuilt, model.codebook.vectors
+
+
 def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path):
     (tmp_path / "team.yaml").write_text(STUDY)
     # 41 validation problems do not divide between two workers.
@@ -23,9 +35,7 @@ def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path
     for run in workspace.results.rows("runs"):
         alone = retrained(run, tmp_path)
         run_id = run["run_id"]
-        assert_close(
-            final_weights(workspace, run_id), final_weights(alone, run_id), atol=1e-4, rtol=0
-        )
+        assert_close(outputs(workspace, run), outputs(alone, run), atol=1e-4, rtol=0)
         ours, theirs = (
             {
                 (row["step"], row["name"]): row["value"]

@@ -96,7 +96,7 @@ class SweepView:
         if not self._trained:
             return counts
         seconds = self._runs_left() * self._seconds / self._trained / self._placement.parallel
-        return f"{counts}, about {duration(seconds)} left"
+        return f"{counts}, about {duration(seconds)} left" if seconds >= 1 else counts
 
     def _best(self) -> list[Trial]:
         complete = [trial for trial in self._ledger.trials("search") if trial.state == "complete"]
@@ -139,4 +139,4 @@ class SweepView:
 
 
 def _name(trial: Trial) -> str:
-    return f"{trial.arm}, seed {trial.seed}" if trial.arm else f"trial {trial.number}"
+    return f"confirm {trial.arm}, seed {trial.seed}" if trial.arm else f"trial {trial.number}"
