@@ -1,5 +1,6 @@
 """The seven layouts of RAVEN (Zhang et al., "RAVEN: A Dataset for Relational and Analogical
-Visual rEasoNing"), and the symmetries under which each keeps its rules."""
+Visual rEasoNing"), and the symmetries under which each keeps its rules. The regimes of PGM
+(Barrett et al., "Measuring abstract reasoning in neural networks") are chosen and scored alike."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -26,86 +27,133 @@ class Slot(NamedTuple):
     side: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Component:
     """Slots that share one set of rules, and the levels their objects may take."""
 
+    name: str
+    arrangement: str  # both names are those of the datasets' XML
     slots: tuple[Slot, ...]
-    types: range = range(1, 6)
     sizes: range = range(6)
     colors: range = range(10)
 
+    def levels(self, attribute: str) -> range:
+        counts = range(1, len(self.slots) + 1)
+        return {
+            "Number": counts,
+            "Type": range(1, 6),
+            "Size": self.sizes,
+            "Color": self.colors,
+            "Angle": range(8),
+        }[attribute]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Layout:
     name: str  # the datasets' folder
     column: str  # the papers' table heading
+    structure: str
     components: tuple[Component, ...]
     symmetries: tuple[Symmetry, ...]
 
     @property
+    def is_pgm(self) -> bool:
+        return not self.components
+
+    @property
     def has_grid(self) -> bool:
         """Whether rules may govern positions."""
-        return any(len(component.slots) > 1 for component in self.components)
+        return self.is_pgm or any(len(component.slots) > 1 for component in self.components)
 
 
-def _single(row: float, column: float, side: float) -> Component:
-    return Component((Slot(row, column, side),))
+def _single(name: str, row: float, column: float, side: float) -> Component:
+    return Component(name, f"{name}_Center_Single", (Slot(row, column, side),))
 
 
-def _grid(centres: tuple[float, ...], side: float, sizes: range = range(6)) -> Component:
-    slots = tuple(Slot(row, column, side) for row in centres for column in centres)
-    return Component(slots, sizes=sizes)
+def _grid(centres: tuple[float, ...], side: float) -> tuple[Slot, ...]:
+    return tuple(Slot(row, column, side) for row in centres for column in centres)
 
 
-_OUTER = Component((Slot(0.5, 0.5, 1),), sizes=range(3, 6), colors=range(1))
+_CENTER = Component("Grid", "Center_Single", _grid((0.5,), 1))
+_FOUR = Component("Grid", "Distribute_Four", _grid((0.25, 0.75), 0.5))
+_NINE = Component("Grid", "Distribute_Nine", _grid((0.16, 0.5, 0.83), 0.33))
+_OUTER = Component("Out", "Out_Center_Single", _CENTER.slots, range(3, 6), range(1))
+_INNER_FOUR = Component("In", "In_Distribute_Four", _grid((0.42, 0.58), 0.15), range(2, 6))
 _ANY = tuple(Symmetry(bits) for bits in range(8))
 # A Position progression shifts slots in reading order. A half-turn reverses that order and so
 # leaves a progression; every other symmetry scrambles it.
 _HALF_TURN = (Symmetry.NONE, Symmetry.LEFT_RIGHT | Symmetry.UP_DOWN)
+_MIRROR = (Symmetry.NONE, Symmetry.LEFT_RIGHT)
 
-LAYOUTS = {
+RAVEN_LAYOUTS = {
     layout.name: layout
     for layout in (
-        Layout("center_single", "Center", (_single(0.5, 0.5, 1),), _ANY),
-        Layout("distribute_four", "2x2Grid", (_grid((0.25, 0.75), 0.5),), _HALF_TURN),
-        Layout("distribute_nine", "3x3Grid", (_grid((0.16, 0.5, 0.83), 0.33),), _HALF_TURN),
+        Layout("center_single", "Center", "Singleton", (_CENTER,), _ANY),
+        Layout("distribute_four", "2x2Grid", "Singleton", (_FOUR,), _HALF_TURN),
+        Layout("distribute_nine", "3x3Grid", "Singleton", (_NINE,), _HALF_TURN),
         Layout(
             "left_center_single_right_center_single",
             "L-R",
-            (_single(0.5, 0.25, 0.5), _single(0.5, 0.75, 0.5)),
+            "Left_Right",
+            (_single("Left", 0.5, 0.25, 0.5), _single("Right", 0.5, 0.75, 0.5)),
             (Symmetry.NONE, Symmetry.UP_DOWN),
         ),
         Layout(
             "up_center_single_down_center_single",
             "U-D",
-            (_single(0.25, 0.5, 0.5), _single(0.75, 0.5, 0.5)),
-            (Symmetry.NONE, Symmetry.LEFT_RIGHT),
+            "Up_Down",
+            (_single("Up", 0.25, 0.5, 0.5), _single("Down", 0.75, 0.5, 0.5)),
+            _MIRROR,
         ),
         Layout(
-            "in_center_single_out_center_single", "O-IC", (_OUTER, _single(0.5, 0.5, 0.33)), _ANY
+            "in_center_single_out_center_single",
+            "O-IC",
+            "Out_In",
+            (_OUTER, _single("In", 0.5, 0.5, 0.33)),
+            _ANY,
         ),
         Layout(
             "in_distribute_four_out_center_single",
             "O-IG",
-            (_OUTER, _grid((0.42, 0.58), 0.15, sizes=range(2, 6))),
+            "Out_In",
+            (_OUTER, _INNER_FOUR),
             _HALF_TURN,
         ),
     )
 }
 
+# PGM's shapes stand upright, so only a mirror leaves them as they are.
+PGM_REGIMES = {
+    name: Layout(name, column, "", (), _MIRROR)
+    for name, column in (
+        ("neutral", "Neutral"),
+        ("interpolation", "Interpolation"),
+        ("extrapolation", "Extrapolation"),
+        ("attrs.pairs", "Held-out attribute pairs"),
+        ("attr.rel.pairs", "Held-out triple pairs"),
+        ("attr.rels", "Held-out triples"),
+        ("attrs.line.type", "Held-out line-type"),
+        ("attrs.shape.color", "Held-out shape-colour"),
+    )
+}
+
+LAYOUTS = RAVEN_LAYOUTS | PGM_REGIMES
+
 
 def layout_names(spellings: Iterable[str]) -> tuple[str, ...]:
     """Folder names, once each and in the papers' order, from folder names or table headings."""
-    known = {
-        spelling.lower(): layout.name
+    known = {"all": list(RAVEN_LAYOUTS)} | {
+        spelling.lower(): [layout.name]
         for layout in LAYOUTS.values()
         for spelling in (layout.name, layout.column)
     }
     chosen = set()
     for spelling in spellings:
         if spelling.lower() not in known:
-            choices = ", ".join(f"{layout.name} ({layout.column})" for layout in LAYOUTS.values())
-            raise DataError(f"unknown layout {spelling!r}; choose from {choices}")
-        chosen.add(known[spelling.lower()])
+            choices = ", ".join(f"{each.name} ({each.column})" for each in RAVEN_LAYOUTS.values())
+            raise DataError(
+                f"unknown layout {spelling!r}; choose from {choices}, or all; "
+                f"for PGM, from {', '.join(PGM_REGIMES)}"
+            )
+        chosen.update(known[spelling.lower()])
     return tuple(name for name in LAYOUTS if name in chosen)

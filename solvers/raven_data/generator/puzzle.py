@@ -1,95 +1,90 @@
-"""Compose one problem from rules, options and the renderer."""
+"""Compose one problem from its components and options."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import partial
 from random import Random
 
 import numpy as np
 
-from raven_data.generator.options import Levels, bisected_options
-from raven_data.generator.render import ANGLES, Panel, Shape, render
-from raven_data.generator.rules import draw_rule
+from raven_data.generator.judge import Judge
+from raven_data.generator.matrix import draw_matrix
+from raven_data.generator.options import OptionMaker, Style
+from raven_data.generator.regimes import Generalization, allowed_rules
 from raven_data.layouts import Layout
-from raven_data.problem import (
-    ATTRIBUTES,
-    N_CONTEXT,
-    ROWS_PER_COMPONENT,
-    RULE_MATRIX_SHAPE,
-    RULES,
-    Bytes,
-    Problem,
-    Split,
-)
+from raven_data.problem import N_CONTEXT, Split
+from raven_data.records import Problem, rule_matrix_of
+from raven_data.render import look, render
+from raven_data.scene import Change, Panel, Scene
 
 # Part of every generated set's fingerprint: raise it whenever any problem would change.
 VERSION = 1
-SUPPORTED_LAYOUTS = ("center_single",)
+GENERATED = "generated"
+# The last digits of each split's problem numbers, as in the datasets.
+DIGITS: dict[Split, range] = {"train": range(6), "val": range(6, 8), "test": range(8, 10)}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """With a layout and a number, all that a problem depends on."""
+
+    style: Style = "I-RAVEN"
+    generalization: Generalization | None = None
+    seed: int = 0
+
+    @property
+    def variant(self) -> str:
+        return "_".join(filter(None, (GENERATED, self.style, self.generalization)))
+
+    @property
+    def signature(self) -> str:
+        return f"{self.variant} version {VERSION} seed {self.seed}"
 
 
 @dataclass(frozen=True)
 class Puzzle:
     """A problem before it is drawn."""
 
-    panels: list[Panel]
-    target: int
-    rule_matrix: Bytes
+    scene: Scene
+    changes: list[tuple[Change, ...]]  # by option
+
+    @property
+    def target(self) -> int:
+        return self.changes.index(())
 
     def drawn(self, size: int) -> Problem:
-        panels = np.stack([render(panel, size) for panel in self.panels])
-        return Problem(panels, self.target, self.rule_matrix)
+        scene = self.scene
+        panels = np.stack([render(scene.layout, panel, size) for panel in scene.panels])
+        return Problem(panels, self.target, rule_matrix_of(scene), scene)
 
 
 def split_of(number: int) -> Split:
-    """Six, two and two of every ten problems, as in the datasets."""
-    return "train" if number % 10 < 6 else "val" if number % 10 < 8 else "test"
+    return next(split for split, digits in DIGITS.items() if number % 10 in digits)
 
 
-def make_puzzle(layout: Layout, seed: int, number: int) -> Puzzle:
-    """Problem `number` of a set. It depends on nothing but these arguments."""
-    rng = Random(f"{layout.name}/{seed}/{number}")
-    ranges = {
-        (index, attribute): levels
-        for index, component in enumerate(layout.components)
-        for attribute, levels in (
-            ("Type", component.types),
-            ("Size", component.sizes),
-            ("Color", component.colors),
-        )
-    }
-    rules = {key: draw_rule(key[1], levels, rng) for key, levels in ranges.items()}
-    cells = [
-        {key: rows[row][column] for key, (_, rows) in rules.items()}
-        for row in range(3)
-        for column in range(3)
-    ]
-    options = bisected_options(cells[-1], ranges, rng)
-    # Angle is noise: each object keeps one along its row, and so in all the options.
-    angles = [[rng.randrange(len(ANGLES)) for _ in layout.components] for _ in range(3)]
-    panels = [_panel(layout, cells[cell], angles[cell // 3]) for cell in range(N_CONTEXT)]
-    panels += [_panel(layout, option, angles[-1]) for option in options]
-    names = {key: name for key, (name, _) in rules.items()}
-    return Puzzle(panels, options.index(cells[-1]), _rule_matrix(names))
+def _home_of(layout: Layout, context: list[Panel]) -> Split:
+    """The one split in which a context may ever appear, whatever the seed, style or count."""
+    looks = [tuple(map(look, layout.components, panel)) for panel in context]
+    return split_of(int.from_bytes(hashlib.sha256(repr(looks).encode()).digest()[:8]))
 
 
-def _panel(layout: Layout, levels: Levels, angles: list[int]) -> Panel:
-    return tuple(
-        Shape(
-            slot,
-            levels[index, "Type"],
-            levels[index, "Size"],
-            levels[index, "Color"],
-            angles[index],
-        )
-        for index, component in enumerate(layout.components)
-        for slot in component.slots
-    )
-
-
-def _rule_matrix(rules: dict[tuple[int, str], str]) -> Bytes:
-    # A component with one slot holds its number and position constant.
-    fixed = {(index, name): "Constant" for index, _ in rules for name in ("Number", "Position")}
-    matrix = np.zeros(RULE_MATRIX_SHAPE, np.uint8)
-    for (index, attribute), rule in (fixed | rules).items():
-        column = ATTRIBUTES.index(attribute)
-        row = index * ROWS_PER_COMPONENT + max(column - 1, 0)  # Number and Position share a row
-        matrix[row, [RULES.index(rule), len(RULES) + column]] = 1
-    return matrix
+def make_puzzle(recipe: Recipe, layout: Layout, number: int) -> Puzzle:
+    rng = Random(f"{layout.name}/{recipe.seed}/{number}")
+    split = split_of(number)
+    allowed = partial(allowed_rules, recipe.generalization, split)
+    while True:
+        matrices = [draw_matrix(component, allowed, rng) for component in layout.components]
+        *context, answer = zip(*(figures for _, figures in matrices), strict=True)
+        if _home_of(layout, context) != split:
+            continue
+        groups = [group for group, _ in matrices]
+        judges = [
+            Judge(component, group, figures[:N_CONTEXT])
+            for component, (group, figures) in zip(layout.components, matrices, strict=True)
+        ]
+        if not all(judge.knows_parameters() for judge in judges):
+            continue
+        if options := OptionMaker(layout, groups, judges, answer, rng).make(recipe.style):
+            rng.shuffle(options)
+            panels = [*context, *(option.panel for option in options)]
+            return Puzzle(Scene(layout, panels, groups), [option.changes for option in options])

@@ -1,0 +1,33 @@
+"""Tell wrong options from right ones as a solver must: without knowing the rules' labels."""
+
+from collections.abc import Sequence
+
+from raven_data.layouts import Component
+from raven_data.rules import PLACEMENT
+from raven_data.scene import Figure, RuleGroup, explanations_of
+
+
+class Judge:
+    """Knows every way in which one component's context could go on."""
+
+    def __init__(self, component: Component, group: RuleGroup, context: Sequence[Figure]) -> None:
+        self._rules = [rule for rule in group.rules if group.is_meaningful(rule)]
+        self._traits = [rule.attribute for rule in self._rules[1:]]
+        self._explanations = {
+            attribute: explanations_of(attribute, context, component)
+            for attribute in ("Number", "Position", *self._traits)
+        }
+
+    def knows_parameters(self) -> bool:
+        """False if, say, adding and taking away both explain the rows."""
+        return all(
+            sum(each.name == rule.name for each in self._explanations[rule.attribute]) == 1
+            for rule in self._rules
+            if rule.attribute != PLACEMENT
+        )
+
+    def accepts(self, figure: Figure) -> bool:
+        def fits(attribute: str) -> bool:
+            return figure.value(attribute) in self._explanations[attribute].values()
+
+        return (fits("Number") or fits("Position")) and all(map(fits, self._traits))

@@ -1,0 +1,117 @@
+"""A problem and its labels, and the fixed-size record in which prepared data holds them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raven_data.layouts import Layout
+from raven_data.problem import N_PANELS, Bytes
+from raven_data.rules import PARAMETERS, Rule
+from raven_data.scene import RULED, TRAITS, RuleGroup, Scene
+
+# "objects" stands for all that only the XML tells: the objects, and the rules' parameters.
+Label = Literal["rules", "objects"]
+Records = NDArray[np.void]
+
+# RAVEN's `meta_matrix` has four rows per component; PGM's has a row per triple.
+_RAVEN_COLUMNS = (*PARAMETERS, "Number", "Position", *RULED)
+PGM_COLUMNS = (
+    *("shape", "line"),
+    *("color", "number", "position", "size", "type"),
+    *("progression", "XOR", "OR", "AND", "consistent_union"),
+)
+_ROWS_PER_COMPONENT = 4
+_MAX_COMPONENTS, _MAX_SLOTS = 2, 9
+
+
+@dataclass(frozen=True)
+class Problem:
+    panels: Bytes  # (16, size, size): the context row by row, then the options; 255 is white
+    target: int
+    rule_matrix: Bytes | None
+    scene: Scene | None
+
+    @property
+    def labels(self) -> set[Label]:
+        held: dict[Label, object] = {"rules": self.rule_matrix, "objects": self.scene}
+        return {label for label, value in held.items() if value is not None}
+
+
+def rule_matrix_shape(layout: Layout) -> tuple[int, int]:
+    if layout.is_pgm:
+        return 4, len(PGM_COLUMNS)
+    return _MAX_COMPONENTS * _ROWS_PER_COMPONENT, len(_RAVEN_COLUMNS)
+
+
+def record_type(layout: Layout, size: int) -> np.dtype:
+    shape = rule_matrix_shape(layout)
+    of_scene = [
+        ("rule_parameters", "i1", shape[:1]),
+        ("objects", "i1", (N_PANELS, _MAX_COMPONENTS, _MAX_SLOTS, len(TRAITS))),  # -1: none there
+    ]
+    return np.dtype(
+        [
+            ("number", "<i8"),
+            ("target", "<i8"),
+            ("rule_matrix", "u1", shape),
+            ("meaningful", "?", shape[:1]),  # the rows that state a rule which is known to hold
+            *([] if layout.is_pgm else of_scene),
+            ("panels", "u1", (N_PANELS, size, size)),
+        ]
+    )
+
+
+def fill(record: np.void, number: int, problem: Problem, layout: Layout) -> None:
+    """Write a problem into a record of zeros."""
+    record["number"], record["target"], record["panels"] = number, problem.target, problem.panels
+    if problem.rule_matrix is not None:
+        record["rule_matrix"] = problem.rule_matrix
+        record["meaningful"] = problem.rule_matrix.any(1)
+    if layout.is_pgm:
+        return
+    objects = record["objects"]
+    objects[...] = -1
+    groups = problem.scene.groups if problem.scene else _groups_without_xml(record["rule_matrix"])
+    for row, (rule, group) in enumerate((rule, each) for each in groups for rule in each.rules):
+        record["rule_parameters"][row] = rule.parameter
+        record["meaningful"][row] &= group.is_meaningful(rule)
+    for cell, panel in enumerate(problem.scene.panels if problem.scene else ()):
+        for index, figure in enumerate(panel):
+            for slot, *levels in zip(*figure, strict=True):
+                objects[cell, index, slot] = levels
+
+
+def _groups_without_xml(matrix: Bytes) -> list[RuleGroup]:
+    """Uniformity is unknown, so a Constant that might be empty is taken to be."""
+    rules = [Rule("/".join(names[1:]), "".join(names[:1]), 0) for names in _names(matrix)]
+    halves = rules[:_ROWS_PER_COMPONENT], rules[_ROWS_PER_COMPONENT:]
+    return [RuleGroup(tuple(half), uniform=False) for half in halves]
+
+
+def rule_matrix_of(scene: Scene) -> Bytes:
+    matrix = np.zeros(rule_matrix_shape(scene.layout), np.uint8)
+    for row, rule in enumerate(rule for group in scene.groups for rule in group.rules):
+        for name in (rule.name, *rule.attribute.split("/")):
+            matrix[row, _RAVEN_COLUMNS.index(name)] = 1
+    return matrix
+
+
+def _names(matrix: Bytes) -> list[list[str]]:
+    columns = PGM_COLUMNS if matrix.shape[1] == len(PGM_COLUMNS) else _RAVEN_COLUMNS
+    return [
+        [name for name, bit in zip(columns, row, strict=True) if bit] for row in matrix.tolist()
+    ]
+
+
+def rule_labels(record: np.void) -> list[str]:
+    """The meaningful rules, such as `0:Size:Arithmetic` (component 0), or `shape:size:XOR`."""
+    matrix = record["rule_matrix"]
+    return [
+        ":".join(names)
+        if matrix.shape[1] == len(PGM_COLUMNS)
+        else f"{row // _ROWS_PER_COMPONENT}:{'/'.join(names[1:])}:{names[0]}"
+        for row, names in enumerate(_names(matrix))
+        if record["meaningful"][row]
+    ]
