@@ -7,7 +7,7 @@ provider:
   type: local
   head_ip: FILL-IN
   worker_ips: [FILL-IN, FILL-IN]
-  worker_resources: {CPU: 8, GPU: 1}  # what each worker has; `platform sweep` plans by it
+  worker_resources: {CPU: 8, GPU: 1}  # FILL-IN: what each worker has
   workspace: /FILL-IN/workspace  # a folder that all the machines mount, or s3://bucket/prefix
 
 auth:

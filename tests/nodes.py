@@ -74,6 +74,7 @@ def _keep(folder, n_workers, cpus, gpus):
 
     small = {"object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
     head = {"num_cpus": 0, "include_dashboard": True, "dashboard_port": 0, **small}
+    head["dashboard_agent_listen_port"] = 0  # another test's Ray may hold the usual one
     os.environ["RAVEN_PLATFORM_CACHE"] = f"{folder}/head"
     ray = Cluster(initialize_head=True, head_node_args=head | {"dashboard_host": "127.0.0.1"})
 

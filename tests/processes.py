@@ -1,5 +1,6 @@
 """Run `platform` as a user does, in processes of its own."""
 
+import signal
 import subprocess
 import sys
 import time
@@ -34,7 +35,13 @@ class Watched:
         self.log = cwd / "output.log"
         with self.log.open("w") as log:
             self.process = psutil.Popen(
-                [*PLATFORM, *map(str, words)], cwd=cwd, env=env, stdout=log, stderr=log
+                [*PLATFORM, *map(str, words)],
+                cwd=cwd,
+                env=env,
+                stdout=log,
+                stderr=log,
+                # A shell's background jobs ignore Ctrl-C, and so would their children.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         self.descendants = set()
 

@@ -44,8 +44,7 @@ class Job:
 
         In a team it is raised instead, since it may only be the echo of a lost worker.
         """
-        row = team.collected(self.stored_run())[0]
-        if row and row["status"] in SETTLED:
+        if row := team.collected(self._settled_run())[0]:
             yield row
             return
         attempt = {**self._base_row(), **provenance(), "device": str(device), "error": None}
@@ -60,7 +59,13 @@ class Job:
             )
 
     def record_failure(self, message: str) -> Row:
-        return self._put_run({**self._base_row(), "status": "failed", "error": explained(message)})
+        failure = {"status": "failed", "error": explained(message)}
+        return self._settled_run() or self._put_run(self._base_row() | failure)
+
+    def _settled_run(self) -> Row | None:
+        """Another study may be training the same run, and may get to its end first."""
+        row = self.stored_run()
+        return row if row and row["status"] in SETTLED else None
 
     def _base_row(self) -> Row:
         spec = self.spec
@@ -83,6 +88,8 @@ class Job:
 
     def _record(self, attempt: Row, state: RunState) -> Row:
         """The row of `runs` goes last, so that what it claims is already there."""
+        if settled := self._settled_run():
+            return settled
         run_id, results = self.spec.run_id, self.workspace.results
         results.put(
             "metrics",

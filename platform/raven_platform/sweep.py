@@ -19,7 +19,7 @@ from raven_platform.execution.tuning import run_campaign
 from raven_platform.search.campaign import Context
 from raven_platform.search.confirmation import Confirmation
 from raven_platform.search.ledger import Ledger, Trial
-from raven_platform.search.search import Search
+from raven_platform.search.search import Search, check_against_earlier_trials
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
@@ -41,6 +41,7 @@ class Sweep:
     ) -> StudyRecord:
         context = Context(self.study, self.dataset, self.workspace, self.ledger, on_change, on_loss)
         deadline = Deadline(self.study.resources.hours)
+        check_against_earlier_trials(self.study, self.ledger)
         self._declare()
         with ExitStack() as stack:
 

@@ -32,7 +32,7 @@ class Folder:
     def at(cls, location: str) -> "Folder":
         """From a local path, or a URI such as s3://bucket/prefix."""
         if not is_uri(location):
-            return cls(fs.LocalFileSystem(), str(Path(location).expanduser().absolute()))
+            return cls(fs.LocalFileSystem(), str(Path(os.path.expanduser(location)).absolute()))
         try:
             filesystem, path = fs.FileSystem.from_uri(location)
         except (pa.ArrowException, OSError) as error:

@@ -58,8 +58,18 @@ _LATEX = str.maketrans(
 )
 
 
+# What pdfLaTeX can set without packages: ASCII, most of Latin-1, and a few more.
+_BEYOND_PDFLATEX = re.compile(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿĆćČčĚěĞğŁłŃńŒœŘřŚśŞşŠšŹ-ž\u2013\u2014]")
+
+
+def _or_code_point(match: re.Match[str]) -> str:
+    """XeLaTeX and LuaLaTeX get the character, and pdfLaTeX its number in place of an error."""
+    return rf"{{\ifdefined\Umathchar {match[0]}\else [U+{ord(match[0]):04X}]\fi}}"
+
+
 def latex_text(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split())).translate(_LATEX)
+    escaped = unicodedata.normalize("NFC", " ".join(text.split())).translate(_LATEX)
+    return _BEYOND_PDFLATEX.sub(_or_code_point, escaped)
 
 
 def to_latex(table: Table) -> str:

@@ -1,16 +1,22 @@
+from itertools import islice
+
 import pytest
 import torch
 from torch.testing import assert_close
 
 from processes import platform
+from raven_data.cache import prepare
+from raven_platform.data import sources_of
 from raven_platform.evaluation import spec_of
 from raven_solvers.team import Team
-from support import final_weights, retrained, table, tiny_flags
+from support import CPU, context_of, final_weights, retrained, table, tiny_flags, tiny_study
 
 STUDY = """
 solver: johnny-act3
-space: {model.temperature: {choices: [0.5]}}
-model: {reseed_after: 2, codebook_update: moving_average, enumeration_share: 0.1}
+space: {model.codebook_update: {choices: [gradient, moving_average]}}
+model: {reseed_after: 2, enumeration_share: 0.1, temperature: 0.5}
+search: {min_survivors: 1}
+confirm: {candidates: 1, seeds: 1}
 resources: {workers: 2}
 """
 
@@ -29,8 +35,16 @@ def outputs(workspace, run):
 def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path):
     (tmp_path / "team.yaml").write_text(STUDY)
     # 41 validation problems do not divide between two workers.
-    flags = tiny_flags({"data.count": 207, "train.lr": 0.002})
-    output = platform("sweep", "team.yaml", "--trials", 1, "--seeds", 1, *flags, cwd=tmp_path)
+    settings = {"data.count": 207, "train.lr": 0.002}
+    study = tiny_study(tmp_path / "team.yaml", settings)
+    dataset = prepare(sources_of(study.data), study.data.size)
+    begun = context_of(study, dataset, workspace).job({"model.codebook_update": "gradient"}, 0)
+    list(islice(begun.run(CPU), 2))
+    before = table(workspace, "metrics")
+
+    output = platform("sweep", "team.yaml", *tiny_flags(settings), cwd=tmp_path)
+    # The team took that run up at its checkpoint: a step trained again would bear a later time.
+    assert len(before.merge(table(workspace, "metrics"))) == len(before) > 0
     assert "2 workers of 1 CPU each, under Ray Train" in output
     for run in workspace.results.rows("runs"):
         alone = retrained(run, tmp_path)
@@ -45,7 +59,7 @@ def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path
         )
         assert (10, "loss/l4_enumeration") in ours
         assert ours == pytest.approx(theirs, rel=1e-3)
-    assert list(table(workspace, "evaluations").query("split == 'val'").n) == [41, 41]
+    assert list(table(workspace, "evaluations").query("split == 'val'").n) == [41] * 3
 
 
 @pytest.mark.parametrize("share", [0.01, 0.4, 1])

@@ -164,3 +164,12 @@ def test_storage_out_of_reach_is_refused(platform, aws, free_port):
     uri = f"s3://bucket/x?endpoint_override=127.0.0.1:{free_port}&scheme=http&region=us-east-1"
     status, output = platform("sweep", ACT3, "--workspace", uri, *tiny_flags())
     assert (status, "cannot use s3://bucket/x" in output) == (2, True)
+
+
+def test_a_cluster_launched_from_another_file_is_used_too(platform, launch, tmp_path):
+    launch("cluster-lab.yaml")
+    (tmp_path / "cluster-lab.yaml").unlink()
+    (tmp_path / "cluster-size.yaml").write_text("solver: johnny-act1")
+    assert "cluster raven-lab, 2 at a time" in platform("sweep", ACT3, "--dry-run")[1]
+    lab_state(tmp_path, "terminated")
+    assert "Runs on  this machine, " in platform("sweep", ACT3, "--dry-run")[1]

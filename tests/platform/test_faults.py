@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from processes import mlflow_runs
 from raven_data.cache import prepare
 from raven_platform.data import sources_of
 from raven_platform.errors import WorkError
@@ -61,10 +62,11 @@ def test_out_of_memory_is_an_outcome_of_that_trial(dataset, workspace, monkeypat
     finish(search.job(first))
     monkeypatch.setattr(Johnny, "losses", losses)
     search.end(first, crash=None)
-    search.end(search.take(), crash="Task was killed due to the node running low on memory.")
+    for _ in range(2):
+        search.end(search.take(), crash="Task was killed due to the node running low on memory.")
     work_through(search)
-    assert list(table(workspace, "trials").state) == ["failed"] * 2 + ["complete"] * 4
-    assert table(workspace, "runs").error.dropna().str.startswith("out of memory: ").sum() == 2
+    assert list(table(workspace, "trials").state) == ["failed"] * 3 + ["complete"] * 3
+    assert table(workspace, "runs").error.dropna().str.startswith("out of memory: ").sum() == 3
 
 
 def test_a_search_whose_first_trials_all_fail_stops_and_goes_on_once_mended(
@@ -121,3 +123,13 @@ if __name__ == "__main__":  # on the small disk
     search = search_of(prepare(sources_of(data), data.size), Workspace.create("disk/workspace"))
     with pytest.raises((WorkError, OSError), match="No space left on device"):
         work_through(search)
+
+
+def test_a_moved_workspace_keeps_its_mlflow_artifacts_to_itself(dataset, workspace, tmp_path):
+    finish(tiny_job(dataset, workspace))
+    mirror.Mirror(workspace).sync()
+    moved = Workspace.existing(str(workspace.local.rename(tmp_path / "moved")))
+    finish(tiny_job(dataset, moved, seed=1))
+    mirror.Mirror(moved).sync()
+    _, runs = mlflow_runs(moved)
+    assert [run.info.artifact_uri.startswith(moved.local.as_uri()) for run in runs] == [True] * 2

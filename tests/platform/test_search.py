@@ -10,14 +10,16 @@ from hypothesis import strategies as st
 from optuna.trial import TrialState
 
 from raven_data.problem import DataError
+from raven_platform.errors import InputError
+from raven_platform.execution.placement import Nodes, place
 from raven_platform.search.confirmation import Confirmation
 from raven_platform.search.ledger import Trial
 from raven_platform.search.proposer import as_optuna_trial, propose
 from raven_platform.search.pruner import Pruner
-from raven_platform.search.search import Search
+from raven_platform.search.search import Search, check_against_earlier_trials
 from raven_platform.study.sections import SearchSettings
 from raven_platform.workspace import Workspace
-from support import CPU, context_of, table, tiny_study, work_through
+from support import CPU, context_of, finish, table, tiny_study, work_through
 
 PARAMS = {
     "model.codebook_size": 16,
@@ -195,6 +197,9 @@ def test_a_changed_range_keeps_its_trials_but_confirms_only_within_itself(
         return context_of(study, dataset, workspace)
 
     work_through(Search(context(1, 2, trials=2)))
+    spent = context(5, 9, trials=2)
+    with pytest.raises(InputError, match="raise --trials above 2"):
+        check_against_earlier_trials(spent.study, spent.ledger)
     assert len(work_through(Search(context(5, 9, trials=3)))) == 1
     assert list(Confirmation(context(5, 9, trials=3)).arms) == ["trial 2"]
 
@@ -212,3 +217,43 @@ def test_no_search_trial_can_read_test_data(dataset, workspace, tmp_path):
         job.data.split("test")
     work_through(Search(context))
     assert list(table(workspace, "trials").state) == ["complete"]
+
+
+def test_a_confirmed_winner_is_not_ousted_by_a_luckier_trial(dataset, workspace):
+    study = tiny_study(settings={"confirm.seeds": 1, "confirm.candidates": 1})
+    context = context_of(study, dataset, workspace)
+    for number, (searched, confirmed) in enumerate([(0.6, 0.7), (0.9, 0.5)]):
+        found = trial(number, PARAMS | {"train.lr": 0.006 + number / 1000}, state="complete")
+        context.ledger.put(replace(found, value=searched))
+        again = replace(found, phase="confirm", arm=f"trial {number}", seed=1, value=confirmed)
+        context.ledger.put(again)
+    assert Confirmation(context).choose() == "trial 0"
+
+
+def test_a_run_that_another_study_finished_first_stays_finished(dataset, workspace):
+    job = context_of(tiny_study(), dataset, workspace).job(PARAMS, 0)
+    slower = job.run(CPU)
+    next(slower)
+    finish(job)
+    before = [table(workspace, name) for name in ("runs", "metrics")]
+    next(slower)
+    job.record_failure("killed")
+    assert table(workspace, "runs").equals(before[0])
+    assert table(workspace, "metrics").equals(before[1])
+
+
+def test_a_failed_trial_whose_run_was_completed_elsewhere_counts(dataset, workspace):
+    study = tiny_study(settings={"search.trials": 1})
+    search = Search(context_of(study, dataset, workspace))
+    taken = search.take()
+    search.end(taken, crash="Task was killed due to the node running low on memory.")
+    assert list(table(workspace, "trials").state) == ["failed"]
+    finish(search.job(taken))
+    assert not Search(context_of(study, dataset, workspace)).has_work()
+    assert list(table(workspace, "trials").state) == ["complete"]
+
+
+def test_many_cores_still_leave_trials_for_tpe():
+    study = tiny_study()
+    placement = place(study, [Nodes("large", 64, 0)], "cpu", None, on_cluster=False)
+    assert placement.parallel == study.search.random_trials < study.search.trials

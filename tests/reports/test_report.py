@@ -100,7 +100,8 @@ def test_users_text_stays_text():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex with booktabs")
 def test_the_latex_compiles_whatever_the_study_is_called(tmp_path):
-    tables = [text for name, text in report_files(record(HOSTILE)).items() if name.endswith(".tex")]
+    study = record(f"{HOSTILE} поиск 探索 {''.join(map(chr, range(0xA1, 0x180)))}")
+    tables = [text for name, text in report_files(study).items() if name.endswith(".tex")]
     assert len(tables) == 3
     document = [
         r"\documentclass{article}\usepackage{booktabs}\begin{document}",

@@ -26,7 +26,7 @@ ClusterOption = Annotated[
         "--cluster",
         metavar="FILE",
         help="The file given to `ray up`.",
-        show_default="a ./cluster*.yaml that is up",
+        show_default="a launched cluster that is up",
     ),
 ]
 LocalOption = Annotated[bool, Option("--local", help="Use this machine, even if a cluster is up.")]

@@ -1,7 +1,10 @@
 """`platform sweep` and `platform stop` on a cluster."""
 
+import os
+import re
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -30,6 +33,7 @@ from raven_platform.workspace import Workspace
 from raven_reports.folder import Folder, is_uri
 
 _SECONDS_BETWEEN_COPIES = 30
+_WAITING = "Waiting for workers to join; on a cloud that can take ten minutes."
 
 
 def sweep_on(cluster: Cluster, request: SweepRequest) -> None:
@@ -43,18 +47,24 @@ def sweep_on(cluster: Cluster, request: SweepRequest) -> None:
         device = request.device or ("cuda" if any(kind.gpus for kind in nodes) else "cpu")
         profile = request.profile or default_profile(device)
         study = load_study(request.study, profile, request.options)
-        place_on = partial(
-            place, study.resources, device=device, executor=request.executor, on_cluster=True
-        )
+        place_on = partial(place, study, device=device, executor=request.executor, on_cluster=True)
         storage = Storage.of(cluster, request.where.workspace)
         plan = Plan(study, place_on(nodes), storage.location)
         announce_sweep(study, f"{cluster}, {plan.placement}", Results=storage.location)
         is_here = _data_is_here(study)
         if request.dry_run:
             return
-        live = jobs().live_nodes()
-        if len(live) >= sum(kind.count for kind in nodes):
-            place_on(live)  # no more will come, so refuse if they are less than was declared
+
+        def has_workers() -> bool:
+            live = jobs().live_nodes()
+            try:
+                return bool(place_on(live))
+            except InputError:
+                if len(live) >= sum(kind.count for kind in nodes):
+                    raise  # no more will come, and they are less than was declared
+                return False
+
+        waiting = "" if has_workers() else f" {_WAITING}"
         storage.check()
         if is_here:
             plan = replace(plan, uploaded=_uploaded(study, storage))
@@ -62,9 +72,8 @@ def sweep_on(cluster: Cluster, request: SweepRequest) -> None:
             say(f"\nAttached to job {job}.")
         else:
             job = jobs().submit(plan)
-            waiting = "" if live else " No worker is up yet; that can take ten minutes."
             say(f"\nStarted job {job}. It goes on if you close this.{waiting}")
-        status = _follow(jobs(), job, storage, request.where)
+        status = _follow(jobs(), job, storage, request.where, has_workers)
     sys.exit(status)
 
 
@@ -73,7 +82,7 @@ def _data_is_here(study: Study) -> bool:
     if folder is None or is_uri(folder):
         return False
     # Only an absolute path can be meant for the cluster.
-    return Path(folder).expanduser().exists() or not folder.startswith(("/", "~"))
+    return Path(os.path.expanduser(folder)).exists() or not folder.startswith(("/", "~"))
 
 
 def _uploaded(study: Study, storage: Storage) -> Dataset:
@@ -83,7 +92,9 @@ def _uploaded(study: Study, storage: Storage) -> Dataset:
     return dataset
 
 
-def _follow(jobs: Jobs, job: str, storage: Storage, where: Where) -> int:
+def _follow(
+    jobs: Jobs, job: str, storage: Storage, where: Where, has_workers: Callable[[], bool]
+) -> int:
     """Show the job's output. MLflow lives on this side, so its mirror is fed from here."""
     workspace = Workspace(Folder.at(storage.here))
     going_on = (
@@ -98,7 +109,12 @@ def _follow(jobs: Jobs, job: str, storage: Storage, where: Where) -> int:
                 if time.monotonic() - copied > _SECONDS_BETWEEN_COPIES:
                     with suppress(WorkError):  # there may be no results yet
                         storage.refresh()
+                    if not has_workers():
+                        say(_WAITING)
                     copied = time.monotonic()
+    except InputError:
+        jobs.stop(job)
+        raise
     except KeyboardInterrupt:
         errors.print(f"\n{going_on}")
         raise
@@ -120,7 +136,8 @@ def run_stop(study: str | None, file: str | None) -> None:
         raise InputError("no cluster is up. A sweep on this machine stops with Ctrl-C.")
     with connected(clusters[0]) as jobs:
         running = jobs.running()
-        chosen = [job for job, name in running.items() if study is None or Path(study).stem == name]
+        name = study and re.sub(r"\.ya?ml$", "", Path(study).name)
+        chosen = [job for job in running if name in (None, running[job])]
         if not running:
             say(f"No sweep is running on {clusters[0]}.")
         elif study is None and len(running) > 1:

@@ -35,7 +35,7 @@ def _sweep_here(request: SweepRequest, note: str) -> None:
     started = time.monotonic()
     device = choose_device(request.device)
     study = load_study(request.study, request.profile or default_profile(device), request.options)
-    placement = place(study.resources, [this_machine()], device, request.executor, on_cluster=False)
+    placement = place(study, [this_machine()], device, request.executor, on_cluster=False)
     announce_sweep(study, f"this machine{note}, {placement}")
     if request.dry_run and is_uri(study.data.folder or ""):
         return  # a check would download it

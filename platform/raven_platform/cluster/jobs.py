@@ -87,6 +87,12 @@ class Jobs:
                 yield job.submission_id, tags
 
     def submit(self, plan: Plan) -> str:
+        try:
+            return self._submit(plan)
+        except (OSError, RuntimeError) as error:
+            raise WorkError(f"the cluster did not take the job: {error}") from error
+
+    def _submit(self, plan: Plan) -> str:
         variables = {SHIPPED_VARIABLE: json.dumps(code_version()), PLAN_VARIABLE: plan.packed()}
         return self._client.submit_job(
             entrypoint="python -P -u -m raven_platform.cli.on_head",

@@ -1,5 +1,6 @@
 """The way to a cluster's head: a tunnel to its Jobs API, and rsync."""
 
+import os
 import shlex
 import socket
 import subprocess
@@ -36,7 +37,7 @@ class Ssh:
         key = self.auth.ssh_private_key
         return [
             "ssh",
-            *(["-i", str(Path(key).expanduser())] if key else []),
+            *(["-i", str(Path(os.path.expanduser(key)))] if key else []),
             *(f"-o{name}={value}" for name, value in options.items() if value),
         ]
 

@@ -1,5 +1,6 @@
 """A cluster's workspace, as seen from the machine on which the command was typed."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -24,7 +25,7 @@ class Storage:
         if location and is_uri(location):
             return cls(location, location)
         if cluster.address or not cluster.file:  # this machine is to share the folder too
-            location = str(Path(location or DEFAULT_WORKSPACE).expanduser().absolute())
+            location = str(Path(os.path.expanduser(location or DEFAULT_WORKSPACE)).absolute())
             return cls(location, location)
         if not location or not location.startswith("/"):
             raise InputError(

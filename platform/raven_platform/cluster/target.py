@@ -46,7 +46,7 @@ def find_clusters(file: str | None, local: bool) -> list[Cluster]:
     addresses = [os.environ.pop(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS")]
     address = next(filter(None, addresses), None)
     if file is not None:
-        path = Path(file).expanduser()
+        path = Path(os.path.expanduser(file))
         return [_looked_up(path, read_cluster_file(path))]
     if local or address == "local":
         return []
@@ -57,7 +57,7 @@ def find_clusters(file: str | None, local: bool) -> list[Cluster]:
     clusters = _launched_here()
     up = [cluster for cluster in clusters if cluster.is_up]
     if len(up) > 1:
-        choices = " or ".join(f"--cluster {cluster.path}" for cluster in up)
+        choices = " or ".join(f"--cluster {each.path or f'<the file of {each}>'}" for each in up)
         raise InputError(f"several clusters are up; choose with {choices}")
     return up or clusters
 
@@ -70,13 +70,25 @@ def _own_cluster() -> ClusterFile | None:
 
 def _launched_here() -> list[Cluster]:
     """Nothing is read, and nobody is asked, unless `ray up` has left a trace."""
-    identities = [each.identity for each in launches()]
-    paths = sorted(Path().glob("cluster*.y*ml")) if identities else []
-    files = {path: read_cluster_file(path) for path in paths}
-    return [_looked_up(path, file) for path, file in files.items() if file.identity in identities]
+    launched = {tuple(each.identity): each for each in reversed(list(launches()))}
+    paths = sorted(Path().glob("cluster*.y*ml")) if launched else []
+    # A study may be called cluster-size.yaml.
+    files = {
+        path: read_cluster_file(path) for path in paths if b"cluster_name" in path.read_bytes()
+    }
+    here = [
+        _looked_up(path, each) for path, each in files.items() if tuple(each.identity) in launched
+    ]
+    if any(cluster.is_up for cluster in here):
+        return here
+    # Launched from another file or folder. Only ours name a workspace.
+    asked = [each.identity for each in files.values()]
+    others = (each for each in launched.values() if each.identity not in asked)
+    elsewhere = (_looked_up(None, each) for each in others if each.provider.workspace)
+    return here + [cluster for cluster in elsewhere if cluster.is_up]
 
 
-def _looked_up(path: Path, file: ClusterFile) -> Cluster:
+def _looked_up(path: Path | None, file: ClusterFile) -> Cluster:
     if TO_FILL_IN in file.model_dump_json():
         raise InputError(f"{path} still has {TO_FILL_IN} marks; see docs/cluster.md")
     head = find_head(file)

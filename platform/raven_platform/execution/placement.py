@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from raven_platform.errors import InputError
-from raven_platform.study.sections import ResourceSettings
+from raven_platform.study.study import Study
 
 Executor = Literal["actor", "train"]
 Device = Literal["cpu", "cuda"]
 
-# Each trial keeps two processes on the head, and TPE learns nothing from trials that run together.
-_MOST_ON_A_CLUSTER = 16
+_MOST_BY_DEFAULT = 16  # under Ray Train, each trial keeps two processes on the head
+_LEAST_BY_DEFAULT = 4
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Placement:
 
 
 def place(
-    resources: ResourceSettings,
+    study: Study,
     nodes: Sequence[Nodes],
     device: Device,
     executor: Executor | None,
@@ -61,6 +61,7 @@ def place(
     on_cluster: bool,
 ) -> Placement:
     """Ray would wait for ever on a reservation that fits nowhere, so it is refused here."""
+    resources = study.resources
     gpus = resources.gpus if device == "cuda" else 0
     if resources.workers > 1 and executor == "actor":
         raise InputError("resources.workers above 1 needs Ray Train; leave out --executor actor")
@@ -73,12 +74,14 @@ def place(
 
     room = sum(map(n_workers_on, nodes)) // resources.workers
     needs_train = on_cluster or gpus or resources.workers > 1
+    # TPE learns nothing from trials that run together, so the first wave is the random one.
+    wave = min(max(study.search.random_trials, _LEAST_BY_DEFAULT), _MOST_BY_DEFAULT)
     placement = Placement(
         executor=executor or ("train" if needs_train else "actor"),
         cpus=resources.cpus,
         gpus=gpus,
         workers=resources.workers,
-        parallel=min(room, resources.parallel or (_MOST_ON_A_CLUSTER if on_cluster else room)),
+        parallel=min(room, resources.parallel or wave),
         on_cluster=on_cluster,
     )
     if not room:

@@ -85,7 +85,7 @@ class Campaign:
         run = self.job(trial).stored_run()
         if not run or run["status"] not in SETTLED:
             self._unfinished.append(trial)
-        elif trial.state == "running":
+        elif trial.state == "running" or (trial.state, run["status"]) == ("failed", "complete"):
             self._changed(self._ledger.settle(self._advanced(trial)))
 
     def _changed(self, trial: Trial) -> Trial:

@@ -21,6 +21,12 @@ class Confirmation(Campaign):
         best = sorted(eligible, key=lambda trial: -(trial.value or 0))[: study.confirm.candidates]
         self.arms = {f"trial {trial.number}": trial.params for trial in best}
         existing = {(trial.arm, trial.seed): trial for trial in self._ledger.trials("confirm")}
+        # A candidate stays one, or a luckier trial could oust a winner that it cannot beat.
+        self.arms |= {
+            arm: trial.params
+            for (arm, _), trial in existing.items()
+            if arm and study.space.admits(trial.params)
+        }
         # Seeds once run always count, so a smaller --seeds cannot pick the lucky ones.
         seeds = {
             *map(study.confirmation_seed, range(study.confirm.seeds)),
@@ -29,7 +35,7 @@ class Confirmation(Campaign):
         wanted = [(arm, seed) for seed in sorted(seeds) for arm in self.arms]
         self._missing = deque(key for key in wanted if key not in existing)
         for key, trial in existing.items():
-            if trial.state == "running" or (trial.state == "failed" and key in wanted):
+            if trial.state == "running" or key in wanted:
                 self._admit(trial)
 
     def _new_trial(self) -> Trial | None:

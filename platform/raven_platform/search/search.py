@@ -2,16 +2,38 @@
 
 from dataclasses import replace
 
+from raven_platform.errors import InputError
 from raven_platform.failures import is_out_of_memory
 from raven_platform.search.campaign import Campaign, Context
-from raven_platform.search.ledger import Trial
+from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.search.proposer import propose
 from raven_platform.search.pruner import Pruner, pruning_ends
 from raven_platform.study.space import Params
-from raven_platform.study.study import CombinationError
+from raven_platform.study.study import CombinationError, Study
 from raven_reports.schema import Row
 
 _N_FIRST_FAILURES = 3
+_N_FIRST_OUT_OF_MEMORY = 12  # most of a space may be too large, and the rest fit
+
+
+def check_against_earlier_trials(study: Study, ledger: Ledger) -> None:
+    """Refuse a change to the study that would leave it without the result that it has."""
+    trials = ledger.trials("search")
+    for trial in trials:
+        try:
+            study.settings(trial.params)
+        except CombinationError as error:
+            raise InputError(
+                f"this study's trial {trial.number} no longer fits: {error}"
+            ) from error
+    candidates = [trial for trial in trials if trial.state != "pruned"]
+    if len(trials) >= study.search.trials and not any(
+        study.space.admits(trial.params) for trial in candidates
+    ):
+        raise InputError(
+            f"none of this study's {len(trials)} trials can be confirmed within its new space; "
+            f"raise --trials above {len(trials)} to search there"
+        )
 
 
 class Search(Campaign):
@@ -25,7 +47,7 @@ class Search(Campaign):
                 if step <= trial.step:
                     self._pruner.falls_behind(trial.number, spec, step, accuracy)
             wanted = context.study.space.admits(trial.params)
-            if trial.state == "running" or (trial.state == "failed" and wanted):
+            if trial.state == "running" or (trial.state != "pruned" and wanted):
                 self._admit(trial)
 
     @property
@@ -35,12 +57,15 @@ class Search(Campaign):
         if any(trial.state == "complete" for trial in trials):
             return False
         space = self._context.study.space
-        broken = [
-            trial
+        too_large = [
+            is_out_of_memory(run["error"])
             for trial, run in self._failures()
             if run["status"] == "failed" and space.admits(trial.params)
         ]
-        return len(broken) >= _N_FIRST_FAILURES
+        return (
+            too_large.count(False) >= _N_FIRST_FAILURES
+            or too_large.count(True) >= _N_FIRST_OUT_OF_MEMORY
+        )
 
     def _failures(self) -> list[tuple[Trial, Row]]:
         return [

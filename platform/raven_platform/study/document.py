@@ -4,6 +4,7 @@ Every scalar stays text until a setting gives it a type. So `1e-3` is a number w
 and YAML's own guesses (`010` as octal, `no` as false) never apply.
 """
 
+import os
 from importlib import resources
 from importlib.resources.abc import Traversable
 from itertools import count
@@ -32,7 +33,7 @@ def known_studies() -> dict[str, Traversable]:
 
 
 def find_study(name: str) -> Traversable:
-    path = Path(name).expanduser()
+    path = Path(os.path.expanduser(name))
     if path.is_file():
         return path
     studies = known_studies()

@@ -30,6 +30,9 @@ def load_study(name: str, profile: Profile, options: Layer) -> Study:
     for layer in (base, *profiles.values()):
         solver = find_solver(layer.get("solver", entries["solver"]))
         read_space(_searched(layer), fields_of(solver), _fixed(layer, solver))
+    for other, layer in profiles.items():
+        if layer and other != profile and "solver" in base | layer:
+            _resolve(study.name, f"{file}, profile {other}", other, base | layer)
     return study
 
 

@@ -58,6 +58,6 @@ class ResourceSettings(Settings):
     workers: Integer = Field(1, ge=1, le=1024)
     """Workers per trial, which divide each batch among them (DDP)."""
     parallel: Integer | None = Field(None, ge=1)
-    """Most trials at once; without it, as many as fit, up to 16 on a cluster."""
+    """Most trials at once; without it, search.random_trials, kept between 4 and 16."""
     hours: float | None = Field(None, gt=0)
     """A launch stops after this long, and the next goes on from its checkpoints."""

@@ -56,6 +56,8 @@ class Mirror:
             artifacts = (self._workspace.local / "mlflow-artifacts").as_uri()
         self._client = MlflowClient(tracking_uri(self._workspace))
         experiment = self._client.get_experiment_by_name(EXPERIMENT)
+        if artifacts and experiment and experiment.artifact_location != artifacts:
+            self._follow_move(experiment.artifact_location, artifacts)
         self._experiment_id: str = (
             experiment.experiment_id
             if experiment
@@ -64,6 +66,16 @@ class Mirror:
                 EXPERIMENT, artifacts, {"mlflow.experimentKind": "custom_model_development"}
             )
         )
+
+    def _follow_move(self, old: str, new: str) -> None:
+        """MLflow stores absolute paths, so a copied workspace would write into the original."""
+        engine = create_engine(sqlite_uri(database_path(self._workspace)))
+        with engine.begin() as connection:
+            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                connection.exec_driver_sql(
+                    f"UPDATE {table} SET {column} = replace({column}, ?, ?)", (old, new)
+                )
+        engine.dispose()
 
     def _create_database(self) -> None:
         """Under another name first: MLflow cannot open a database whose set-up was cut short."""
