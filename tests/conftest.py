@@ -4,12 +4,14 @@ import socket
 import sys
 import tarfile
 import urllib.request
+from functools import cache
 from pathlib import Path
 
 import pytest
 import torch
 
 from raven_data.cache import prepare
+from raven_data.generator.puzzle import Recipe
 from raven_data.sources import generated_sources
 from raven_platform.cli.main import main
 from raven_platform.environment import configure_environment
@@ -30,7 +32,9 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def dataset(private_cache):
-    return prepare(generated_sources((), TINY["data.count"], 0), TINY["data.size"])
+    return prepare(
+        generated_sources(Recipe(), ("center_single",), TINY["data.count"]), TINY["data.size"]
+    )
 
 
 @pytest.fixture
@@ -43,6 +47,7 @@ def genuine(tmp_path_factory):
     """Unpacks an archive of files that the datasets' own generators wrote."""
     archives = Path(os.environ.get("RAVEN_GENUINE_ARCHIVES", REPOSITORY.parent / "shared/data"))
 
+    @cache
     def unpack(name):
         if not (archives / f"{name}.tar.xz").exists():
             pytest.skip(f"{name}.tar.xz is not ours to ship; set RAVEN_GENUINE_ARCHIVES")

@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 from raven_data.cache import prepare
-from raven_data.generator.puzzle import make_puzzle, split_of
+from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
 from raven_data.layouts import LAYOUTS
 from raven_platform.data import sources_of
 from raven_platform.evaluation import spec_of
@@ -123,7 +123,7 @@ def write_dataset(root, count=10, layout="center_single", seed=0):
     folder = root / layout
     folder.mkdir(parents=True)
     for number in range(count):
-        problem = make_puzzle(LAYOUTS["center_single"], seed, number).drawn(160)
+        problem = make_puzzle(Recipe(seed=seed), LAYOUTS["center_single"], number).drawn(160)
         np.savez(
             folder / f"RAVEN_{number}_{split_of(number)}.npz",
             image=problem.panels,

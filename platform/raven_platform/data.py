@@ -7,23 +7,46 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock
 from pyarrow import fs
 
-from raven_data.cache import cache_folder
+from raven_data.cache import cache_folder, require_room
+from raven_data.formats.folders import parse_name
 from raven_data.layouts import LAYOUTS
 from raven_data.problem import DataError
-from raven_data.sources import Source, folder_sources, generated_sources
+from raven_data.sources import Source, folder_sources, generated_layouts, generated_sources
 from raven_platform.study.sections import DataSettings
 from raven_reports.folder import Folder, is_uri
 from raven_solvers.training.spec import content_name
 
 _N_DOWNLOADS = 16  # at once
+# Per layout. More would slow each validation, to refine an error that is under 0.7 points.
+_MOST_GENERATED_HELD_OUT = 5000
 
 
 def sources_of(settings: DataSettings) -> list[Source]:
+    most_held_out = settings.max_held_out
     if settings.folder is None:
-        return generated_sources(settings.layouts, settings.count, settings.seed)
-    if is_uri(settings.folder):
-        return folder_sources(_downloaded(settings.folder, settings.layouts), settings.layouts)
-    return folder_sources(Path(settings.folder).expanduser().absolute(), settings.layouts)
+        layouts = generated_layouts(settings.recipe, settings.layouts, default=("center_single",))
+        sources = generated_sources(settings.recipe, layouts, settings.count)
+        most_held_out = most_held_out or _MOST_GENERATED_HELD_OUT
+    else:
+        if keys := sorted(settings.identity().keys() & {"style", "generalization"}):
+            raise DataError(f"data.{keys[0]} is for generated problems; leave out it or --data")
+        sources = folder_sources(_local(settings.folder, settings.layouts), settings.layouts)
+    most = {"train": settings.max_train, "val": most_held_out, "test": most_held_out}
+    return [source.cut(range(most[source.split] or len(source))) for source in sources]
+
+
+def _local(folder: str, layouts: tuple[str, ...]) -> Path:
+    if is_uri(folder):
+        return _downloaded(folder, layouts)
+    return Path(os.path.expanduser(folder)).absolute()
+
+
+def _is_wanted(path: PurePosixPath, layouts: tuple[str, ...]) -> bool:
+    name = parse_name(f"{path.stem}.npz") if path.suffix in (".npz", ".xml") else None
+    if name is None or ".." in path.parts:
+        return False
+    layout = name.regime or path.parent.name
+    return not layouts or layout in layouts or layout not in LAYOUTS
 
 
 def _downloaded(uri: str, layouts: tuple[str, ...]) -> Path:
@@ -37,12 +60,12 @@ def _downloaded(uri: str, layouts: tuple[str, ...]) -> Path:
     wanted = {
         root / path.relative_to(PurePosixPath(remote.path).parent): file
         for file in listing
-        if (path := PurePosixPath(file.path)).suffix in (".npz", ".xml")
-        and path.parent.name in (layouts or LAYOUTS)
-        and ".." not in path.parts
+        if _is_wanted(path := PurePosixPath(file.path), layouts)
     }
     if not wanted:
         raise DataError(f"{remote} holds no problems of {', '.join(layouts) or 'any layout'}")
+
+    require_room(sum(file.size for copy, file in wanted.items() if not copy.exists()), root)
 
     def download(target: Path, file: fs.FileInfo) -> None:
         if not target.exists() or target.stat().st_mtime_ns != file.mtime_ns:

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import torch
 
 from raven_data.prepared import Dataset
-from raven_data.problem import Split, rule_labels
+from raven_data.problem import Split
+from raven_data.records import rule_labels
 from raven_platform.errors import InputError
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
@@ -87,9 +88,9 @@ def _predictions(answers: Answers) -> list[Row]:
             "problem": int(record["number"]),
             "choice": int(choice),
             "correct": bool(correct),
-            "rules": rule_labels(record["rule_matrix"]),
+            "rules": rule_labels(record),
         }
         for record, choice, correct in zip(
-            answers.part.open(), answers.choices, answers.correct, strict=True
+            answers.problems, answers.choices, answers.correct, strict=True
         )
     ]

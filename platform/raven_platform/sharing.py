@@ -6,7 +6,7 @@ from dataclasses import replace
 from filelock import FileLock
 
 from raven_data.cache import FORMAT_VERSION, cache_folder
-from raven_data.prepared import Dataset, Part
+from raven_data.prepared import Dataset, DrawnPart, Part
 from raven_platform.failures import UNSHARED
 from raven_platform.workspace import Workspace
 from raven_reports.folder import Folder, StorageError
@@ -19,7 +19,7 @@ def shared_name(dataset: Dataset, part: Part) -> str:
 
 
 def publish(dataset: Dataset, workspace: Workspace) -> None:
-    for part in dataset.parts:
+    for part in dataset.stored_parts:
         name = shared_name(dataset, part)
         if workspace.data.size(name) != part.path.stat().st_size:  # absent, or cut short
             with part.path.open("rb") as source:
@@ -29,8 +29,11 @@ def publish(dataset: Dataset, workspace: Workspace) -> None:
 def fetched(dataset: Dataset, workspace: Workspace) -> Dataset:
     """The same data, on this node's disk."""
     root = cache_folder() / "fetched"
-    parts = []
+    parts: list[Part] = []
     for part in dataset.parts:
+        if isinstance(part, DrawnPart):
+            parts.append(part)
+            continue
         name = shared_name(dataset, part)
         # Asked even when the file is here: results written to an unshared folder would be lost.
         if workspace.data.size(name) is None:

@@ -42,10 +42,19 @@ def _params(study: StudyRecord, trial: Row) -> list[str]:
     return [setting_text(params.get(key, "")) for key in study.declaration["space"]]
 
 
+def _data_name(variant: str) -> str:
+    """Our own variants are called generated_<style>, or generated_<style>_<ALANS-style split>."""
+    origin, *details = variant.split("_")
+    if origin != "generated":
+        return variant
+    wordings = ("{}-style options", "our reconstruction of ALANS's {} split")
+    notes = [wording.format(detail) for wording, detail in zip(wordings, details, strict=False)]
+    return f"generated problems ({'; '.join(['not a published dataset', *notes])})"
+
+
 def _scope(study: StudyRecord) -> str:
     declared = study.declaration
-    variant = study.row["dataset"].partition("@")[0]
-    data = "generated problems (not a published dataset)" if variant == "generated" else variant
+    data = _data_name(study.row["dataset"].partition("@")[0])
     scale = (
         "laptop size" if declared["profile"] == "laptop" else f"the {declared['profile']} profile"
     )

@@ -1,106 +1,90 @@
-"""Read a source once into the per-user cache, and find it there afterwards."""
+"""Read sources once into the per-user cache, and find them there afterwards."""
 
 import hashlib
 import json
 import os
 import shutil
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from raven_data.prepared import Dataset, Part, record_type
-from raven_data.problem import SPLITS, DataError
-from raven_data.sources import Source
+from raven_data.draft import MANIFEST, Draft, write_chunk
+from raven_data.prepared import Dataset, DrawnPart, Part, StoredPart
+from raven_data.problem import DataError, refuse_damaged
+from raven_data.sources import GeneratedSource, Source, variant_of
+from raven_data.workers import ONE_WORKER, Workers
 
 FORMAT_VERSION = 1
-_MANIFEST = "manifest.json"
-_MAX_NAMED_FILES = 20
-
-# Wraps a loop over problems, given a description, to show progress.
-Track = Callable[[Sequence[int], str], Iterable[int]]
+MAX_STORED = 20_000  # generated problems of one layout and split; more are drawn on demand
 
 
 def cache_folder() -> Path:
-    chosen = os.environ.get("RAVEN_PLATFORM_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("raven-platform")
+    if chosen := os.environ.get("RAVEN_PLATFORM_CACHE"):
+        return Path(os.path.expanduser(chosen)).absolute()
+    return user_cache_path("raven-platform")
 
 
-def prepare(sources: Sequence[Source], size: int, track: Track = lambda items, _: items) -> Dataset:
-    parts: list[Part] = []
-    manifests = []
-    for source in sources:
-        folder = _prepared_folder(source, size, track)
-        manifest = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
-        manifests.append(manifest)
-        parts += [
-            Part(source.layout, split, manifest["counts"][split], folder / f"{split}.npy")
-            for split in SPLITS
-            if split in manifest["counts"]
-        ]
-    variant = "+".join(sorted({manifest["variant"] for manifest in manifests}))
-    fingerprint = _digest([manifest["fingerprint"] for manifest in manifests])
-    return Dataset(f"{variant}@{fingerprint[:12]}", size, tuple(parts))
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
-
-
-def _prepared_folder(source: Source, size: int, track: Track) -> Path:
-    root = cache_folder() / f"prepared-v{FORMAT_VERSION}"
-    folder = root / f"{source.layout}-{size}px-{_digest(source.stamp())[:16]}"
-    root.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            # The folder takes its name only when whole, so an interruption leaves no half set.
-            draft = folder.with_suffix(".draft")
-            draft.mkdir(exist_ok=True)
-            try:
-                _write(source, size, draft, track)
-                draft.rename(folder)
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-    return folder
-
-
-def _write(source: Source, size: int, folder: Path, track: Track) -> None:
-    index = source.index()
-    counts = Counter(split for _, split in index)
-    dtype = record_type(size)
-    needed, free = len(index) * dtype.itemsize, shutil.disk_usage(folder).free
-    if needed > free:
+def require_room(needed: int, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if needed > (free := shutil.disk_usage(folder).free):
         raise DataError(
-            f"{source.layout} needs {needed / 1e9:.1f} GB in {folder.parent}, which has "
-            f"{free / 1e9:.1f} GB free; set RAVEN_PLATFORM_CACHE to a folder on a larger disk"
+            f"the data needs {needed / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB "
+            "free; set RAVEN_PLATFORM_CACHE to a folder on a larger disk, or take a subset with "
+            "--set data.max_train=N --set data.max_held_out=N"
         )
-    content = hashlib.sha256(source.layout.encode())
-    damaged = []
-    with ExitStack() as stack:
-        streams = {
-            split: stack.enter_context((folder / f"{split}.npy").open("wb")) for split in counts
-        }
-        for split, stream in streams.items():
-            header = {"descr": dtype.descr, "fortran_order": False, "shape": (counts[split],)}
-            np.lib.format.write_array_header_1_0(stream, header)
-        for position in track(range(len(index)), f"Preparing {source.layout}"):
-            number, split = index[position]
-            try:
-                problem, original = source.read(position, size)
-            except DataError as error:
-                damaged.append(str(error))
-                continue
-            record = np.array((number, problem.target, problem.rule_matrix, problem.panels), dtype)
-            streams[split].write(record.tobytes())
-            content.update(f"{number}/{split}/{problem.target}".encode())
-            content.update(problem.rule_matrix.tobytes())
-            content.update(original)
-    if damaged:
-        shown = damaged[:_MAX_NAMED_FILES] + ["..."] * (len(damaged) > _MAX_NAMED_FILES)
-        raise DataError("\n  ".join([f"replace or remove {len(damaged)} damaged file(s):", *shown]))
-    manifest = {"variant": source.variant(), "fingerprint": content.hexdigest(), "counts": counts}
-    (folder / _MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+
+
+def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER) -> Dataset:
+    root = cache_folder() / f"prepared-v{FORMAT_VERSION}"
+    folders = [root / f"{each.layout}-{size}px-{each.stamp()[:16]}" for each in sources]
+    drafts = [
+        Draft(source, size, folder)
+        for source, folder in zip(sources, folders, strict=True)
+        if not folder.exists() and not _is_drawn(source)
+    ]
+    with ExitStack() as locks:
+        for folder in sorted(draft.destination for draft in drafts):  # one order: no deadlock
+            locks.enter_context(FileLock(f"{folder}.lock"))
+        if drafts := [draft for draft in drafts if not draft.destination.exists()]:
+            _write(drafts, root, workers)
+
+    parts: list[Part] = []
+    variants, fingerprints = set(), []
+    for source, folder in zip(sources, folders, strict=True):
+        layout, split, count = source.layout, source.split, len(source)
+        if isinstance(source, GeneratedSource) and _is_drawn(source):
+            manifest = {"variant": source.variant(), "fingerprint": source.stamp()}
+            parts.append(
+                DrawnPart(layout=layout, split=split, count=count, source=source, size=size)
+            )
+        else:
+            stored = manifest = json.loads((folder / MANIFEST).read_bytes())
+            labels, path = tuple(stored["labels"]), folder / f"{split}.npy"
+            parts.append(
+                StoredPart(layout=layout, split=split, count=count, labels=labels, path=path)
+            )
+        variants.add(manifest["variant"])
+        fingerprints.append([layout, split, manifest["fingerprint"]])
+    fingerprint = hashlib.sha256(json.dumps(fingerprints).encode()).hexdigest()
+    return Dataset(f"{variant_of(variants)}@{fingerprint[:12]}", size, tuple(parts))
+
+
+def _is_drawn(source: Source) -> bool:
+    return isinstance(source, GeneratedSource) and len(source) > MAX_STORED
+
+
+def _write(drafts: list[Draft], root: Path, workers: Workers) -> None:
+    """An interrupted call leaves its drafts, and the next goes on from their receipts."""
+    sizes = (len(rows) * each.record_type.itemsize for each in drafts for rows in each.missing())
+    require_room(sum(sizes), root)
+    tasks = [task for draft in drafts for task in draft.tasks()]
+    faults = [fault for each in workers.map(write_chunk, tasks, "Preparing") for fault in each]
+    for draft in drafts:
+        if draft.missing():
+            draft.discard()  # mending its files gives it another stamp
+        else:
+            draft.finish()
+    refuse_damaged(faults)

@@ -102,7 +102,9 @@ def look(component: Component, figure: Figure) -> tuple[tuple[int, ...], ...]:
     side = component.slots[0].side
     objects = zip(figure.slots, figure.types, figure.sizes, figure.colors, strict=True)
     return tuple(
-        sorted((slot, kind, _extent(side, kind, size), color) for slot, kind, size, color in objects)
+        sorted(
+            (slot, kind, _extent(side, kind, size), color) for slot, kind, size, color in objects
+        )
     )
 
 

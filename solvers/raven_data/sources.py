@@ -1,90 +1,144 @@
-"""Where problems come from. A source holds one layout, and can say cheaply whether it changed."""
+"""Where problems come from. A source is one split of one layout."""
 
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
-import numpy as np
-
-from raven_data.files import ProblemFile, find_problems, read_problem, read_variant
-from raven_data.generator import puzzle
-from raven_data.layouts import LAYOUTS
-from raven_data.problem import DataError, Problem, Split, resize
-
-GENERATED = "generated"
-
-
-class Source(Protocol):
-    @property
-    def layout(self) -> str: ...
-
-    def stamp(self) -> object:
-        """JSON-able, quick to compute, and different whenever the problems may be."""
-
-    def variant(self) -> str: ...
-
-    def index(self) -> list[tuple[int, Split]]:
-        """Each problem's number and split."""
-
-    def read(self, position: int, size: int) -> tuple[Problem, bytes]:
-        """The resized problem at `position` of the index, and bytes that identify the original."""
+from raven_data.formats.annotation import annotated, parse, signature_in
+from raven_data.formats.folders import find_problems, number_of, parse_name
+from raven_data.formats.npz import read_arrays, read_layout, read_npz
+from raven_data.generator.puzzle import DIGITS, Recipe, make_puzzle
+from raven_data.generator.regimes import GENERALIZATION_LAYOUT
+from raven_data.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
+from raven_data.problem import FULL_SIZE, SPLITS, DataError, Split
+from raven_data.records import Problem
 
 
 @dataclass(frozen=True)
 class FolderSource:
     layout: str
-    files: list[ProblemFile]
+    split: Split
+    folder: Path
+    names: Sequence[str]
 
-    def stamp(self) -> object:
-        stats = [(file.path, file.path.stat()) for file in self.files]
-        listing = [(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats]
-        return listing, self.files[0].path.with_suffix(".xml").is_file()
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def cut(self, positions: range) -> "FolderSource":
+        return replace(self, names=self.names[positions.start : positions.stop])
+
+    def number(self, position: int) -> int:
+        return number_of(self.names[position])
+
+    def read(self, position: int) -> Problem:
+        return read_file(self.folder / self.names[position], LAYOUTS[self.layout])
+
+    def stamp(self) -> str:
+        """Quick to compute, and different whenever the problems may be."""
+        digest = hashlib.sha256(bytes(self.folder.resolve()))
+        for name in self.names:
+            digest.update(name.encode())
+            for path in (self.folder / name, (self.folder / name).with_suffix(".xml")):
+                with suppress(OSError):  # reading will tell, if it matters
+                    stat = path.stat()
+                    # Genuine files all have one size, and a copy may keep its source's mtime.
+                    digest.update(repr((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode())
+        return digest.hexdigest()
 
     def variant(self) -> str:
-        return read_variant(self.files[0].path)
-
-    def index(self) -> list[tuple[int, Split]]:
-        return [(file.number, file.split) for file in self.files]
-
-    def read(self, position: int, size: int) -> tuple[Problem, bytes]:
-        full = read_problem(self.files[position].path)
-        panels = np.stack([resize(panel, size) for panel in full.panels])
-        return Problem(panels, full.target, full.rule_matrix), full.panels.tobytes()
+        """Which generator wrote the files. Only the XML tells RAVEN from I-RAVEN."""
+        if LAYOUTS[self.layout].is_pgm:
+            return "PGM"
+        xmls = ((self.folder / name).with_suffix(".xml") for name in self.names)
+        xml = next((path for path in xmls if path.exists()), None)
+        if xml and (signature := signature_in(xml)):
+            return signature.partition(" ")[0]
+        predict = read_arrays(self.folder / self.names[0], "predict").get("predict")
+        if predict is not None and predict.ndim == 1:
+            return "RAVEN-FAIR"
+        if xml is None:
+            return UNTOLD
+        return "RAVEN" if parse(xml).find("Modified_attributes") is None else "I-RAVEN"
 
 
 @dataclass(frozen=True)
 class GeneratedSource:
     layout: str
-    count: int
-    seed: int
+    split: Split
+    recipe: Recipe
+    positions: range  # among all the problems that this split could ever have
 
-    def stamp(self) -> object:
-        return puzzle.VERSION, self.layout, self.count, self.seed
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def cut(self, positions: range) -> "GeneratedSource":
+        return replace(self, positions=self.positions[positions.start : positions.stop])
+
+    def number(self, position: int) -> int:
+        tens, index = divmod(self.positions[position], len(DIGITS[self.split]))
+        return 10 * tens + DIGITS[self.split][index]
+
+    def read(self, position: int, size: int = FULL_SIZE) -> Problem:
+        return make_puzzle(self.recipe, LAYOUTS[self.layout], self.number(position)).drawn(size)
+
+    def stamp(self) -> str:
+        content = f"{self.recipe.signature} {self.layout} {self.split} {self.positions}"
+        return hashlib.sha256(content.encode()).hexdigest()
 
     def variant(self) -> str:
-        return GENERATED
+        return self.recipe.variant
 
-    def index(self) -> list[tuple[int, Split]]:
-        return [(number, puzzle.split_of(number)) for number in range(self.count)]
 
-    def read(self, position: int, size: int) -> tuple[Problem, bytes]:
-        made = puzzle.make_puzzle(LAYOUTS[self.layout], self.seed, position)
-        return made.drawn(size), f"{puzzle.VERSION}/{self.seed}".encode()
+Source = FolderSource | GeneratedSource
+UNTOLD = "RAVEN-format"
+
+
+def variant_of(variants: set[str]) -> str:
+    """Files without XML are taken to be like those with it."""
+    return "+".join(sorted(variants - {UNTOLD})) or UNTOLD
+
+
+def layout_of(path: Path) -> Layout:
+    """Of a single file, whatever it is called."""
+    if (name := parse_name(path.name)) and name.regime:
+        return LAYOUTS[name.regime]
+    return RAVEN_LAYOUTS.get(path.absolute().parent.name) or read_layout(path)
+
+
+def read_file(path: Path, layout: Layout) -> Problem:
+    problem, xml = read_npz(path, layout), path.with_suffix(".xml")
+    return annotated(problem, xml, layout) if not layout.is_pgm and xml.exists() else problem
 
 
 def folder_sources(folder: Path, layouts: tuple[str, ...]) -> list[Source]:
     """The chosen layouts of a dataset on disk, or all that it has if none is chosen."""
-    found = find_problems(folder)
-    if missing := [name for name in layouts if name not in found]:
-        raise DataError(f"{folder} has no {', '.join(missing)} problems; it has {', '.join(found)}")
-    return [FolderSource(name, found[name]) for name in layouts or found]
+    return [
+        FolderSource(layout, split, shelf.folder, shelf.names[split])
+        for layout, shelf in find_problems(folder, layouts).items()
+        for split in SPLITS
+        if split in shelf.names
+    ]
 
 
-def generated_sources(layouts: tuple[str, ...], count: int, seed: int) -> list[Source]:
-    """The chosen layouts from our generator, or all that it makes if none is chosen."""
-    if missing := [name for name in layouts if name not in puzzle.SUPPORTED_LAYOUTS]:
+def generated_layouts(
+    recipe: Recipe, chosen: tuple[str, ...], default: tuple[str, ...]
+) -> tuple[str, ...]:
+    if recipe.generalization and set(chosen) - {GENERALIZATION_LAYOUT}:
         raise DataError(
-            f"the generator makes only {', '.join(puzzle.SUPPORTED_LAYOUTS)}; "
-            f"for {', '.join(missing)}, give a dataset's folder"
+            f"the {recipe.generalization} split is made of {GENERALIZATION_LAYOUT} only"
         )
-    return [GeneratedSource(name, count, seed) for name in layouts or puzzle.SUPPORTED_LAYOUTS]
+    if regimes := [name for name in chosen if name not in RAVEN_LAYOUTS]:
+        raise DataError(f"{regimes[0]} is a regime of PGM, which cannot be generated; give --data")
+    return (GENERALIZATION_LAYOUT,) if recipe.generalization else chosen or default
+
+
+def generated_sources(recipe: Recipe, layouts: tuple[str, ...], count: int) -> list[Source]:
+    """The first `count` problems of each layout."""
+    sources: list[Source] = []
+    for layout in layouts:
+        for split, digits in DIGITS.items():
+            if length := sum(len(range(digit, count, 10)) for digit in digits):
+                sources.append(GeneratedSource(layout, split, recipe, range(length)))
+    return sources

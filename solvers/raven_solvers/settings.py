@@ -9,6 +9,8 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from raven_data.records import Label
+
 
 def _read_exponent(value: object) -> object:
     return float(str(value)) if re.fullmatch(r"[0-9.]+[eE]\+?[0-9]+", str(value)) else value
@@ -34,6 +36,10 @@ class Settings(BaseModel):
 class ModelSettings(Settings):
     late: ClassVar[frozenset[str]] = frozenset()
     """Settings that the first stage of training ignores. With none, there is one stage."""
+
+    def labels_needed(self) -> set[Label]:
+        """What training reads beyond the answer. Data that lacks it is refused beforehand."""
+        return set()
 
     def check_panel_size(self, size: int) -> None:
         """Raise ValueError if the model cannot take panels of this size."""

@@ -1,17 +1,34 @@
+import io
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
 
 from raven_data.cache import cache_folder, prepare
-from raven_data.layouts import LAYOUTS, layout_names
-from raven_data.problem import DataError, rule_labels
-from raven_data.sources import folder_sources
+from raven_data.formats.export import export
+from raven_data.generator.puzzle import Recipe
+from raven_data.layouts import RAVEN_LAYOUTS, layout_names
+from raven_data.problem import DataError
+from raven_data.records import rule_labels
+from raven_data.sources import folder_sources, generated_sources
+from raven_data.workers import Workers
 from support import write_dataset
 
+CENTER, NINE = "center_single", "distribute_nine"
 
-def prepared(folder, size=32, layouts=(), **options):
-    return prepare(folder_sources(folder, layouts), size, **options)
+
+def prepared(folder, size=32, layouts=()):
+    return prepare(folder_sources(folder, layouts), size)
+
+
+def exported(root, layouts=(CENTER,), count=10):
+    export(root, Recipe(), layouts, count, Workers())
+    return root / layouts[0]
+
+
+def records(part):
+    return part.open()(range(part.count))
 
 
 def rewrite(path, **changes):
@@ -24,97 +41,138 @@ def test_problems_are_resized_and_split_by_their_names(tmp_path):
     (folder / "RAVEN_0_train.npz").rename(folder / "RAVEN_0_val.npz")
     dataset = prepared(tmp_path)
     assert [part.count for part in dataset.parts] == [5, 3, 2]
-    records = dataset.split("val")[0].open()
-    assert isinstance(records, np.memmap)
-    assert list(records["number"]) == [0, 6, 7]
+    held = records(dataset.split("val")[0])
+    assert list(held["number"]) == [0, 6, 7]
     original = np.load(folder / "RAVEN_6_val.npz")
-    assert records[1]["target"] == original["target"]
+    assert held[1]["target"] == original["target"]
     block_means = original["image"].reshape(16, 32, 5, 32, 5).mean((2, 4))
-    assert np.abs(records[1]["panels"] - block_means).max() <= 1
+    assert np.abs(held[1]["panels"] - block_means).max() <= 1
 
 
-def test_files_are_read_once_and_again_when_one_changes(tmp_path):
-    folder = write_dataset(tmp_path)
-    readings = []
+def test_exported_problems_come_back_with_all_their_labels_and_are_known_as_ours(tmp_path):
+    exported(tmp_path, tuple(RAVEN_LAYOUTS))
+    read = prepared(tmp_path)
+    made = prepare(generated_sources(Recipe(), tuple(RAVEN_LAYOUTS), 10), 32)
+    assert read.name.startswith("generated_I-RAVEN@")
+    for ours, theirs in zip(read.parts, made.parts, strict=True):
+        assert ours.labels == theirs.labels == ("objects", "rules")
+        assert records(ours).tobytes() == records(theirs).tobytes()
 
-    def track(items, description):
-        readings.append(description)
-        return items
 
-    first = prepared(tmp_path, track=track)
-    assert prepared(tmp_path, track=track) == first
-    assert len(readings) == 1
-    image = np.load(folder / "RAVEN_3_train.npz")["image"]
-    image[0, 0, 0] -= 1
-    rewrite(folder / "RAVEN_3_train.npz", image=image)
-    assert prepared(tmp_path, track=track).name != first.name
+def test_without_xml_no_label_that_might_be_empty_is_kept(tmp_path):
+    folder = exported(tmp_path, (NINE,), 60)
+    known = records(prepared(tmp_path).parts[0])
+    assert ((known["objects"][:, :, 0] >= 0).all(-1).sum(-1) > 0).all()
+    assert (known["objects"][:, :, 1] == -1).all()
+    for xml in folder.glob("*.xml"):
+        xml.unlink()
+    part = prepared(tmp_path).parts[0]
+    bare = records(part)
+    assert part.labels == ("rules",)
+    assert (bare["objects"] == -1).all()
+    assert (bare["meaningful"] <= known["meaningful"]).all()
+    assert 0 < bare["meaningful"].sum() < known["meaningful"].sum() < 4 * part.count
+    assert [len(rule_labels(each)) for each in bare] == list(bare["meaningful"].sum(1))
 
 
 def test_the_name_follows_the_content_and_not_the_place_or_size(tmp_path):
-    write_dataset(tmp_path / "a")
-    moved = tmp_path / "test val é [1]" / "I-RAVEN"
+    exported(tmp_path / "a")
+    moved = tmp_path / "test val é [1]" / "I-RAVEN" / "I-RAVEN"
     shutil.copytree(tmp_path / "a", moved)
-    for stray in ("RAVEN_1_train_comp0_rule.npz", "._RAVEN_1_train.npz", ".DS_Store"):
-        (moved / "center_single" / stray).write_text("junk")
-    places = (tmp_path / "a", moved, moved.parent, moved / "center_single")
+    strays = (
+        "RAVEN_1_train_comp0_rule.npz",
+        "._RAVEN_1_train.npz",
+        ".DS_Store",
+        "../embedding.npy",
+    )
+    for stray in strays:
+        (moved / CENTER / stray).write_text("junk")
+    (moved.parent / "__MACOSX/I-RAVEN" / CENTER).mkdir(parents=True)
+    shutil.copytree(moved / CENTER, tmp_path / "renamed")
+    (tmp_path / "link").symlink_to(moved / CENTER)
+    (tmp_path / "of links" / CENTER).mkdir(parents=True)
+    for path in (moved / CENTER).iterdir():
+        (tmp_path / "of links" / CENTER / path.name).symlink_to(path)
+    (moved / CENTER).chmod(0o555)
+    before = sorted(tmp_path.rglob("*"))
+    places = [moved, moved.parent, moved.parent.parent, moved / CENTER, moved / CENTER / ".."]
+    places += [tmp_path / name for name in ("a", "renamed", "link", "of links")]
     assert len({prepared(place, size).name for place in places for size in (16, 32)}) == 1
+    assert sorted(tmp_path.rglob("*")) == before
 
 
-def test_every_damaged_file_is_named_and_nothing_is_kept(tmp_path):
-    folder = write_dataset(tmp_path)
-    paths = sorted(folder.iterdir())
+def test_a_mixed_folder_is_sorted_into_layouts(tmp_path):
+    exported(tmp_path / "sorted", (CENTER, NINE), 2)
+    (tmp_path / "mixed").mkdir()
+    for layout, number in ((NINE, 0), (CENTER, 1)):
+        shutil.copy(tmp_path / f"sorted/{layout}/RAVEN_{number}_train.npz", tmp_path / "mixed")
+    assert prepared(tmp_path / "mixed").layouts == (CENTER, NINE)
+
+
+def test_every_damaged_file_is_named_and_nothing_of_its_part_is_kept(tmp_path):
+    exported(tmp_path, (CENTER, NINE), 8)
+    paths = sorted(tmp_path.glob("*/*.npz"))
+    xmls = [path.with_suffix(".xml") for path in paths]
     paths[0].write_bytes(b"")
-    paths[1].write_bytes(paths[1].read_bytes()[:9000])
+    paths[1].write_bytes(paths[1].read_bytes()[:900])
     rewrite(paths[2], target=None)
     rewrite(paths[3], target=8)
     rewrite(paths[4], image=np.zeros((160, 160, 16), np.uint8))
     rewrite(paths[5], image=np.array([{"pickled": True}]))
     np.savez_compressed(paths[6], image=np.zeros(2**25, np.uint8))
+    header = io.BytesIO()
+    claim = {"descr": "u1", "fortran_order": False, "shape": (2**42,)}
+    np.lib.format.write_array_header_1_0(header, claim)
+    with zipfile.ZipFile(paths[7], "w") as archive:
+        archive.writestr("image.npy", header.getvalue())
+    paths[8].unlink()
+    paths[8].symlink_to(tmp_path / "absent")
+    xmls[9].write_bytes(xmls[9].read_bytes()[:900])
+    xmls[10].write_bytes(b"<Data>" + b" " * 2**23 + b"</Data>")
+    xmls[11].write_text(xmls[11].read_text().replace(' Size="', ' Size="9', 1))
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
+    xmls[12].write_text(f'<!DOCTYPE Data [<!ENTITY e0 "ha">{entities}]><Data>&e12;</Data>')
+    xmls[14].write_text(xmls[0].read_text())  # of another layout
     before = set(cache_folder().rglob("*.npy"))
-    with pytest.raises(DataError, match="7 damaged") as caught:
+    with pytest.raises(DataError, match="14 damaged") as caught:
         prepared(tmp_path)
-    assert [path.name in str(caught.value) for path in paths] == [True] * 7 + [False] * 3
-    assert "more than 16 MiB" in str(caught.value)
+    named = [line.strip().partition(": ")[0] for line in str(caught.value).splitlines()[1:]]
+    assert named == [str(path) for path in (*paths[:9], *xmls[9:13], xmls[14])]
+    assert str(caught.value).count("more than 16 MiB") == 2
+    assert "more than 4 MiB" in str(caught.value)
     assert set(cache_folder().rglob("*.npy")) == before
 
 
 def test_unusable_folders_are_refused_with_the_cause(tmp_path):
     with pytest.raises(DataError, match="is not a folder"):
         prepared(tmp_path / "absent")
+    (tmp_path / "loop").symlink_to(tmp_path)
     with pytest.raises(DataError, match="holds no problems"):
         prepared(tmp_path)
+    (tmp_path / "loop").unlink()
     write_dataset(tmp_path / "RAVEN", count=1)
     with pytest.raises(DataError, match="no distribute_nine problems; it has center_single"):
-        prepared(tmp_path, layouts=("distribute_nine",))
+        prepared(tmp_path, layouts=(NINE,))
     write_dataset(tmp_path / "I-RAVEN", count=1)
     with pytest.raises(DataError, match="several datasets"):
         prepared(tmp_path)
+    with pytest.raises(DataError, match="tells its layout"):
+        prepared(write_dataset(tmp_path / "other", count=1, layout="unknown"))
 
 
 def test_i_raven_is_told_from_raven_by_its_xml(tmp_path):
-    folder = write_dataset(tmp_path, count=1)
-    assert prepared(tmp_path).name.startswith("RAVEN-format@")
-    (folder / "RAVEN_0_train.xml").write_text("<Data><Modified_attributes/></Data>")
+    xml = exported(tmp_path, count=1) / "RAVEN_0_train.xml"
+    unsigned = "<Data>" + xml.read_text().partition(">")[2]
+    xml.write_text(unsigned)
     assert prepared(tmp_path).name.startswith("I-RAVEN@")
+    xml.write_text(unsigned.replace("Modified_attributes", "Other"))
+    assert prepared(tmp_path).name.startswith("RAVEN@")
+    xml.unlink()
+    assert prepared(tmp_path).name.startswith("RAVEN-format@")
 
 
 def test_layouts_go_by_folder_or_by_heading():
-    names = layout_names(["3x3grid", "Center", "center_single"])
-    assert names == ("center_single", "distribute_nine")
+    assert layout_names(["3x3grid", "Center", CENTER]) == (CENTER, NINE)
+    assert layout_names(["all"]) == tuple(RAVEN_LAYOUTS)
     with pytest.raises(DataError, match="unknown layout 'centre'"):
         layout_names(["centre"])
-
-
-@pytest.mark.parametrize(("archive", "variant"), [("raven", "RAVEN"), ("raven-fair", "RAVEN-FAIR")])
-def test_genuine_files_of_all_layouts_are_read(genuine, archive, variant):
-    dataset = prepared(genuine(archive))
-    assert dataset.name.startswith(f"{variant}@")
-    assert dataset.layouts == tuple(LAYOUTS)
-    assert [part.count for part in dataset.parts] == [6, 2, 2] * 7
-    for part in dataset.parts:
-        labels = rule_labels(part.open()[0]["rule_matrix"])
-        assert len(labels) == 4 * len(LAYOUTS[part.layout].components)
-
-
-def test_the_public_release_is_read(genuine):
-    assert sum(part.count for part in prepared(genuine("raven-release")).parts) == 58

@@ -1,99 +1,161 @@
+import hashlib
 from collections import Counter
-from xml.etree import ElementTree
+from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
 
-from raven_data.cache import prepare
-from raven_data.files import read_problem
-from raven_data.generator.puzzle import make_puzzle
-from raven_data.generator.render import Shape, render
-from raven_data.layouts import LAYOUTS
-from raven_data.problem import DataError, rule_labels
+import rule_checker
+from raven_data.audit import summary, survey
+from raven_data.cache import MAX_STORED, cache_folder, prepare
+from raven_data.formats.annotation import annotation_of
+from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
+from raven_data.layouts import RAVEN_LAYOUTS
+from raven_data.render import look, render
+from raven_data.scene import TRAITS, Figure
 from raven_data.sources import generated_sources
+from raven_data.workers import Workers
 
-CENTER = LAYOUTS["center_single"]
-PUZZLES = [make_puzzle(CENTER, 0, number) for number in range(1000)]
+STYLES = ("RAVEN", "I-RAVEN", "RAVEN-FAIR")
+CENTER, NINE = RAVEN_LAYOUTS["center_single"], RAVEN_LAYOUTS["distribute_nine"]
 
 
-def rules_obeyed(attribute, levels):
-    rows = [levels[0:3], levels[3:6], levels[6:9]]
-    offset = {"size": 1, "color": 0}.get(attribute)
-    steps = {step for a, b, c in rows for step in (b - a, c - b)}
-    x, y, z = rows[0]
-    obeyed = {
-        "Constant": steps == {0},
-        "Progression": len(steps) == 1 and steps <= {-2, -1, 1, 2},
-        "Distribute_Three": len({x, y, z}) == 3
-        and sorted(rows[1:]) == sorted([[y, z, x], [z, x, y]]),
-        "Arithmetic": offset is not None
-        and any(all(c == a + sign * (b + offset) for a, b, c in rows) for sign in (1, -1)),
+@cache
+def puzzles(layout, recipe=Recipe(), count=1000):  # noqa: B008
+    return [make_puzzle(recipe, layout, number) for number in range(count)]
+
+
+def checked_rules(puzzle, recipe):
+    """The meaningful rules as (name, parameter), once the independent checker has agreed."""
+    problem = rule_checker.parse(annotation_of(puzzle, recipe))
+    assert rule_checker.right_options(problem) == [puzzle.target]
+    ours = {
+        (index, rule.attribute): {rule.parameter} if group.is_meaningful(rule) else None
+        for index, group in enumerate(puzzle.scene.groups)
+        for rule in group.rules
     }
-    return {rule for rule, holds in obeyed.items() if holds}
+    assert rule_checker.parameters(problem, puzzle.target) == ours
+    return {(rule.name, rule.parameter) for group in puzzle.scene.groups for rule in group.rules}
 
 
-def test_the_labelled_option_and_no_other_obeys_the_labelled_rules():
-    for puzzle in PUZZLES:
-        labels = dict(label.split(":")[1:] for label in rule_labels(puzzle.rule_matrix))
-        assert labels.pop("Number/Position") == "Constant"
-        assert set(labels) == {"Type", "Size", "Color"}
-        right = [
-            index
-            for index, option in enumerate(puzzle.panels[8:])
-            if all(
-                rule
-                in rules_obeyed(
-                    name.lower(),
-                    [getattr(panel[0], name.lower()) for panel in [*puzzle.panels[:8], option]],
-                )
-                for name, rule in labels.items()
-            )
-        ]
-        assert right == [puzzle.target]
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("layout", RAVEN_LAYOUTS.values(), ids=lambda each: each.column)
+def test_the_labelled_option_and_no_other_is_right(layout, style):
+    recipe = Recipe(style)
+    for number in range(1000):
+        puzzle = make_puzzle(recipe, layout, number)
+        checked_rules(puzzle, recipe)
+        if number < 100:
+            assert len({panel.tobytes() for panel in puzzle.drawn(160).panels[8:]}) == 8
 
 
-def test_options_are_balanced_so_that_they_give_nothing_away():
-    for puzzle in PUZZLES:
-        options = [panel[0] for panel in puzzle.panels[8:]]
-        for attribute in ("type", "size", "color"):
-            assert list(Counter(getattr(each, attribute) for each in options).values()) == [4, 4]
-        assert len({each.angle for each in options}) == 1
-    assert min(Counter(puzzle.target for puzzle in PUZZLES).values()) > 90
+@pytest.mark.parametrize("name", ["in_distribute_four_out_center_single", "distribute_nine"])
+def test_the_smallest_objects_are_drawn_alike_only_if_their_look_is_the_same(name):
+    layout = RAVEN_LAYOUTS[name]
+    small = layout.components[-1]
+    outer = [Figure((0,), (5,), (5,), (0,), (0,))] * (len(layout.components) - 1)
+    looks = {}
+    for levels in product(*map(small.levels, TRAITS)):
+        figure = Figure((0,), *((level,) for level in levels))
+        pixels = render(layout, (*outer, figure), 160).tobytes()
+        assert looks.setdefault(pixels, look(small, figure)) == look(small, figure)
 
 
-def test_rules_are_about_equally_common():
-    counts = Counter(label for puzzle in PUZZLES for label in rule_labels(puzzle.rule_matrix))
-    for attribute, n_rules in (("Type", 3), ("Size", 4), ("Color", 4)):
-        shares = [count / 1000 for label, count in counts.items() if attribute in label]
-        assert shares == pytest.approx([1 / n_rules] * n_rules, abs=0.05)
+def test_the_checker_objects_to_a_broken_row():
+    puzzle = puzzles(CENTER)[0]
+    text = annotation_of(puzzle, Recipe()).decode()
+    (level,) = puzzle.scene.panels[0][0].colors
+    broken = text.replace(f'Color="{level}"', f'Color="{(level + 5) % 10}"', 1)
+    assert rule_checker.right_options(rule_checker.parse(broken)) == []
 
 
-def test_options_differ_in_pixels_at_laptop_size():
-    for puzzle in PUZZLES[:100]:
-        assert len({panel.tobytes() for panel in puzzle.drawn(32).panels[8:]}) == 8
+def test_rules_noise_and_answers_have_their_shares():
+    def shares(items):
+        counts = Counter(items)
+        return [count / counts.total() for count in counts.values()]
+
+    groups = [puzzle.scene.groups[0] for puzzle in puzzles(NINE)]
+    for row, n_kinds in enumerate((7, 3, 4, 4)):
+        kinds = (group.rules[row][:2] for group in groups)
+        assert shares(kinds) == pytest.approx([1 / n_kinds] * n_kinds, abs=0.05)
+    assert np.mean([group.uniform for group in groups]) == pytest.approx(0.25, abs=0.05)
+    empty = [not all(map(group.is_meaningful, group.rules)) for group in groups]
+    assert np.mean(empty) == pytest.approx(0.29, abs=0.05)
+    assert shares(puzzle.target for puzzle in puzzles(NINE)) == pytest.approx([1 / 8] * 8, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("style", "low", "high"),
+    [("RAVEN", 0.9, 1), ("I-RAVEN", 0.11, 0.14), ("RAVEN-FAIR", 0.17, 0.4)],
+)
+def test_each_style_has_the_answer_bias_of_its_dataset(style, low, high):
+    sources = generated_sources(Recipe(style), tuple(RAVEN_LAYOUTS), 60)
+    assert low <= summary(survey(sources, Workers()))["options_only_accuracy"] <= high
+
+
+def test_no_context_is_in_two_splits_even_where_contexts_repeat(monkeypatch):
+    scarce = {"Progression": (2,)}
+    monkeypatch.setattr(
+        "raven_data.generator.puzzle.allowed_rules",
+        lambda _, split, attribute: scarce if attribute in TRAITS else {"Constant": (0,)},
+    )
+    homes = {}
+    for seed, number in product((0, 1), range(1000)):
+        context = make_puzzle(Recipe(seed=seed), CENTER, number).scene.panels[:8]
+        without_angles = tuple(figure[:4] for (figure,) in context)
+        assert homes.setdefault(without_angles, split_of(number)) == split_of(number)
+    assert len(homes) < 1500
+
+
+UNARY = {("Constant", 0), *(("Progression", step) for step in (-2, -1, 1, 2))}
+BINARY = {("Arithmetic", 1), ("Arithmetic", -1)}
+FALLING = {("Progression", -2), ("Progression", -1), ("Arithmetic", -1), ("Distribute_Three", -1)}
+RISING = {("Constant", 0), *((name, -parameter) for name, parameter in FALLING)}
+
+
+@pytest.mark.parametrize("style", ["RAVEN", "I-RAVEN"])
+@pytest.mark.parametrize(
+    ("generalization", "seen", "held_out"),
+    [
+        ("systematicity", RISING, FALLING),
+        ("productivity", UNARY, BINARY),
+        ("localism", BINARY, UNARY),
+    ],
+)
+def test_a_generalization_split_tests_on_rules_that_training_never_sees(
+    generalization, seen, held_out, style
+):
+    recipe, used = Recipe(style, generalization), {"train": set(), "val": set(), "test": set()}
+    for number, puzzle in enumerate(puzzles(NINE, recipe, 200)):
+        used[split_of(number)] |= checked_rules(puzzle, recipe)
+    assert used == {"train": seen, "val": seen, "test": held_out}
 
 
 def test_a_problem_depends_on_its_seed_and_number_alone():
-    assert make_puzzle(CENTER, 0, 7).panels == PUZZLES[7].panels
-    assert make_puzzle(CENTER, 1, 7).panels != PUZZLES[7].panels
+    assert make_puzzle(Recipe(), NINE, 7) == puzzles(NINE)[7]
+    assert make_puzzle(Recipe(seed=1), NINE, 7) != puzzles(NINE)[7]
 
 
 def test_problems_change_only_with_the_generators_version():
-    assert prepare(generated_sources((), 200, 0), 16).name == "generated@f02c92af55f0"
+    recipes = [*map(Recipe, STYLES), Recipe(generalization="systematicity")]
+    digest = hashlib.sha256()
+    for recipe, layout, number in product(recipes, RAVEN_LAYOUTS.values(), range(10)):
+        if layout is NINE or not recipe.generalization:
+            digest.update(make_puzzle(recipe, layout, number).drawn(32).panels.tobytes())
+    assert (Recipe().signature, digest.hexdigest()[:12]) == (
+        "generated_I-RAVEN version 1 seed 0",
+        "PINNED",
+    )
 
 
-def test_a_layout_that_cannot_be_generated_is_refused():
-    with pytest.raises(DataError, match="makes only center_single"):
-        generated_sources(("distribute_four",), 10, 0)
-
-
-def test_genuine_panels_redrawn_from_their_labels_look_the_same(genuine):
-    errors = []
-    for path in genuine("raven").glob("*/center_single/*.npz"):
-        entities = ElementTree.parse(path.with_suffix(".xml")).iter("Entity")
-        for panel, entity in zip(read_problem(path).panels, entities, strict=True):
-            levels = (int(entity.get(name)) for name in ("Type", "Size", "Color", "Angle"))
-            ours = render((Shape(CENTER.components[0].slots[0], *levels),), 160)
-            errors.append(np.abs(ours.astype(int) - panel).mean())
-    assert len(errors) == 160
-    assert np.mean(errors) < 1
+def test_a_million_problems_are_drawn_on_demand_and_equal_stored_ones():
+    before = set(cache_folder().rglob("*"))
+    million = prepare(generated_sources(Recipe(), (NINE.name,), 10**6), 16)
+    assert set(cache_folder().rglob("*")) == before
+    assert [part.count for part in million.parts] == [600_000, 200_000, 200_000]
+    assert million.parts[0].count > MAX_STORED
+    assert million.parts[2].open()([199_999])["number"] == [999_999]
+    few = prepare(generated_sources(Recipe(), (NINE.name,), 20), 16)
+    for drawn, stored in zip(million.parts, few.parts, strict=True):
+        assert drawn.open()([3, 0]).tobytes() == stored.open()([3, 0]).tobytes()

@@ -4,9 +4,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
 
+from raven_platform.cli import data_commands
 from raven_platform.cli.options import (
     ClusterOption,
     DataOption,
+    DataSetOption,
     DeviceOption,
     DryRunOption,
     LayoutOption,
@@ -30,6 +32,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(data_commands.app, name="data")
 
 
 @app.command()
@@ -121,12 +124,14 @@ def evaluate(
     split: Annotated[
         Literal["train", "val", "test", "all"], Option(help="What to score.")
     ] = "test",
+    assignments: DataSetOption = None,
     device: DeviceOption = None,
 ) -> None:
     """Score a trained run, and put the scoring on record."""
     from raven_platform.cli.training import run_evaluate
 
-    run_evaluate(run, workspace, folder=data, layouts=layout or [], split=split, device=device)
+    options = options_layer(assignments, data=data, layout=layout)
+    run_evaluate(run, workspace, options=options, split=split, device=device)
 
 
 @app.command()

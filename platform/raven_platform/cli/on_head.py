@@ -4,7 +4,7 @@ import os
 import time
 
 from raven_platform.cli.conducting import conduct, raise_if_unconfirmed, say_outcome
-from raven_platform.cli.opening import checked_sources, prepared
+from raven_platform.cli.opening import checked_sources, prepared_for
 from raven_platform.cli.output import exit_statuses
 from raven_platform.cluster.jobs import PLAN_VARIABLE, START_MARK
 from raven_platform.plan import Plan
@@ -18,7 +18,7 @@ def main() -> None:
     plan = Plan.unpacked(os.environ[PLAN_VARIABLE])
     with exit_statuses():
         workspace = Workspace.create(plan.workspace)
-        dataset = plan.uploaded or prepared(checked_sources(plan.study), plan.study.data.size)
+        dataset = plan.uploaded or prepared_for(plan.study, checked_sources(plan.study))
         if not plan.uploaded:
             publish(dataset, workspace)
         record = conduct(plan.study, dataset, workspace, plan.placement)

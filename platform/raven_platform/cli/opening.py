@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import joblib
+
 from raven_data.cache import prepare
 from raven_data.prepared import Dataset
 from raven_data.problem import SPLITS, Split
 from raven_data.sources import Source
+from raven_data.workers import Workers
 from raven_platform.cli.output import errors, say, say_facts, with_progress_bar
 from raven_platform.data import sources_of
 from raven_platform.errors import InputError
@@ -14,6 +17,12 @@ from raven_platform.execution.placement import Device
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
 from raven_solvers.solver import Profile
+
+_MOST_WORKERS = 16  # each takes up to 200 MB, and the disk is the limit by then
+_LABELS = {
+    "rules": "rule labels (the .npz's meta_matrix, or PGM's relation_structure_encoded)",
+    "objects": "object labels (the .xml beside each .npz; PGM has none)",
+}
 
 
 def default_profile(device: Device) -> Profile:
@@ -45,20 +54,38 @@ def announce_sweep(study: Study, where: str, **more: object) -> None:
 
 def checked_sources(study: Study, needed: tuple[Split, ...] = SPLITS) -> list[Source]:
     sources = sources_of(study.data)
-    for source in sources:
-        present = {split for _, split in source.index()}
+    present = {(source.layout, source.split) for source in sources}
+    for layout in dict.fromkeys(source.layout for source in sources):
         for split in needed:
-            if split not in present:
+            if (layout, split) not in present:
                 raise InputError(
-                    f"{study.data.folder}: {source.layout} has no RAVEN_<k>_{split}.npz; "
+                    f"{study.data.folder}: {layout} has no {split} problems; "
                     "add some, or leave it out with --layout"
                 )
     return sources
 
 
+def all_cores() -> Workers:
+    return Workers(min(joblib.cpu_count(), _MOST_WORKERS), with_progress_bar)
+
+
 def prepared(sources: list[Source], size: int) -> Dataset:
-    dataset = prepare(sources, size, with_progress_bar)
+    dataset = prepare(sources, size, all_cores())
     say_facts({"Dataset": dataset})
+    return dataset
+
+
+def prepared_for(study: Study, sources: list[Source]) -> Dataset:
+    dataset = prepared(sources, study.data.size)
+    for params in study.space.corners():
+        for label in sorted(study.settings(params)[0].labels_needed()):
+            if lacking := [
+                each.layout for each in dataset.split("train") if label not in each.labels
+            ]:
+                raise InputError(
+                    f"with these settings {study.solver.name} needs {_LABELS[label]}, "
+                    f"which some or all problems of {', '.join(lacking)} lack"
+                )
     return dataset
 
 

@@ -35,7 +35,7 @@ DataOption = Annotated[
     Option(
         "--data",
         metavar="DIR|URI",
-        help="An unpacked RAVEN, I-RAVEN or RAVEN-FAIR.",
+        help="An unpacked RAVEN, I-RAVEN, RAVEN-FAIR or PGM.",
         show_default="generated",
     ),
 ]
@@ -44,8 +44,8 @@ LayoutOption = Annotated[
     Option(
         "--layout",
         metavar="NAME",
-        help="Such as center_single or Center. Repeatable.",
-        show_default="all",
+        help="Such as center_single, Center, all, or a regime of PGM. Repeatable.",
+        show_default="all; Center for generated problems on a laptop",
     ),
 ]
 ProfileOption = Annotated[
@@ -58,6 +58,14 @@ SetOption = Annotated[
     list[str] | None,
     Option(
         "--set", metavar="KEY=VALUE", help="Fix a setting, such as train.steps=500. Repeatable."
+    ),
+]
+DataSetOption = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="A data setting, such as data.max_train=1000. Repeatable.",
     ),
 ]
 DeviceOption = Annotated[
@@ -98,6 +106,8 @@ class SweepRequest:
 _KEYS = {
     "data": "data.folder",
     "layout": "data.layouts",
+    "style": "data.style",
+    "generalization": "data.generalization",
     "seed": "seed",
     "trials": "search.trials",
     "seeds": "confirm.seeds",

@@ -1,8 +1,9 @@
 """Print to the terminal. Nothing is read as markup, so users' text stays text."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from rich import box
 from rich.console import Console
@@ -13,6 +14,8 @@ from raven_data.problem import DataError
 from raven_platform.errors import InputError, WorkError
 from raven_reports.folder import StorageError
 from raven_reports.typeset import Table
+
+Item = TypeVar("Item")
 
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
@@ -57,8 +60,8 @@ def say_table(table: Table) -> None:
     console.print(drawn(table))
 
 
-def with_progress_bar(items: Sequence[int], description: str) -> Iterable[int]:
-    return track(items, description, console=console)
+def with_progress_bar(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:
+    return track(items, description, total, console=errors)
 
 
 def duration(seconds: float) -> str:

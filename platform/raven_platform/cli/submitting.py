@@ -16,7 +16,7 @@ from raven_platform.cli.opening import (
     checked_sources,
     default_profile,
     mirror_now,
-    prepared,
+    prepared_for,
 )
 from raven_platform.cli.options import SweepRequest, Where
 from raven_platform.cli.output import console, errors, say, say_facts
@@ -86,7 +86,7 @@ def _data_is_here(study: Study) -> bool:
 
 
 def _uploaded(study: Study, storage: Storage) -> Dataset:
-    dataset = prepared(checked_sources(study), study.data.size)
+    dataset = prepared_for(study, checked_sources(study))
     with console.status("Uploading the prepared data"):
         storage.upload(dataset)
     return dataset

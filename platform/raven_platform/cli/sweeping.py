@@ -7,7 +7,7 @@ from raven_platform.cli.opening import (
     checked_sources,
     default_profile,
     mirror_now,
-    prepared,
+    prepared_for,
     resumable,
 )
 from raven_platform.cli.options import SweepRequest
@@ -43,7 +43,7 @@ def _sweep_here(request: SweepRequest, note: str) -> None:
     if request.dry_run:
         return
     with resumable():
-        dataset = prepared(sources, study.data.size)
+        dataset = prepared_for(study, sources)
         workspace = Workspace.create(request.where.workspace or DEFAULT_WORKSPACE)
 
         from raven_platform.cli.conducting import conduct, raise_if_unconfirmed, say_outcome

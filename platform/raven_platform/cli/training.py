@@ -6,7 +6,7 @@ from typing import Literal
 import torch
 from rich.progress import Progress
 
-from raven_data.layouts import LAYOUTS, layout_names
+from raven_data.layouts import LAYOUTS
 from raven_data.problem import SPLITS, Split
 from raven_platform.cli.opening import (
     announce,
@@ -14,6 +14,7 @@ from raven_platform.cli.opening import (
     default_profile,
     mirror_now,
     prepared,
+    prepared_for,
     resumable,
 )
 from raven_platform.cli.output import console, duration, errors, say, say_facts, say_table
@@ -24,7 +25,7 @@ from raven_platform.execution.machine import choose_device
 from raven_platform.execution.placement import Device
 from raven_platform.job import Job
 from raven_platform.study.layers import Layer
-from raven_platform.study.load import single_run_study
+from raven_platform.study.load import data_options, single_run_study
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.schema import Row
@@ -53,7 +54,7 @@ def run_train(
         return
     torch.set_num_threads(study.resources.cpus)
     with resumable():
-        dataset = prepared(sources, study.data.size)
+        dataset = prepared_for(study, sources)
         workspace = Workspace.create(location or DEFAULT_WORKSPACE)
         job = Job(study.spec({}, dataset, study.seed), dataset, study.data, workspace)
         say(f"{'Run':9}{job.spec.run_id}\n")
@@ -100,16 +101,13 @@ def run_evaluate(
     prefix: str,
     location: str | None,
     *,
-    folder: str | None,
-    layouts: list[str],
+    options: Layer,
     split: Split | Literal["all"],
     device: Device | None,
 ) -> None:
     workspace = Workspace.existing(location or DEFAULT_WORKSPACE)
     run = find_run(workspace, prefix)
-    trained_on = json.loads(run["config"])["data"]
-    kept = {name: trained_on[name] for name in ("size", "count", "seed")}
-    settings = DataSettings(**kept, folder=folder, layouts=layout_names(layouts))
+    settings = _data_to_score(run, options)
     where = torch.device(choose_device(device))
     torch.set_num_threads(1)
     say_facts({"Run": f"{run['run_id']}: {run['solver']}, trained on {run['dataset']}"})
@@ -121,6 +119,15 @@ def run_evaluate(
         for row in evaluate(workspace, run, dataset, each, where)
     ]
     say_table(_scores(run, rows, with_total=len(rows) > 1))
+
+
+def _data_to_score(run: Row, options: Layer) -> DataSettings:
+    """Without a folder, problems are generated as the run's own were, or would have been."""
+    trained_on = json.loads(run["config"])["data"]
+    asked = data_options(options)
+    if asked.setdefault("size", trained_on["size"]) != trained_on["size"]:
+        raise InputError(f"run {run['run_id']} takes panels of {trained_on['size']} px only")
+    return DataSettings(**asked if "folder" in asked else trained_on | {"folder": None} | asked)
 
 
 def _scores(run: Row, rows: list[Row], with_total: bool = False) -> Table:

@@ -51,7 +51,7 @@ class Storage:
         if not self.host:
             publish(dataset, Workspace.existing(self.location))
             return
-        for part in dataset.parts:
+        for part in dataset.stored_parts:
             self.host.push(part.path, f"{self.location}/data", shared_name(dataset, part))
 
     def refresh(self) -> None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from raven_data.layouts import RAVEN_LAYOUTS
 from raven_platform.errors import InputError, suggestion
 from raven_platform.study.document import find_study, read_document
 from raven_platform.study.layers import Entry, Layer, file_layers
@@ -15,6 +16,7 @@ from raven_platform.study.sections import (
 )
 from raven_platform.study.study import CombinationError, Study
 from raven_platform.study.values import fields_of, section, typed
+from raven_solvers.johnny.presets import ACT3
 from raven_solvers.registry import SOLVERS
 from raven_solvers.solver import Profile, Solver
 
@@ -41,6 +43,19 @@ def single_run_study(solver: str, profile: Profile, options: Layer) -> Study:
     return _resolve(solver, solver, profile, {"solver": Entry(solver, "SOLVER")} | options)
 
 
+def data_options(options: Layer) -> dict[str, Any]:
+    """Checked values by their names in `DataSettings`, for commands that train nothing."""
+    for key, entry in options.items():
+        if not key.startswith("data."):
+            raise InputError(f"{entry.origin}: only data.* can be set here, got {key}")
+    return section(_fixed(options, ACT3), "data")
+
+
+def data_settings(options: Layer, profile: Profile = "laptop") -> DataSettings:
+    """The data that Johnny would be given under these options."""
+    return _data(section(ACT3.presets[profile], "data") | data_options(options), profile)
+
+
 def find_solver(entry: Entry) -> Solver:
     name = str(entry.value)
     if name not in SOLVERS:
@@ -61,6 +76,13 @@ def _fixed(entries: Layer, solver: Solver) -> dict[str, object]:
     }
 
 
+def _data(values: dict[str, Any], profile: Profile) -> DataSettings:
+    data = DataSettings(**values)
+    if profile == "laptop" or data.folder or data.layouts or data.generalization:
+        return data
+    return data.model_copy(update={"layouts": tuple(RAVEN_LAYOUTS)})  # a laptop learns Center alone
+
+
 def _resolve(name: str, origin: str, profile: Profile, entries: Layer) -> Study:
     solver = find_solver(entries["solver"])
     values: dict[str, Any] = {**solver.presets[profile], **_fixed(entries, solver)}
@@ -71,7 +93,7 @@ def _resolve(name: str, origin: str, profile: Profile, entries: Layer) -> Study:
         seed=values.get("seed", 0),
         fixed={key: each for key, each in values.items() if key.startswith(("model.", "train."))},
         space=read_space(_searched(entries), fields_of(solver), values),
-        data=DataSettings(**section(values, "data")),
+        data=_data(section(values, "data"), profile),
         search=SearchSettings(**section(values, "search")),
         confirm=ConfirmSettings(**section(values, "confirm")),
         resources=ResourceSettings(**section(values, "resources")),

@@ -1,9 +1,13 @@
 """The sections of a study other than the solver's own settings."""
 
-from typing import Annotated
+import re
+from typing import Annotated, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from raven_data.generator.options import Style
+from raven_data.generator.puzzle import Recipe
+from raven_data.generator.regimes import Generalization
 from raven_data.layouts import layout_names
 from raven_data.problem import FULL_SIZE
 from raven_solvers.settings import Integer, Settings
@@ -15,19 +19,36 @@ def _one_or_many(value: object) -> object:
     return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
 
 
+def _style(value: object) -> object:
+    by_letters = {style.replace("-", ""): style for style in get_args(Style)}
+    return by_letters.get(re.sub(r"[-_ ]", "", str(value)).upper(), value)
+
+
 class DataSettings(Settings):
     folder: str | None = None
-    """An unpacked RAVEN, I-RAVEN or RAVEN-FAIR, as a path or URI; by default, generated."""
+    """An unpacked RAVEN, I-RAVEN, RAVEN-FAIR or PGM, as a path or URI; by default, generated."""
     layouts: Annotated[
         tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(layout_names)
     ] = ()
-    """Folder names or the papers' headings; without any, all that the data has."""
+    """Folder names or the papers' headings, `all`, or one regime of PGM."""
     size: Integer = Field(80, ge=8, le=FULL_SIZE)
     """Side of a panel in pixels, after resizing."""
+    max_train: Integer | None = Field(None, ge=1)
+    """Train on each layout's first so many problems."""
+    max_held_out: Integer | None = Field(None, ge=1)
+    """The same for validation and for test; 5,000 by default if the problems are generated."""
     count: Integer = Field(10_000, ge=10, le=10**7)
     """Generated problems per layout, split 6:2:2."""
     seed: Integer = Field(0, ge=0)
     """Seed of the generated problems."""
+    style: Annotated[Style, BeforeValidator(_style)] = "I-RAVEN"
+    """Whose way of making wrong options the generated problems follow."""
+    generalization: Generalization | None = None
+    """An ALANS-style split of generated problems, whose test rules training never sees."""
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.style, self.generalization, self.seed)
 
 
 class SearchSettings(Settings):

@@ -32,7 +32,9 @@ def draw_matrix(
         rule, levels[trait] = _draw_rule(names, allowed, rows, rng)
         rules.append(rule)
     # Angle is noise, which behaves as if under a Constant.
-    levels["Angle"] = [each for each in rng.choices(component.levels("Angle"), k=3) for _ in range(3)]
+    levels["Angle"] = [
+        each for each in rng.choices(component.levels("Angle"), k=3) for _ in range(3)
+    ]
     group = RuleGroup(tuple(rules), uniform=rng.random() < _UNIFORM_SHARE)
 
     def by_object(trait: str) -> list[tuple[int, ...]]:

@@ -141,7 +141,9 @@ class OptionMaker:
             self._placements(component, answer.slots, n_counts, n_sets), *by_trait
         ):
             changed = [
-                name for name, new, all_ in zip(TRAITS, traits, by_trait, strict=True) if new != all_[0]
+                name
+                for name, new, all_ in zip(TRAITS, traits, by_trait, strict=True)
+                if new != all_[0]
             ]
             if slots != answer.slots:
                 changed.append("Position" if len(slots) == len(answer.slots) else "Number")
@@ -156,4 +158,6 @@ class OptionMaker:
         counts = self._others(component, "Number", len(old), n_slots if n_counts > 1 else 0)
         roomy = [count for count in counts if math.comb(n_slots, count) >= n_sets]
         firsts = [old, *(some_slots(count, n_slots, self.rng) for count in roomy[: n_counts - 1])]
-        return [slots for first in firsts for slots in other_slots(first, n_sets, n_slots, self.rng)]
+        return [
+            slots for first in firsts for slots in other_slots(first, n_sets, n_slots, self.rng)
+        ]

@@ -1,6 +1,8 @@
 """Training batches: which problems come at which step."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -34,19 +36,17 @@ class Batches:
     ) -> None:
         self._settings, self._seed, self._device = settings, seed, device
         self._own = team.part(settings.batch_size)
-        self._records = [part.open() for part in parts]
+        self._readers = [part.open() for part in parts]
         self._layouts = [LAYOUTS[part.layout] for part in parts]
-        self._problems = [
-            (index, row) for index, part in enumerate(parts) for row in range(part.count)
-        ]
+        self._starts = [0, *accumulate(part.count for part in parts)]
         self._epoch = -1
-        self._order: list[int] = []
+        self._order = torch.empty(0)
 
     def at(self, step: int) -> tuple[Panels, Targets]:
         settings = self._settings
         places = range(step * settings.batch_size, (step + 1) * settings.batch_size)
         picks = [self._problem_at(place) for place in places[self._own]]
-        records = [self._records[index][row] for index, row in picks]
+        records = [self._readers[index]([row])[0] for index, row in picks]
         pixels = torch.from_numpy(np.stack([record["panels"] for record in records]))
         targets = torch.tensor([int(record["target"]) for record in records])
         panels = to_ink(pixels.to(self._device))
@@ -60,9 +60,11 @@ class Batches:
         return panels, targets.to(self._device)
 
     def _problem_at(self, place: int) -> tuple[int, int]:
-        epoch, offset = divmod(place, len(self._problems))
+        """Which part, and which of its rows."""
+        epoch, offset = divmod(place, self._starts[-1])
         if epoch != self._epoch:
             rng = stream(self._seed, "order", epoch)
-            self._epoch = epoch
-            self._order = torch.randperm(len(self._problems), generator=rng).tolist()
-        return self._problems[self._order[offset]]
+            self._epoch, self._order = epoch, torch.randperm(self._starts[-1], generator=rng)
+        problem = int(self._order[offset])
+        index = bisect_right(self._starts, problem) - 1
+        return index, problem - self._starts[index]

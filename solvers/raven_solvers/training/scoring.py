@@ -6,12 +6,13 @@ from itertools import chain
 
 import numpy as np
 import torch
+from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
 from raven_data.prepared import Part
-from raven_data.problem import Bytes
+from raven_data.records import Records
 from raven_solvers.interface import Model
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training.batches import to_ink
@@ -24,6 +25,7 @@ class Answers:
     """The option chosen for each problem of one part."""
 
     part: Part
+    problems: Records  # their numbers, targets and rules alone
     choices: NDArray[np.int64]
     correct: NDArray[np.bool_]
 
@@ -42,20 +44,20 @@ def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team 
     loss = 0.0
     tallies: dict[str, Tensor] = {}
     for part in parts:
-        records = part.open()
-        panels = records["panels"][team.part(part.count)]
+        read, rows = part.open(), range(part.count)[team.part(part.count)]
         own = [
-            _assess(model, panels[first : first + _BATCH_SIZE], device)
-            for first in range(0, len(panels), _BATCH_SIZE)
+            _assess(model, read(rows[first : first + _BATCH_SIZE]), device)
+            for first in range(0, len(rows), _BATCH_SIZE)
         ]
         batches = list(chain.from_iterable(team.collected(own)))
-        for _, batch_tallies in batches:
+        for _, _, batch_tallies in batches:
             tallies = {name: tallies.get(name, 0) + tally for name, tally in batch_tallies.items()}
-        scores = torch.cat([batch_scores for batch_scores, _ in batches])
-        targets = torch.from_numpy(records["target"].copy())
+        problems = np.concatenate([batch_problems for batch_problems, _, _ in batches])
+        scores = torch.cat([batch_scores for _, batch_scores, _ in batches])
+        targets = torch.from_numpy(problems["target"].copy())
         loss += F.cross_entropy(scores, targets, reduction="sum").item()
         choices = scores.argmax(1)
-        answers.append(Answers(part, choices.numpy(), (choices == targets).numpy()))
+        answers.append(Answers(part, problems, choices.numpy(), (choices == targets).numpy()))
     count = sum(part.count for part in parts)
     accuracy = sum(int(each.correct.sum()) for each in answers) / count
     return Scoring(
@@ -63,6 +65,9 @@ def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team 
     )
 
 
-def _assess(model: Model, pixels: Bytes, device: torch.device) -> tuple[Tensor, dict[str, Tensor]]:
-    scores, tallies = model.assess(to_ink(torch.from_numpy(pixels.copy()).to(device)))
-    return scores.cpu(), {name: tally.cpu() for name, tally in tallies.items()}
+def _assess(
+    model: Model, records: Records, device: torch.device
+) -> tuple[Records, Tensor, dict[str, Tensor]]:
+    scores, tallies = model.assess(to_ink(torch.from_numpy(records["panels"].copy()).to(device)))
+    problems = repack_fields(records[["number", "target", "rule_matrix", "meaningful"]])
+    return problems, scores.cpu(), {name: tally.cpu() for name, tally in tallies.items()}

@@ -1,0 +1,139 @@
+"""What a dataset gives away: answers that the options betray, twin options, repeated contexts."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from raven_data.problem import N_CONTEXT, SPLITS, Bytes, DataError, Split, refuse_damaged
+from raven_data.scene import RULED, Panel
+from raven_data.sources import Source, variant_of
+from raven_data.workers import Workers, chunks
+
+
+class Finding(NamedTuple):
+    layout: str
+    split: Split
+    number: int
+    context: bytes  # a hash of its pixels
+    has_twin: bool  # a wrong option has the pixels of the right one
+    guess: float  # the chance of a right guess from the options alone
+    has_objects: bool
+
+
+@dataclass(frozen=True)
+class Survey:
+    variant: str
+    findings: list[Finding]
+
+
+def survey(sources: Sequence[Source], workers: Workers) -> Survey:
+    tasks = [(source.cut(rows),) for source in sources for rows in chunks(len(source))]
+    findings, faults = [], []
+    for found, damaged in workers.map(_examine, tasks, "Reading"):
+        findings += found
+        faults += damaged
+    refuse_damaged(faults)
+    return Survey(variant_of({source.variant() for source in sources}), findings)
+
+
+def _examine(source: Source) -> tuple[list[Finding], list[str]]:
+    findings, faults = [], []
+    for position in range(len(source)):
+        try:
+            problem = source.read(position)
+        except DataError as error:
+            faults.append(str(error))
+            continue
+        options, target = problem.panels[N_CONTEXT:], problem.target
+        merits = _typicality(problem.scene.options) if problem.scene else _centrality(options)
+        finding = Finding(
+            source.layout,
+            source.split,
+            source.number(position),
+            context=hashlib.sha256(problem.panels[:N_CONTEXT].tobytes()).digest()[:16],
+            has_twin=sum(np.array_equal(option, options[target]) for option in options) > 1,
+            guess=(merits[target] == max(merits)) / merits.count(max(merits)),
+            has_objects=problem.scene is not None,
+        )
+        findings.append(finding)
+    return findings, faults
+
+
+def _typicality(options: Sequence[Panel]) -> list[int]:
+    """How often each option has the commonest count, slots, types, sizes or colours."""
+
+    def features(panel: Panel) -> list[object]:
+        return [
+            value
+            for figure in panel
+            for value in (
+                len(figure.slots),
+                frozenset(figure.slots),
+                *(frozenset(figure.levels(trait)) for trait in RULED),
+            )
+        ]
+
+    merits = [0] * len(options)
+    for values in zip(*map(features, options), strict=True):
+        counts = Counter(values)
+        for option, value in enumerate(values):
+            merits[option] += counts[value] == max(counts.values())
+    return merits
+
+
+def _centrality(options: Bytes) -> list[int]:
+    """How near each option lies to the options' median image, for lack of object labels."""
+    middle = np.sort(options, axis=0)[3:5].sum(0, dtype=np.int16)
+    return [-int(np.abs(2 * option.astype(np.int16) - middle).sum()) for option in options]
+
+
+def summary(own: Survey, other: Survey | None = None) -> dict[str, Any]:
+    homes: dict[bytes, set[Split]] = defaultdict(set)
+    for each in own.findings:
+        homes[each.context].add(each.split)
+    repeated = {context for context, splits in homes.items() if len(splits) > 1}
+    shared = {each.context for each in other.findings} & homes.keys() if other else set()
+    by_layout = defaultdict(list)
+    for each in own.findings:
+        by_layout[each.layout].append(each)
+
+    def figures(findings: list[Finding]) -> dict[str, Any]:
+        splits = Counter(each.split for each in findings)
+        return {
+            "problems": len(findings),
+            "splits": {split: splits[split] for split in SPLITS},
+            "with_objects": sum(each.has_objects for each in findings),
+            "options_only_accuracy": fmean(each.guess for each in findings),
+            "ambiguous": sum(each.has_twin for each in findings),
+            "leaked": len({each.context for each in findings} & leaked),
+        }
+
+    def names(findings: list[Finding]) -> list[str]:
+        return [f"{each.layout} {each.split} {each.number}" for each in findings]
+
+    leaked = repeated | shared
+    report = {
+        "variant": own.variant,
+        **figures(own.findings),
+        "across_splits": len(repeated),
+        "layouts": {layout: figures(findings) for layout, findings in by_layout.items()},
+        "ambiguous_problems": names([each for each in own.findings if each.has_twin]),
+        "leaked_problems": names([each for each in own.findings if each.context in leaked]),
+    }
+    if other:
+        report["against"] = {
+            "variant": other.variant,
+            "shared": len(shared),
+            "our_test_in_their_train": len(_contexts(own, "test") & _contexts(other, "train")),
+            "their_test_in_our_train": len(_contexts(other, "test") & _contexts(own, "train")),
+        }
+    return report
+
+
+def _contexts(of: Survey, split: Split) -> set[bytes]:
+    return {each.context for each in of.findings if each.split == split}

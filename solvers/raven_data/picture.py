@@ -1,0 +1,58 @@
+"""Problems as pictures for people: the matrix on the left, its options on the right."""
+
+from collections.abc import Mapping, Sequence
+
+from PIL import Image, ImageDraw, ImageFont
+
+from raven_data.problem import N_CONTEXT, Bytes
+
+GREEN, RED = "#1a7f37", "#cf222e"
+_SIDE, _GAP, _LINE = 120, 8, 22
+_STEP = _SIDE + _GAP
+_OPTIONS_LEFT = 3 * _STEP + 4 * _GAP
+_WIDTH = _OPTIONS_LEFT + 4 * _STEP
+
+
+def draw_problem(
+    panels: Bytes,
+    *,
+    title: str,
+    frames: Mapping[int, str],
+    captions: Sequence[str] = tuple("01234567"),
+    notes: Sequence[str] = (),
+    ninth: Bytes | None = None,
+) -> Image.Image:
+    """`frames` gives some options a colour. `notes` go below the options, up to four."""
+    top = _LINE + 2 * _GAP
+    image = Image.new("RGB", (_WIDTH, top + 3 * _STEP + _GAP), "white")
+    draw, font = ImageDraw.Draw(image), ImageFont.load_default(15)
+
+    def paste(panel: Bytes | None, x: int, y: int, colour: str | None = None) -> None:
+        if panel is None:
+            middle = (x + _SIDE / 2, y + _SIDE / 2)
+            draw.text(middle, "?", "grey", ImageFont.load_default(48), anchor="mm")
+        else:
+            image.paste(Image.fromarray(panel).resize((_SIDE, _SIDE)), (x, y))
+        box = (x - 1, y - 1, x + _SIDE, y + _SIDE)
+        draw.rectangle(box, outline=colour or "grey", width=3 if colour else 1)
+
+    draw.text((_GAP, _GAP), title, "black", font)
+    for cell, panel in enumerate([*panels[:N_CONTEXT], ninth]):
+        paste(panel, _GAP + cell % 3 * _STEP, top + cell // 3 * _STEP)
+    for option, panel in enumerate(panels[N_CONTEXT:]):
+        x, y = _OPTIONS_LEFT + option % 4 * _STEP, top + option // 4 * (_SIDE + _LINE + 2)
+        paste(panel, x, y, frames.get(option))
+        below = (x + _SIDE / 2, y + _SIDE + 3)
+        draw.text(below, captions[option], frames.get(option, "black"), font, anchor="ma")
+    draw.multiline_text(
+        (_OPTIONS_LEFT, top + 2 * (_SIDE + _LINE + _GAP)), "\n".join(notes), "black", font
+    )
+    return image
+
+
+def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
+    height = pictures[0].height
+    page = Image.new("RGB", (_WIDTH, height * len(pictures)))
+    for index, picture in enumerate(pictures):
+        page.paste(picture, (0, index * height))
+    return page

@@ -1,0 +1,83 @@
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from raven_data.cache import prepare
+from raven_data.generator.puzzle import Recipe
+from raven_data.problem import DataError
+from raven_data.sources import folder_sources, generated_sources
+from raven_data.workers import Workers
+from support import write_dataset
+
+SOURCES = generated_sources(Recipe(), ("center_single",), 1260)  # 4, 2 and 2 chunks
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("RAVEN_PLATFORM_CACHE", str(tmp_path / "cache"))
+
+
+class Counting:
+    """Notes how many chunks each preparation sets out to write."""
+
+    def __init__(self, stop_after=None):
+        self.totals, self._stop_after = [], stop_after
+
+    def __call__(self, results, description, total):
+        self.totals.append(total)
+        for done, result in enumerate(results, start=1):
+            if done == self._stop_after:
+                raise KeyboardInterrupt
+            yield result
+
+
+def contents(dataset):
+    return dataset.name, [part.path.read_bytes() for part in dataset.parts]
+
+
+def test_an_interrupted_preparation_goes_on_and_gives_what_a_parallel_one_gives(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        prepare(SOURCES, 16, Workers(1, Counting(stop_after=3)))
+    counting = Counting()
+    resumed = contents(prepare(SOURCES, 16, Workers(1, counting)))
+    assert counting.totals == [8 - 3]
+    shutil.rmtree(tmp_path / "cache")
+    assert contents(prepare(SOURCES, 16, Workers(2))) == resumed
+
+
+def test_of_two_who_ask_at_once_one_prepares():
+    counting = Counting()
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: prepare(SOURCES, 16, Workers(1, counting)), range(2))
+    assert first == second
+    assert counting.totals == [8]
+
+
+def test_files_are_read_once_and_again_when_one_changes_however_quietly(tmp_path):
+    path, counting = write_dataset(tmp_path / "data") / "RAVEN_3_train.npz", Counting()
+
+    def prepared():
+        return prepare(folder_sources(tmp_path / "data", ()), 16, Workers(1, counting))
+
+    first = prepared()
+    assert prepared() == first
+    arrays, before = dict(np.load(path)), path.stat()
+    arrays["image"][0, 0, 0] -= 1
+    np.savez(path, **arrays)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    second = prepared()
+    path.unlink()
+    assert len({first.name, second.name, prepared().name}) == 3
+    assert counting.totals == [3, 1, 1]
+
+
+def test_the_disk_is_checked_for_all_parts_before_any_is_read(monkeypatch, tmp_path):
+    enough_for_one = SimpleNamespace(free=800 * 16 * 160**2)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: enough_for_one)
+    with pytest.raises(DataError, match=r"needs 0\.5 GB.*data\.max_train"):
+        prepare(SOURCES, 160)
+    assert not list(tmp_path.rglob("*.npy"))
