@@ -66,11 +66,12 @@ class Jobs:
 
     def live_nodes(self) -> list[Nodes]:
         """Those that may take trials."""
-        alive = list_nodes(self._client.get_address(), [("state", "=", "ALIVE")], limit=10_000)
+        # Ray takes dead nodes that its own filter leaves out for missing output, and raises.
+        nodes = list_nodes(self._client.get_address(), limit=10_000, raise_on_missing_output=False)
         return [
             Nodes(f"node {node.node_ip}", int(cpus), int(node.resources_total.get("GPU", 0)))
-            for node in alive
-            if (cpus := node.resources_total.get("CPU"))
+            for node in nodes
+            if node.state == "ALIVE" and (cpus := node.resources_total.get("CPU"))
         ]
 
     def running(self) -> dict[str, str]:
