@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.format import open_memmap
 
 from raven_data.layouts import LAYOUTS
-from raven_data.prepared import drawn_records
+from raven_data.prepared import DrawnRecords
 from raven_data.problem import DataError, resize
 from raven_data.records import Label, Records, fill, record_type
 from raven_data.sources import FolderSource, GeneratedSource, Source
@@ -90,7 +90,7 @@ def write_chunk(source: Source, size: int, file: Path, offset: int, receipt: Pat
     content: dict[str, Any]
     faults: list[str]
     if isinstance(source, GeneratedSource):
-        records, faults = drawn_records(source, size, range(len(source))), []
+        records, faults = DrawnRecords(source, size)[:], []
         content = {"digest": "", "labels": ["objects", "rules"]}
     else:
         records, content, faults = _read(source, size)

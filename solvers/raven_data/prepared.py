@@ -1,9 +1,8 @@
 """Prepared data: the records of each layout and split, mapped from a file or drawn on demand."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from raven_data.layouts import LAYOUTS
 from raven_data.problem import SPLITS, DataError, Split
 from raven_data.records import Label, Records, fill, record_type
 from raven_data.sources import GeneratedSource
-
-Reader = Callable[[Sequence[int]], Records]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,12 +22,25 @@ class StoredPart:
     labels: tuple[Label, ...]  # those that all its problems have
     path: Path
 
-    def open(self) -> Reader:
-        """A function from rows to a copy of their records."""
-        records: Records = np.load(self.path, mmap_mode="r")
-        # As plain bytes, a record is copied at once and not field by field.
-        raw = np.asarray(records).view(np.uint8).reshape(len(records), -1)
-        return lambda rows: raw[list(rows)].view(records.dtype)[:, 0]
+    def open(self) -> Records:
+        return np.asarray(np.load(self.path, mmap_mode="r"))
+
+
+@dataclass(frozen=True)
+class DrawnRecords:
+    """Indexed like an array of records, by a row or a slice."""
+
+    source: GeneratedSource
+    size: int
+
+    def __getitem__(self, rows: int | slice) -> Any:
+        if not isinstance(rows, slice):
+            return self[rows : rows + 1][0]
+        source, layout = self.source.cut(range(len(self.source))[rows]), LAYOUTS[self.source.layout]
+        records = np.zeros(len(source), record_type(layout, self.size))
+        for row, record in enumerate(records):
+            fill(record, source.number(row), source.read(row, self.size), layout)
+        return records
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,19 +54,11 @@ class DrawnPart:
     source: GeneratedSource
     size: int
 
-    def open(self) -> Reader:
-        return partial(drawn_records, self.source, self.size)
+    def open(self) -> DrawnRecords:
+        return DrawnRecords(self.source, self.size)
 
 
 Part = StoredPart | DrawnPart
-
-
-def drawn_records(source: GeneratedSource, size: int, rows: Sequence[int]) -> Records:
-    layout = LAYOUTS[source.layout]
-    records = np.zeros(len(rows), record_type(layout, size))
-    for record, row in zip(records, rows, strict=True):
-        fill(record, source.number(row), source.read(row, size), layout)
-    return records
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,6 @@ def exported(root, layouts=(CENTER,), count=10):
     return root / layouts[0]
 
 
-def records(part):
-    return part.open()(range(part.count))
-
-
 def rewrite(path, **changes):
     arrays = dict(np.load(path)) | changes
     np.savez(path, **{key: value for key, value in arrays.items() if value is not None})
@@ -41,7 +37,7 @@ def test_problems_are_resized_and_split_by_their_names(tmp_path):
     (folder / "RAVEN_0_train.npz").rename(folder / "RAVEN_0_val.npz")
     dataset = prepared(tmp_path)
     assert [part.count for part in dataset.parts] == [5, 3, 2]
-    held = records(dataset.split("val")[0])
+    held = dataset.split("val")[0].open()
     assert list(held["number"]) == [0, 6, 7]
     original = np.load(folder / "RAVEN_6_val.npz")
     assert held[1]["target"] == original["target"]
@@ -56,18 +52,18 @@ def test_exported_problems_come_back_with_all_their_labels_and_are_known_as_ours
     assert read.name.startswith("generated_I-RAVEN@")
     for ours, theirs in zip(read.parts, made.parts, strict=True):
         assert ours.labels == theirs.labels == ("objects", "rules")
-        assert records(ours).tobytes() == records(theirs).tobytes()
+        assert ours.open().tobytes() == theirs.open().tobytes()
 
 
 def test_without_xml_no_label_that_might_be_empty_is_kept(tmp_path):
     folder = exported(tmp_path, (NINE,), 60)
-    known = records(prepared(tmp_path).parts[0])
+    known = prepared(tmp_path).parts[0].open()
     assert ((known["objects"][:, :, 0] >= 0).all(-1).sum(-1) > 0).all()
     assert (known["objects"][:, :, 1] == -1).all()
     for xml in folder.glob("*.xml"):
         xml.unlink()
     part = prepared(tmp_path).parts[0]
-    bare = records(part)
+    bare = part.open()
     assert part.labels == ("rules",)
     assert (bare["objects"] == -1).all()
     assert (bare["meaningful"] <= known["meaningful"]).all()

@@ -145,7 +145,7 @@ def test_problems_change_only_with_the_generators_version():
             digest.update(make_puzzle(recipe, layout, number).drawn(32).panels.tobytes())
     assert (Recipe().signature, digest.hexdigest()[:12]) == (
         "generated_I-RAVEN version 1 seed 0",
-        "PINNED",
+        "90eb8a5c1ae9",
     )
 
 
@@ -155,7 +155,7 @@ def test_a_million_problems_are_drawn_on_demand_and_equal_stored_ones():
     assert set(cache_folder().rglob("*")) == before
     assert [part.count for part in million.parts] == [600_000, 200_000, 200_000]
     assert million.parts[0].count > MAX_STORED
-    assert million.parts[2].open()([199_999])["number"] == [999_999]
+    assert million.parts[2].open()[199_999]["number"] == 999_999
     few = prepare(generated_sources(Recipe(), (NINE.name,), 20), 16)
     for drawn, stored in zip(million.parts, few.parts, strict=True):
-        assert drawn.open()([3, 0]).tobytes() == stored.open()([3, 0]).tobytes()
+        assert drawn.open()[1:4].tobytes() == stored.open()[1:4].tobytes()

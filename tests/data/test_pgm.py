@@ -15,7 +15,7 @@ def test_a_rule_still_runs_along_its_axis_after_reading(tmp_path, along, axis):
     assert dataset.name.startswith("PGM@")
     (part,) = dataset.split("train")
     assert part.labels == ("rules",)
-    for record in part.open()(range(6)):
+    for record in part.open():
         assert rule_labels(record) == ["shape:size:progression"]
         matrix = record["panels"][[*range(8), 8 + record["target"]]]
         sides = np.sqrt((matrix == 0).sum((1, 2))).reshape(3, 3)
@@ -43,4 +43,4 @@ def test_a_repacked_copy_without_labels_gives_the_same_panels(tmp_path):
     np.savez(tmp_path / "PGM_neutral_test_1.npz", image=panels.astype(np.uint8), target=target)
     (part,) = prepare(folder_sources(tmp_path, ()), 160).parts
     assert part.labels == ()
-    assert np.array_equal(part.open()([0])["panels"][0], panels)
+    assert np.array_equal(part.open()[0]["panels"], panels)

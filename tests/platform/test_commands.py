@@ -41,7 +41,7 @@ def test_damaged_or_incomplete_data_is_refused_before_anything_starts(platform, 
     for path in folder.glob("*_val.npz"):
         path.unlink()
     status, output = platform("sweep", ACT3, "--data", "data")
-    assert (status, "has no RAVEN_<k>_val.npz" in output) == (2, True)
+    assert (status, "has no val problems" in output) == (2, True)
     assert not (tmp_path / "workspace").exists()
 
 

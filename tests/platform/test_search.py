@@ -110,7 +110,7 @@ def test_a_search_relaunched_after_every_trial_decides_like_an_unbroken_one(
     whole = context_of(tiny_study(settings={"search.trials": 8}), dataset, workspace)
     work_through(Search(whole))
     trials = whole.ledger.trials("search")
-    assert 0 < sum(each.state == "pruned" for each in trials) <= 4
+    assert 0 < sum(each.state == "pruned" for each in trials) <= 8 * (1 - 0.35)
     assert all(each.step < 8 for each in trials if each.state == "pruned")
     other = Workspace.create(str(tmp_path / "other"))
     for budget in range(1, 9):

@@ -19,7 +19,7 @@ def test_each_epoch_holds_every_problem_once_with_its_target_in_a_new_order(data
     def listed(panels, targets):
         return [(each.numpy().tobytes(), int(t)) for each, t in zip(panels, targets, strict=True)]
 
-    records = part.open()(range(part.count))
+    records = part.open()
     stored = listed(to_ink(torch.tensor(records["panels"])), records["target"])
     first, second = (listed(*batches.at(step)) for step in (0, 1))
     assert first != second

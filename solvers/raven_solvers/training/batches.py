@@ -3,13 +3,14 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from jaxtyping import UInt8
 from torch import Tensor
 
-from raven_data.layouts import LAYOUTS
+from raven_data.layouts import LAYOUTS, Layout
 from raven_data.prepared import Part
 from raven_data.problem import N_PANELS
 from raven_solvers.interface import Panels, Targets
@@ -20,7 +21,16 @@ from raven_solvers.training.streams import stream
 
 
 def to_ink(pixels: UInt8[Tensor, "batch 16 size size"]) -> Panels:
-    return (255 - pixels) / 255
+    return (255 - pixels).float().div_(255)
+
+
+class Fetched(NamedTuple):
+    """A batch in this machine's memory, before it goes to the device."""
+
+    pixels: UInt8[Tensor, "batch 16 size size"]
+    targets: Targets
+    records: list[np.void]  # with the labels
+    layouts: list[Layout]
 
 
 class Batches:
@@ -36,24 +46,32 @@ class Batches:
     ) -> None:
         self._settings, self._seed, self._device = settings, seed, device
         self._own = team.part(settings.batch_size)
-        self._readers = [part.open() for part in parts]
+        self._records = [part.open() for part in parts]
         self._layouts = [LAYOUTS[part.layout] for part in parts]
         self._starts = [0, *accumulate(part.count for part in parts)]
         self._epoch = -1
-        self._order = torch.empty(0)
+        self._order = np.empty(0, int)
+
+    def fetch(self, step: int) -> Fetched:
+        batch_size = self._settings.batch_size
+        places = range(step * batch_size, (step + 1) * batch_size)
+        picks = [self._problem_at(place) for place in places[self._own]]
+        records = [self._records[index][row] for index, row in picks]
+        return Fetched(
+            pixels=torch.from_numpy(np.stack([record["panels"] for record in records])),
+            targets=torch.tensor([int(record["target"]) for record in records]),
+            records=records,
+            layouts=[self._layouts[index] for index, _ in picks],
+        )
 
     def at(self, step: int) -> tuple[Panels, Targets]:
         settings = self._settings
-        places = range(step * settings.batch_size, (step + 1) * settings.batch_size)
-        picks = [self._problem_at(place) for place in places[self._own]]
-        records = [self._readers[index]([row])[0] for index, row in picks]
-        pixels = torch.from_numpy(np.stack([record["panels"] for record in records]))
-        targets = torch.tensor([int(record["target"]) for record in records])
+        pixels, targets, _, layouts = self.fetch(step)
         panels = to_ink(pixels.to(self._device))
         rng = stream(self._seed, "augmentation", step)
         if settings.augment:
             draws = torch.rand(settings.batch_size, N_PANELS, generator=rng)[self._own]
-            panels = reflected(panels, [self._layouts[index] for index, _ in picks], draws)
+            panels = reflected(panels, layouts, draws)
         if settings.jitter:
             draws = torch.rand(4, settings.batch_size, generator=rng)[:, self._own]
             panels = jittered(panels, settings.jitter, draws)
@@ -64,7 +82,10 @@ class Batches:
         epoch, offset = divmod(place, self._starts[-1])
         if epoch != self._epoch:
             rng = stream(self._seed, "order", epoch)
-            self._epoch, self._order = epoch, torch.randperm(self._starts[-1], generator=rng)
+            self._epoch, self._order = (
+                epoch,
+                torch.randperm(self._starts[-1], generator=rng).numpy(),
+            )
         problem = int(self._order[offset])
         index = bisect_right(self._starts, problem) - 1
         return index, problem - self._starts[index]

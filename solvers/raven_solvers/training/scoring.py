@@ -44,10 +44,10 @@ def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team 
     loss = 0.0
     tallies: dict[str, Tensor] = {}
     for part in parts:
-        read, rows = part.open(), range(part.count)[team.part(part.count)]
+        records, rows = part.open(), range(part.count)[team.part(part.count)]
         own = [
-            _assess(model, read(rows[first : first + _BATCH_SIZE]), device)
-            for first in range(0, len(rows), _BATCH_SIZE)
+            _assess(model, records[first : min(first + _BATCH_SIZE, rows.stop)], device)
+            for first in rows[::_BATCH_SIZE]
         ]
         batches = list(chain.from_iterable(team.collected(own)))
         for _, _, batch_tallies in batches:

@@ -1,0 +1,110 @@
+"""How fast problems are generated, prepared and batched, on one core.
+
+python benchmarks/data_speed.py [--size 80] [--files 100]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from raven_data.cache import prepare
+from raven_data.formats.export import export
+from raven_data.generator.puzzle import Recipe
+from raven_data.layouts import RAVEN_LAYOUTS
+from raven_data.prepared import Dataset
+from raven_data.problem import resize
+from raven_data.sources import folder_sources, generated_sources
+from raven_data.workers import Workers
+from raven_solvers.settings import TrainSettings
+from raven_solvers.training.batches import Batches, to_ink
+
+BATCH = 32
+LAYOUTS = tuple(RAVEN_LAYOUTS)
+# In a process of its own, so that the peak of memory is that of preparing.
+PREPARE = """
+import sys, time
+from pathlib import Path
+from raven_data.cache import prepare
+from raven_data.sources import folder_sources
+started = time.perf_counter()
+prepare(folder_sources(Path(sys.argv[1]), ()), int(sys.argv[2]))
+status = Path("/proc/self/status").read_text()
+print(time.perf_counter() - started, status.partition("VmHWM:")[2].split()[0])
+"""
+
+
+def rate(fetch: Callable[[int], Tensor], n_steps: int) -> float:
+    """Problems a second."""
+    started = time.perf_counter()
+    count = sum(len(fetch(step)) for step in range(n_steps))
+    return count / (time.perf_counter() - started)
+
+
+def batches_of(dataset: Dataset) -> Batches:
+    return Batches(dataset.split("train"), TrainSettings(batch_size=BATCH), 0, torch.device("cpu"))
+
+
+def from_files(paths: list[Path], size: int, step: int) -> Tensor:
+    """The usual loader: open each .npz, and resize its panels."""
+    files = [np.load(path) for path in paths[step * BATCH : (step + 1) * BATCH]]
+    torch.tensor([int(file["target"]) for file in files])
+    return torch.from_numpy(
+        np.array([[resize(each, size) for each in file["image"]] for file in files])
+    )
+
+
+def compare(batches: Batches, paths: list[Path], size: int) -> None:
+    """Both sides end in the same conversion to floats, which on a GPU is done there."""
+    for kind, convert in (("bytes", lambda pixels: pixels), ("floats", to_ink)):
+        cached = rate(lambda step, convert=convert: convert(batches.fetch(step).pixels), 1000)
+        files = rate(
+            lambda step, convert=convert: convert(from_files(paths, size, step)),
+            len(paths) // BATCH,
+        )
+        ratio = f"{cached / files:.0f} times the {files:,.0f} from files"
+        print(f"Cached batches of {kind}: {cached:,.0f} problems a second, {ratio}")
+
+
+def preparing(folder: Path, size: int) -> tuple[float, float]:
+    """Seconds and peak megabytes."""
+    output = subprocess.check_output([sys.executable, "-c", PREPARE, folder, str(size)])
+    seconds, kilobytes = map(float, output.split())
+    return seconds, kilobytes / 1000
+
+
+def main(root: Path, size: int, n_files: int) -> None:
+    million = batches_of(prepare(generated_sources(Recipe(), LAYOUTS, 10**6), size))
+    generated = rate(lambda step: million.at(step)[0], 300)
+    print(f"Generated into training batches at {size} px: {generated:,.0f} problems a second")
+
+    costs = []
+    for name, count in (("few", n_files), ("many", 10 * n_files)):
+        export(root / name, Recipe(), LAYOUTS, count, Workers(os.cpu_count() or 1))
+        costs.append(preparing(root / name, size))
+        print(f"Prepared {7 * count:,} files in {costs[-1][0]:.1f} s and {costs[-1][1]:.0f} MB")
+    print(f"Ten times the files take {costs[1][0] / costs[0][0]:.1f} times as long")
+
+    paths = sorted(root.glob("few/*/*.npz"))
+    for path in paths:  # uncompressed, as RAVEN and I-RAVEN store them
+        np.savez(path, **dict(np.load(path)))
+    compare(batches_of(prepare(folder_sources(root / "many", ()), size)), paths, size)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=int, default=80)
+    parser.add_argument("--files", type=int, default=100, help="per layout, in the smaller set")
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["RAVEN_PLATFORM_CACHE"] = f"{folder}/cache"
+        main(Path(folder), arguments.size, arguments.files)
