@@ -28,7 +28,7 @@ rsync_exclude: ["**/__pycache__"]
 
 setup_commands:
   - python3 -m venv ~/raven-venv
-  - ~/raven-venv/bin/pip install --quiet --constraint ~/raven-platform/constraints.txt ~/raven-platform
+  - ~/raven-venv/bin/python -m pip install --quiet --constraint ~/raven-platform/constraints.txt ~/raven-platform
   - grep -q raven-venv ~/.bashrc || echo 'export PATH=~/raven-venv/bin:$PATH' >> ~/.bashrc
 head_setup_commands: []
 worker_setup_commands: []
