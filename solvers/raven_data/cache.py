@@ -39,21 +39,18 @@ def require_room(needed: int, folder: Path) -> None:
 
 def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER) -> Dataset:
     root = cache_folder() / f"prepared-v{FORMAT_VERSION}"
-    folders = [root / f"{each.layout}-{size}px-{each.stamp()[:16]}" for each in sources]
-    drafts = [
-        Draft(source, size, folder)
-        for source, folder in zip(sources, folders, strict=True)
-        if not folder.exists() and not _is_drawn(source)
-    ]
-    with ExitStack() as locks:
-        for folder in sorted(draft.destination for draft in drafts):  # one order: no deadlock
-            locks.enter_context(FileLock(f"{folder}.lock"))
-        if drafts := [draft for draft in drafts if not draft.destination.exists()]:
-            _write(drafts, root, workers)
+    drafts = [Draft(source, size, root) for source in sources if not _is_drawn(source)]
+    if unmade := [draft for draft in drafts if not draft.destination.exists()]:
+        with ExitStack() as locks:
+            for folder in sorted(draft.folder for draft in unmade):  # in one order: no deadlock
+                locks.enter_context(FileLock(f"{folder}.lock"))
+            if unmade := [draft for draft in unmade if not draft.destination.exists()]:
+                _write(unmade, root, workers)
 
     parts: list[Part] = []
+    folders = {draft.source.origin: draft.destination for draft in drafts}
     variants, fingerprints = set(), []
-    for source, folder in zip(sources, folders, strict=True):
+    for source in sources:
         layout, split, count = source.layout, source.split, len(source)
         if isinstance(source, GeneratedSource) and _is_drawn(source):
             manifest = {"variant": source.variant(), "fingerprint": source.stamp()}
@@ -61,8 +58,8 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
                 DrawnPart(layout=layout, split=split, count=count, source=source, size=size)
             )
         else:
-            stored = manifest = json.loads((folder / MANIFEST).read_bytes())
-            labels, path = tuple(stored["labels"]), folder / f"{split}.npy"
+            stored = manifest = json.loads((folders[source.origin] / MANIFEST).read_bytes())
+            labels, path = tuple(stored["labels"]), folders[source.origin] / f"{split}.npy"
             parts.append(
                 StoredPart(layout=layout, split=split, count=count, labels=labels, path=path)
             )
@@ -77,14 +74,12 @@ def _is_drawn(source: Source) -> bool:
 
 
 def _write(drafts: list[Draft], root: Path, workers: Workers) -> None:
-    """An interrupted call leaves its drafts, and the next goes on from their receipts."""
+    """An interrupted or refused call leaves its drafts, and the next goes on from their receipts."""
     sizes = (len(rows) * each.record_type.itemsize for each in drafts for rows in each.missing())
     require_room(sum(sizes), root)
-    tasks = [task for draft in drafts for task in draft.tasks()]
+    tasks = [task for draft in drafts for task in draft.begin()]
     faults = [fault for each in workers.map(write_chunk, tasks, "Preparing") for fault in each]
     for draft in drafts:
-        if draft.missing():
-            draft.discard()  # mending its files gives it another stamp
-        else:
+        if not draft.missing():
             draft.finish()
     refuse_damaged(faults)

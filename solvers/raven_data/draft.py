@@ -4,12 +4,12 @@ import hashlib
 import json
 import os
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.format import open_memmap
+from numpy.lib.format import write_array_header_1_0
 
 from raven_data.layouts import LAYOUTS
 from raven_data.prepared import DrawnRecords
@@ -21,68 +21,76 @@ from raven_data.workers import chunks
 MANIFEST = "manifest.json"
 
 
-@dataclass(frozen=True)
-class Draft:
-    """The folder takes its own name only when whole, so no reader ever sees half of it."""
+def _digest(*texts: str) -> str:
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
 
+
+class Chunk(NamedTuple):
     source: Source
     size: int
-    destination: Path
+    file: Path
+    offset: int  # in bytes
+    receipt: Path
 
-    @property
-    def _folder(self) -> Path:
-        return self.destination.with_name(f"{self.destination.name}.draft")
 
-    @property
-    def _file(self) -> Path:
-        return self._folder / f"{self.source.split}.npy"
+class Draft:
+    """The folder takes its own name only when whole, so no reader ever sees half of it.
 
-    @property
-    def record_type(self) -> np.dtype:
-        return record_type(LAYOUTS[self.source.layout], self.size)
+    Until then it is named after where the problems lie, and each receipt after its chunk's files.
+    So after a damaged file is replaced, only that chunk is read again.
+    """
 
-    def _receipt(self, rows: range) -> Path:
-        return self._folder / "receipts" / str(rows.start)
+    def __init__(self, source: Source, size: int, root: Path) -> None:
+        self.source, self._size = source, size
+        self.record_type = record_type(LAYOUTS[source.layout], size)
+        stamps = {rows: source.cut(rows).stamp() for rows in chunks(len(source))}
+        self.destination = root / f"{source.layout}-{size}px-{_digest(*stamps.values())[:16]}"
+        self.folder = root / f"{source.layout}-{size}px-{_digest(source.origin)[:16]}.draft"
+        self._receipts = {
+            rows: self.folder / "receipts" / f"{rows.start}-{stamp}"
+            for rows, stamp in stamps.items()
+        }
 
     def missing(self) -> list[range]:
-        return [rows for rows in chunks(len(self.source)) if not self._receipt(rows).exists()]
+        return [rows for rows, receipt in self._receipts.items() if not receipt.exists()]
 
-    def tasks(self) -> list[tuple[Source, int, Path, int, Path]]:
-        """Arguments of `write_chunk` for what earlier attempts left undone."""
-        missing, shape = self.missing(), (len(self.source),)
-        (self._folder / "receipts").mkdir(parents=True, exist_ok=True)
-        mode = "w+" if missing == chunks(len(self.source)) else "r"
-        start = open_memmap(self._file, mode, self.record_type, shape).offset
+    def begin(self) -> list[Chunk]:
+        """What earlier attempts left undone."""
+        (self.folder / "receipts").mkdir(parents=True, exist_ok=True)
+        for stale in set(self.folder.glob("receipts/*")) - set(self._receipts.values()):
+            stale.unlink()
+        file, width = self.folder / f"{self.source.split}.npy", self.record_type.itemsize
+        file.touch()
+        with file.open("r+b") as stream:
+            # NumPy pads the header, so that the records stay in place whatever their count.
+            header = {"descr": self.record_type.descr, "fortran_order": False}
+            write_array_header_1_0(stream, header | {"shape": (len(self.source),)})
+            start = stream.tell()
+            stream.truncate(start + len(self.source) * width)
         return [
-            (
+            Chunk(
                 self.source.cut(rows),
-                self.size,
-                self._file,
-                start + rows.start * self.record_type.itemsize,
-                self._receipt(rows),
+                self._size,
+                file,
+                start + rows.start * width,
+                self._receipts[rows],
             )
-            for rows in missing
+            for rows in self.missing()
         ]
 
     def finish(self) -> None:
-        receipts = [
-            json.loads(self._receipt(rows).read_bytes()) for rows in chunks(len(self.source))
-        ]
-        digests = "".join(receipt["digest"] for receipt in receipts)
-        is_generated = isinstance(self.source, GeneratedSource)
+        receipts = [json.loads(each.read_bytes()) for each in self._receipts.values()]
+        content = _digest(*(receipt["digest"] for receipt in receipts))
         manifest = {
             "variant": self.source.variant(),
             "fingerprint": self.source.stamp()
-            if is_generated
-            else hashlib.sha256(digests.encode()).hexdigest(),
+            if isinstance(self.source, GeneratedSource)
+            else content,
             "labels": sorted(set.intersection(*(set(each["labels"]) for each in receipts))),
         }
-        (self._folder / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
-        self._folder.rename(self.destination)
+        (self.folder / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+        self.folder.rename(self.destination)
         shutil.rmtree(self.destination / "receipts")
-
-    def discard(self) -> None:
-        shutil.rmtree(self._folder)
 
 
 def write_chunk(source: Source, size: int, file: Path, offset: int, receipt: Path) -> list[str]:

@@ -35,9 +35,13 @@ class FolderSource:
     def read(self, position: int) -> Problem:
         return read_file(self.folder / self.names[position], LAYOUTS[self.layout])
 
+    @property
+    def origin(self) -> str:
+        return repr((self.folder.resolve(), self.layout, self.split))
+
     def stamp(self) -> str:
         """Quick to compute, and different whenever the problems may be."""
-        digest = hashlib.sha256(bytes(self.folder.resolve()))
+        digest = hashlib.sha256(self.origin.encode())
         for name in self.names:
             digest.update(name.encode())
             for path in (self.folder / name, (self.folder / name).with_suffix(".xml")):
@@ -83,9 +87,12 @@ class GeneratedSource:
     def read(self, position: int, size: int = FULL_SIZE) -> Problem:
         return make_puzzle(self.recipe, LAYOUTS[self.layout], self.number(position)).drawn(size)
 
+    @property
+    def origin(self) -> str:
+        return f"{self.recipe.signature} {self.layout} {self.split}"
+
     def stamp(self) -> str:
-        content = f"{self.recipe.signature} {self.layout} {self.split} {self.positions}"
-        return hashlib.sha256(content.encode()).hexdigest()
+        return hashlib.sha256(f"{self.origin} {self.positions}".encode()).hexdigest()
 
     def variant(self) -> str:
         return self.recipe.variant

@@ -6,8 +6,10 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from dataclasses import dataclass
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 CHUNK = 250  # problems. A fingerprint is built from chunks, so this never changes.
@@ -35,25 +37,39 @@ class Workers:
             yield from self.track((work(*task) for task in tasks), description, len(tasks))
             return
         # A fork would inherit the threads and locks of torch and of the progress bar.
-        pool = ProcessPoolExecutor(self.count, multiprocessing.get_context("spawn"), _obey_parent)
-        try:
-            results = pool.map(work, *zip(*tasks, strict=True))
-            yield from self.track(results, description, len(tasks))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        context = multiprocessing.get_context("spawn")
+        theirs, ours = context.Pipe(duplex=False)
+        # `ours` closes first, so that an interruption waits for no chunk.
+        with ProcessPoolExecutor(self.count, context, _end_with, (theirs,)) as pool, theirs, ours:
+            try:
+                with _ctrl_c_held_back():
+                    futures = [pool.submit(work, *task) for task in tasks]
+                results = (future.result() for future in futures)
+                yield from self.track(results, description, len(tasks))
+            except BrokenProcessPool as error:
+                raise ChildProcessError(
+                    "a worker was killed, perhaps for lack of memory; repeat the command to go on"
+                ) from error
 
 
 ONE_WORKER = Workers()
 
 
-def _obey_parent() -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = multiprocessing.parent_process()
-    assert parent
+@contextmanager
+def _ctrl_c_held_back() -> Iterator[None]:
+    """Processes started meanwhile never see it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
-    def end_with_it() -> None:
-        wait([parent.sentinel])
-        os._exit(1)
 
-    threading.Thread(target=end_with_it, daemon=True).start()
+def _end_with(pipe: Connection) -> None:
+    """Its other end closes when the parent is done, is interrupted or is killed."""
+
+    def watch() -> None:
+        pipe.poll(None)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,5 +1,8 @@
+import multiprocessing
 import os
 import shutil
+import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -81,3 +84,27 @@ def test_the_disk_is_checked_for_all_parts_before_any_is_read(monkeypatch, tmp_p
     with pytest.raises(DataError, match=r"needs 0\.5 GB.*data\.max_train"):
         prepare(SOURCES, 160)
     assert not list(tmp_path.rglob("*.npy"))
+
+
+def test_after_a_damaged_file_is_removed_the_chunks_before_it_are_not_read_again(
+    monkeypatch, tmp_path
+):
+    monkeypatch.setattr("raven_data.workers.CHUNK", 2)
+    path = write_dataset(tmp_path / "data", count=6) / "RAVEN_4_train.npz"
+    path.write_text("junk")
+    with pytest.raises(DataError, match="1 damaged"):
+        prepare(folder_sources(tmp_path / "data", ()), 16)
+    path.unlink()
+    sources, counting = folder_sources(tmp_path / "data", ()), Counting()
+    mended = contents(prepare(sources, 16, Workers(1, counting)))
+    assert counting.totals == [1]
+    shutil.rmtree(tmp_path / "cache")
+    assert contents(prepare(sources, 16)) == mended
+
+
+def test_an_interruption_waits_for_no_worker_and_a_killed_one_is_reported():
+    with pytest.raises(KeyboardInterrupt):
+        list(Workers(2, Counting(stop_after=1)).map(time.sleep, [(0,), *[(10**6,)] * 9], ""))
+    assert not multiprocessing.active_children()
+    with pytest.raises(ChildProcessError, match="repeat the command"):
+        list(Workers(2).map(signal.raise_signal, [(signal.SIGKILL,)] * 9, ""))

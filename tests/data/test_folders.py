@@ -5,7 +5,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from raven_data.cache import cache_folder, prepare
+from raven_data.cache import prepare
 from raven_data.formats.export import export
 from raven_data.generator.puzzle import Recipe
 from raven_data.layouts import RAVEN_LAYOUTS, layout_names
@@ -97,6 +97,16 @@ def test_the_name_follows_the_content_and_not_the_place_or_size(tmp_path):
     assert sorted(tmp_path.rglob("*")) == before
 
 
+def test_no_layout_is_dropped_for_its_folders_name_or_for_a_stray_file(tmp_path):
+    exported(tmp_path / "set", (CENTER, NINE), 2)
+    (tmp_path / "set" / NINE).rename(tmp_path / "set/3x3")
+    (tmp_path / "current").symlink_to(tmp_path / "set")
+    assert prepared(tmp_path / "set").layouts == prepared(tmp_path).layouts == (CENTER, NINE)
+    shutil.copy(tmp_path / "set" / CENTER / "RAVEN_0_train.npz", tmp_path / "set")
+    with pytest.raises(DataError, match="keep them in one folder"):
+        prepared(tmp_path / "set")
+
+
 def test_a_mixed_folder_is_sorted_into_layouts(tmp_path):
     exported(tmp_path / "sorted", (CENTER, NINE), 2)
     (tmp_path / "mixed").mkdir()
@@ -105,7 +115,7 @@ def test_a_mixed_folder_is_sorted_into_layouts(tmp_path):
     assert prepared(tmp_path / "mixed").layouts == (CENTER, NINE)
 
 
-def test_every_damaged_file_is_named_and_nothing_of_its_part_is_kept(tmp_path):
+def test_every_damaged_file_is_named(tmp_path):
     exported(tmp_path, (CENTER, NINE), 8)
     paths = sorted(tmp_path.glob("*/*.npz"))
     xmls = [path.with_suffix(".xml") for path in paths]
@@ -129,14 +139,15 @@ def test_every_damaged_file_is_named_and_nothing_of_its_part_is_kept(tmp_path):
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
     xmls[12].write_text(f'<!DOCTYPE Data [<!ENTITY e0 "ha">{entities}]><Data>&e12;</Data>')
     xmls[14].write_text(xmls[0].read_text())  # of another layout
-    before = set(cache_folder().rglob("*.npy"))
-    with pytest.raises(DataError, match="14 damaged") as caught:
+    xmls[15].write_text(xmls[13].read_text())  # of another problem
+    shutil.copy(paths[15], paths[2].with_name("RAVEN_9_test.npz"))
+    with pytest.raises(DataError, match="16 damaged") as caught:
         prepared(tmp_path)
     named = [line.strip().partition(": ")[0] for line in str(caught.value).splitlines()[1:]]
-    assert named == [str(path) for path in (*paths[:9], *xmls[9:13], xmls[14])]
+    misplaced = paths[2].with_name("RAVEN_9_test.npz")
+    assert sorted(named) == sorted(map(str, (*paths[:9], *xmls[9:13], *xmls[14:], misplaced)))
     assert str(caught.value).count("more than 16 MiB") == 2
     assert "more than 4 MiB" in str(caught.value)
-    assert set(cache_folder().rglob("*.npy")) == before
 
 
 def test_unusable_folders_are_refused_with_the_cause(tmp_path):

@@ -13,7 +13,7 @@ from raven_data.formats.annotation import annotation_of
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
 from raven_data.layouts import RAVEN_LAYOUTS
 from raven_data.render import look, render
-from raven_data.scene import TRAITS, Figure
+from raven_data.scene import RULED, TRAITS, Figure
 from raven_data.sources import generated_sources
 from raven_data.workers import Workers
 
@@ -130,6 +130,25 @@ def test_a_generalization_split_tests_on_rules_that_training_never_sees(
     for number, puzzle in enumerate(puzzles(NINE, recipe, 200)):
         used[split_of(number)] |= checked_rules(puzzle, recipe)
     assert used == {"train": seen, "val": seen, "test": held_out}
+
+
+@pytest.mark.parametrize("generalization", ["systematicity", "localism"])
+def test_in_a_generalization_split_a_value_alone_does_not_give_the_answer_away(generalization):
+    def values(panel):
+        return [(name, panel[0].value(name)) for name in ("Number", *RULED)]
+
+    made = puzzles(NINE, Recipe(generalization=generalization))
+    made = [puzzle for number, puzzle in enumerate(made) if split_of(number) != "test"]
+    offered = Counter(
+        each for p in made[:400] for panel in p.scene.options for each in values(panel)
+    )
+    right = Counter(each for p in made[:400] for each in values(p.scene.options[p.target]))
+
+    def promise(panel):
+        return sum(np.log((right[each] + 1) / (offered[each] + 8)) for each in values(panel))
+
+    guesses = [np.argmax(list(map(promise, p.scene.options))) == p.target for p in made[400:]]
+    assert np.mean(guesses) < 0.17  # with uniform wrong values, above 0.2
 
 
 def test_a_problem_depends_on_its_seed_and_number_alone():

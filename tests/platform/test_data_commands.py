@@ -27,6 +27,10 @@ def test_generating_again_adds_what_is_missing_and_overwrites_nothing(platform, 
     for other in (["--seed", 4], ["--style", "I-RAVEN"]):
         status, output = platform(*words, 3, *other)
         assert (status, "choose a new folder" in output) == (2, True)
+    foreign = write_dataset(tmp_path / "theirs", count=4) / "RAVEN_3_train.npz"
+    foreign = foreign.rename(tmp_path / "my data/center_single" / foreign.name)
+    files[foreign] = foreign.read_bytes()
+    assert platform(*words, 4)[0] == 2
     assert files == {path: path.read_bytes() for path in tmp_path.glob("my data/*/*")}
 
 

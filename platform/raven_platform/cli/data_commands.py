@@ -34,7 +34,7 @@ LayoutsOption = Annotated[
         "--layout",
         metavar="NAME",
         help="Such as center_single or Center, or a regime of PGM. Repeatable.",
-        show_default="all",
+        show_default="every one",
     ),
 ]
 

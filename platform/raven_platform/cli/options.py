@@ -45,7 +45,7 @@ LayoutOption = Annotated[
         "--layout",
         metavar="NAME",
         help="Such as center_single, Center, all, or a regime of PGM. Repeatable.",
-        show_default="all; Center for generated problems on a laptop",
+        show_default="all that are there; Center for generated problems on a laptop",
     ),
 ]
 ProfileOption = Annotated[

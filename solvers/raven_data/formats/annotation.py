@@ -35,6 +35,13 @@ def signature_in(path: Path) -> str | None:
     return parse(path).get(_SIGNATURE)
 
 
+def is_signed(path: Path, recipe: Recipe) -> bool:
+    """Quick enough to ask of a whole dataset."""
+    start = f'<Data {_SIGNATURE}="{recipe.signature}">'.encode()
+    with path.open("rb") as stream:
+        return stream.read(len(start)) == start
+
+
 def annotated(problem: Problem, path: Path, layout: Layout) -> Problem:
     root = parse(path)
     try:
@@ -42,7 +49,12 @@ def annotated(problem: Problem, path: Path, layout: Layout) -> Problem:
     except (ValueError, KeyError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"{path}: {cause}") from error
-    return replace(problem, rule_matrix=rule_matrix_of(scene), scene=scene)
+    rules = rule_matrix_of(scene)
+    if problem.rule_matrix is not None and not np.array_equal(rules, problem.rule_matrix):
+        raise DataError(
+            f"{path}: its rules differ from those of the .npz; is it another problem's?"
+        )
+    return replace(problem, rule_matrix=rules, scene=scene)
 
 
 def _all(parent: Element, path: str, count: int) -> list[Element]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from raven_data.formats.annotation import annotation_of, signature_in
+from raven_data.formats.annotation import annotation_of, is_signed
 from raven_data.formats.folders import parse_name
 from raven_data.formats.npz import structure_of
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
@@ -36,13 +36,11 @@ def export(root: Path, recipe: Recipe, layouts: Sequence[str], count: int, worke
 
 def _refuse_other_problems(root: Path, recipe: Recipe) -> None:
     for folder in (root, *(root / name for name in RAVEN_LAYOUTS)):
-        problems = (path for path in folder.glob("*.npz") if parse_name(path.name))
-        if first := next(problems, None):
-            xml = first.with_suffix(".xml")
-            if not xml.exists() or signature_in(xml) != recipe.signature:
-                raise DataError(
-                    f"{folder} holds problems that these settings did not make; choose a new folder"
-                )
+        for path in folder.glob("*_*"):
+            xml = path.with_suffix(".xml")
+            is_problem = parse_name(f"{path.stem}.npz") and path.suffix in (".npz", ".xml")
+            if is_problem and not (xml.exists() and is_signed(xml, recipe)):
+                raise DataError(f"{path} was not made with these settings; choose a new folder")
 
 
 def _write_missing(folder: Path, recipe: Recipe, numbers: range) -> int:
@@ -50,7 +48,7 @@ def _write_missing(folder: Path, recipe: Recipe, numbers: range) -> int:
     structure = structure_of(layout)
     for number in numbers:
         path = folder / f"RAVEN_{number}_{split_of(number)}.npz"
-        if path.exists() and path.with_suffix(".xml").exists():
+        if path.exists():
             continue
         puzzle = make_puzzle(recipe, layout, number)
         rules, target = rule_matrix_of(puzzle.scene), np.int64(puzzle.target)

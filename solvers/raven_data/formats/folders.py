@@ -37,46 +37,52 @@ def parse_name(name: str) -> Name | None:
     return None
 
 
-def number_of(name: str) -> int:
+def _parsed(name: str) -> Name:
     parsed = parse_name(name)
     assert parsed
-    return parsed.number
+    return parsed
+
+
+def number_of(name: str) -> int:
+    return _parsed(name).number
 
 
 def find_problems(folder: Path, layouts: tuple[str, ...]) -> dict[str, Shelf]:
     """The chosen layouts (without any, all) of the one dataset at or below `folder`."""
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder; give the folder of an unpacked dataset")
-    datasets: dict[Path, dict[str, Shelf]] = defaultdict(dict)
-    others: set[str] = set()
-    level = [folder]
-    for _ in range(_MAX_DEPTH + 1):
-        below = []
+    datasets: dict[Path, dict[str, list[Shelf]]] = defaultdict(lambda: defaultdict(list))
+    level, seen = [folder], set()
+    for depth in range(_MAX_DEPTH + 1):
+        below: list[Path] = []
         for each in level:
-            if each.name in PGM_REGIMES and layouts and each.name not in layouts:
-                others.add(each.name)  # not worth listing
+            is_other_regime = depth and each.name in PGM_REGIMES and each.name not in layouts
+            if each.resolve() in seen or (layouts and is_other_regime):
                 continue
-            shelves, children = _look_in(each)
-            below += children
+            seen.add(each.resolve())
+            shelves, children = _look_in(each, is_needed=not depth or each.name in LAYOUTS)
+            below += [] if shelves and each.name in LAYOUTS else children
+            is_one_layout = depth and len(shelves) == 1 and shelves.keys() <= RAVEN_LAYOUTS.keys()
             for layout, shelf in shelves.items():
-                is_one_of_several = each.name in RAVEN_LAYOUTS and each != folder
-                datasets[each.parent if is_one_of_several else each][layout] = shelf
-        if folder in datasets:
+                datasets[each.parent if is_one_layout else each][layout].append(shelf)
+        if depth == 1 and folder in datasets:
             return _chosen(folder, datasets[folder], layouts)
         level = below
+    if not datasets:
+        raise DataError(
+            f"{folder} holds no problems{' of ' + ', '.join(layouts) if layouts else ''}; "
+            "expected files like center_single/RAVEN_0_train.npz or PGM_neutral_train_1.npz"
+        )
     fitting = [root for root, found in datasets.items() if set(layouts) <= set(found)]
     if len(fitting) > 1:
         raise DataError(f"{folder} holds several datasets; choose {' or '.join(map(str, fitting))}")
-    if not datasets:
-        raise DataError(
-            f"{folder} holds no problems{' but ' + ', '.join(sorted(others)) if others else ''}; "
-            "expected files like center_single/RAVEN_0_train.npz or PGM_neutral_train_1.npz"
-        )
     root = fitting[0] if fitting else next(iter(datasets))
     return _chosen(root, datasets[root], layouts)
 
 
-def _chosen(root: Path, found: dict[str, Shelf], layouts: tuple[str, ...]) -> dict[str, Shelf]:
+def _chosen(
+    root: Path, found: dict[str, list[Shelf]], layouts: tuple[str, ...]
+) -> dict[str, Shelf]:
     if missing := [name for name in layouts if name not in found]:
         raise DataError(f"{root} has no {', '.join(missing)} problems; it has {', '.join(found)}")
     chosen = {name: found[name] for name in LAYOUTS if name in (layouts or found)}
@@ -85,33 +91,45 @@ def _chosen(root: Path, found: dict[str, Shelf], layouts: tuple[str, ...]) -> di
             f"{root} has {', '.join(chosen)}; choose one with --layout, "
             "since one regime of PGM trains on what another holds out"
         )
-    return chosen
+    for name, shelves in chosen.items():
+        if len(shelves) > 1:
+            places = " and ".join(str(shelf.folder) for shelf in shelves)
+            raise DataError(f"{name} problems lie in {places}; keep them in one folder")
+    return {name: shelf for name, (shelf,) in chosen.items()}
 
 
-def _look_in(folder: Path) -> tuple[dict[str, Shelf], list[Path]]:
+def _look_in(folder: Path, is_needed: bool) -> tuple[dict[str, Shelf], list[Path]]:
     """The folder's own problems by layout, and the folders in it."""
-    shelves: dict[str, Shelf] = {}
-    children, faults = [], []
-    own_layout = next(
-        (each for each in (folder.name, folder.resolve().name) if each in RAVEN_LAYOUTS), None
-    )
+    names, children = [], []
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
-                if name := parse_name(entry.name):
-                    try:
-                        layout = name.regime or own_layout or read_layout(Path(entry)).name
-                    except DataError as error:
-                        faults.append(str(error))
-                        continue
-                    shelf = shelves.setdefault(layout, Shelf(folder, {}))
-                    shelf.names.setdefault(name.split, []).append(entry.name)
-                elif not entry.name.startswith((".", "lost+found")) and entry.is_dir():
+                if parse_name(entry.name):
+                    names.append(entry.name)
+                elif not entry.name.startswith(".") and entry.is_dir():
                     children.append(Path(entry))
     except OSError as error:
-        raise DataError(f"cannot list {folder}: {error.strerror}") from error
-    refuse_damaged(sorted(faults))
-    for shelf in shelves.values():
-        for names in shelf.names.values():
-            names.sort(key=number_of)
-    return shelves, sorted(children)
+        if is_needed:
+            raise DataError(f"cannot list {folder}: {error.strerror}") from error
+    return _shelved(folder, sorted(names, key=number_of)), sorted(children)
+
+
+def _shelved(folder: Path, names: list[str]) -> dict[str, Shelf]:
+    told = [each for each in (folder.name, folder.resolve().name) if each in RAVEN_LAYOUTS]
+    layouts, faults = [], []
+    for name in names:
+        try:
+            layouts.append(
+                _parsed(name).regime or (told[0] if told else read_layout(folder / name).name)
+            )
+        except DataError as error:
+            layouts.append("")
+            faults.append(str(error))
+    # Among files of one layout, a damaged one is named later, with all the others.
+    known = set(layouts) - {""}
+    if len(known) != 1:
+        refuse_damaged(faults)
+    shelves = {layout: Shelf(folder, {}) for layout in sorted(known)}
+    for name, layout in zip(names, layouts, strict=True):
+        shelves[layout or min(known)].names.setdefault(_parsed(name).split, []).append(name)
+    return shelves

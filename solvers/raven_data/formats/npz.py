@@ -44,7 +44,9 @@ def _read_array(archive: zipfile.ZipFile, key: str) -> np.ndarray:
 
 def read_npz(path: Path, layout: Layout) -> Problem:
     rule_keys = ("relation_structure_encoded", "meta_matrix")
-    arrays = read_arrays(path, "image", "target", *rule_keys)
+    arrays = read_arrays(path, "image", "target", "structure", *rule_keys)
+    if (told := _layout_told(arrays)) not in (None, layout):
+        raise DataError(f"{path}: it is a problem of {told and told.name}, not of {layout.name}")
 
     def checked(key: str, shape: tuple[int, ...], highest: int) -> Bytes:
         if key not in arrays:
@@ -73,13 +75,19 @@ def structure_of(layout: Layout) -> list[str]:
     return ["Scene", layout.structure, *nodes, "/", "/"]
 
 
-def read_layout(path: Path) -> Layout:
-    """For a file whose folder's name does not tell."""
-    found = np.ravel(read_arrays(path, "structure").get("structure", [])).tolist()
+def _layout_told(arrays: dict[str, np.ndarray]) -> Layout | None:
+    found = np.ravel(arrays.get("structure", [])).tolist()
     for layout in RAVEN_LAYOUTS.values():
         names = structure_of(layout)
         if found in (names, [name.encode() for name in names]):
             return layout
+    return None
+
+
+def read_layout(path: Path) -> Layout:
+    """For a file whose folder's name does not tell."""
+    if layout := _layout_told(read_arrays(path, "structure")):
+        return layout
     raise DataError(
         f"{path}: neither its 'structure' array nor its folder's name tells its layout; "
         "put it in a folder such as center_single"

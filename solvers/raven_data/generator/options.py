@@ -6,7 +6,8 @@ RAVEN-FAIR: Benny et al., "Scale-Localized Abstract Reasoning".
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from random import Random
@@ -37,6 +38,8 @@ class OptionMaker:
     groups: Sequence[RuleGroup]
     judges: Sequence[Judge]
     answer: Panel
+    # How often each attribute's levels are right, where the rules make that very uneven.
+    odds: Mapping[str, Counter[int]] | None
     rng: Random
 
     def make(self, style: Style) -> list[Option] | None:
@@ -104,6 +107,11 @@ class OptionMaker:
     def _others(self, component: Component, attribute: str, old: int, count: int) -> list[int]:
         """Up to `count` different levels, none of them the old one."""
         others = [level for level in component.levels(attribute) if level != old]
+        if self.odds and count:
+            odds = self.odds[attribute]
+            # The order of arrival is a weighted draw without replacement.
+            arrivals = [(self.rng.expovariate(odds[each]), each) for each in others if odds[each]]
+            return [level for _, level in sorted(arrivals)[:count]]
         return self.rng.sample(others, min(count, len(others)))
 
     def _bisected(self) -> list[Option]:

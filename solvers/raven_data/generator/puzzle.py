@@ -1,8 +1,9 @@
 """Compose one problem from its components and options."""
 
 import hashlib
+from collections import Counter
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from random import Random
 
 import numpy as np
@@ -15,7 +16,7 @@ from raven_data.layouts import Layout
 from raven_data.problem import N_CONTEXT, Split
 from raven_data.records import Problem, rule_matrix_of
 from raven_data.render import look, render
-from raven_data.scene import Change, Panel, Scene
+from raven_data.scene import RULED, Change, Panel, Scene
 
 # Part of every generated set's fingerprint: raise it whenever any problem would change.
 VERSION = 1
@@ -68,10 +69,22 @@ def _home_of(layout: Layout, context: list[Panel]) -> Split:
     return split_of(int.from_bytes(hashlib.sha256(repr(looks).encode()).digest()[:8]))
 
 
+@cache
+def _answer_odds(
+    generalization: Generalization, split: Split, layout: Layout
+) -> dict[str, Counter[int]]:
+    """With few rules, some levels are seldom or never right. Wrong options must be like that too."""
+    allowed, rng = partial(allowed_rules, generalization, split), Random(0)
+    answers = [draw_matrix(layout.components[0], allowed, rng)[1][-1] for _ in range(1000)]
+    odds = {trait: Counter(answer.levels(trait)[0] for answer in answers) for trait in RULED}
+    return odds | {"Number": Counter(len(answer.slots) for answer in answers)}
+
+
 def make_puzzle(recipe: Recipe, layout: Layout, number: int) -> Puzzle:
     rng = Random(f"{layout.name}/{recipe.seed}/{number}")
     split = split_of(number)
     allowed = partial(allowed_rules, recipe.generalization, split)
+    odds = _answer_odds(recipe.generalization, split, layout) if recipe.generalization else None
     while True:
         matrices = [draw_matrix(component, allowed, rng) for component in layout.components]
         *context, answer = zip(*(figures for _, figures in matrices), strict=True)
@@ -84,7 +97,7 @@ def make_puzzle(recipe: Recipe, layout: Layout, number: int) -> Puzzle:
         ]
         if not all(judge.knows_parameters() for judge in judges):
             continue
-        if options := OptionMaker(layout, groups, judges, answer, rng).make(recipe.style):
+        if options := OptionMaker(layout, groups, judges, answer, odds, rng).make(recipe.style):
             rng.shuffle(options)
             panels = [*context, *(option.panel for option in options)]
             return Puzzle(Scene(layout, panels, groups), [option.changes for option in options])
