@@ -1,39 +1,12 @@
 """Layers that solver families share."""
 
-import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from raven_solvers.attention import SelfAttention, Sequences
 
-Tokens = Float[Tensor, "batch token dim"]
-
-
-class TransformerLayer(nn.Module):
-    """Pre-norm, with a feed-forward block as wide as the tokens."""
-
-    def __init__(self, width: int, n_heads: int) -> None:
-        super().__init__()
-        self.mix = nn.Sequential(nn.LayerNorm(width), SelfAttention(width, n_heads))
-        self.feed_forward = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width)
-        )
-
-    def forward(self, tokens: Sequences) -> Sequences:
-        tokens = tokens + self.mix(tokens)
-        return tokens + self.feed_forward(tokens)
-
-
-class Transformer(nn.Module):
-    """Learned positions, then `depth` layers, with no final norm."""
-
-    def __init__(self, *, n_tokens: int, width: int, depth: int, n_heads: int) -> None:
-        super().__init__()
-        self.positions = nn.Parameter(0.02 * torch.randn(n_tokens, width))
-        self.layers = nn.Sequential(*(TransformerLayer(width, n_heads) for _ in range(depth)))
-
-    def forward(self, tokens: Tokens) -> Tokens:
-        return self.layers((tokens + self.positions).transpose(0, 1).contiguous()).transpose(0, 1)
+def pick(tensor: Tensor, axis: int, indices: Tensor) -> Tensor:
+    """Index one axis with a table; the backward pass is far quicker than that of `tensor[...]`."""
+    return tensor.index_select(axis, indices.flatten()).unflatten(axis, indices.shape)
 
 
 class Bottleneck(nn.Module):

@@ -1,5 +1,6 @@
 """Every solver, by name."""
 
-from raven_solvers.johnny.presets import ACT1, ACT2, ACT3
+from raven_solvers.johnny.presets import ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC
+from raven_solvers.rs_tran.presets import RS_TRAN
 
-SOLVERS = {solver.name: solver for solver in (ACT1, ACT2, ACT3)}
+SOLVERS = {solver.name: solver for solver in (ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC, RS_TRAN)}

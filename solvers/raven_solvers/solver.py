@@ -37,3 +37,13 @@ class Solver:
     summary: str
     family: Family
     presets: Mapping[Profile, Preset]
+
+    def variant(
+        self, name: str, summary: str, difference: Preset, **by_profile: Preset
+    ) -> "Solver":
+        """This solver with a difference in every profile, and more in those named."""
+        presets = {
+            profile: {**preset, **difference, **by_profile.get(profile, {})}
+            for profile, preset in self.presets.items()
+        }
+        return Solver(name=name, summary=summary, family=self.family, presets=presets)

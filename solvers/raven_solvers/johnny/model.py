@@ -14,7 +14,7 @@ from raven_solvers.interface import Model, Moment, Panels, Scalar, Scores, Targe
 from raven_solvers.johnny.codebook import Codebook, usage_summary
 from raven_solvers.johnny.reasoner import Reasoner
 from raven_solvers.johnny.settings import JohnnySettings
-from raven_solvers.johnny.vision import Decoder, Encoder, PanelTokens
+from raven_solvers.vit import Decoder, Encoder, PanelTokens
 
 
 class Johnny(Model):

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from raven_solvers.johnny.settings import JohnnySettings
-from raven_solvers.layers import Bottleneck, Transformer
+from raven_solvers.layers import Bottleneck, pick
+from raven_solvers.mixers.mixer import TokenMixer
 
 Context = Float[Tensor, "pair 8 dim"]
 Candidates = Float[Tensor, "pair candidate dim"]
@@ -48,10 +49,9 @@ class Reasoner(nn.Module):
             self.register_buffer(name, torch.tensor(indices), persistent=False)
 
         width = settings.width
-        shape = {"width": width, "depth": settings.reasoner_depth, "n_heads": settings.heads}
         self.fuse_line = Bottleneck(3 * width, 2 * width, width)
-        self.extract_pattern = Transformer(n_tokens=len(given), **shape)
-        self.compare = Transformer(n_tokens=len(deductions), **shape)
+        self.extract_pattern = TokenMixer(settings, "reasoner", len(given))
+        self.compare = TokenMixer(settings, "reasoner", len(deductions))
         self.head = Bottleneck(width, width // 2, 1)
         self.activations_per_candidate = len(given) * len(deductions) * width
 
@@ -70,13 +70,13 @@ class Reasoner(nn.Module):
         def per_candidate(shared: Tensor) -> Tensor:
             return shared[:, None].expand(-1, n_candidates, *shared.shape[1:])
 
-        given = self.fuse_line(_pick(context, 1, self.given_cells).flatten(2))  # pair line dim
-        starts = per_candidate(_pick(context, 1, self.open_cells).flatten(2))
+        given = self.fuse_line(pick(context, 1, self.given_cells).flatten(2))  # pair line dim
+        starts = per_candidate(pick(context, 1, self.open_cells).flatten(2))
         ends = candidates[:, :, None].expand(-1, -1, len(self.open_cells), -1)
         completed = self.fuse_line(torch.cat([starts, ends], dim=-1))  # pair candidate line dim
         lines = torch.cat([per_candidate(given), completed], dim=2)
 
-        kept = _pick(lines, 2, self.deductions)  # pair candidate deduction slot dim
+        kept = pick(lines, 2, self.deductions)  # pair candidate deduction slot dim
         patterns = self.extract_pattern(kept.flatten(0, 2)).view_as(kept)
         given_pattern = per_candidate(self.extract_pattern(given)[:, None])
         by_slot = rearrange(
@@ -90,8 +90,3 @@ class Reasoner(nn.Module):
             pair=n_pairs,
             candidate=n_candidates,
         )
-
-
-def _pick(tensor: Tensor, axis: int, indices: Tensor) -> Tensor:
-    """Index one axis with a table; the backward pass is far quicker than that of `tensor[...]`."""
-    return tensor.index_select(axis, indices.flatten()).unflatten(axis, indices.shape)

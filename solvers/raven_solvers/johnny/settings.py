@@ -4,7 +4,8 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
-from raven_solvers.settings import Integer, ModelSettings
+from raven_solvers.mixers.settings import MixerSettings
+from raven_solvers.settings import Integer
 
 _ENUMERATION = ("temperature", "enumeration_share")
 _CODEBOOK = (
@@ -19,19 +20,9 @@ _CODEBOOK = (
 )
 
 
-class JohnnySettings(ModelSettings):
+class JohnnySettings(MixerSettings):
     late: ClassVar[frozenset[str]] = frozenset({"enumeration_weight", *_ENUMERATION})
 
-    patch: Integer = Field(20, ge=1)
-    """Side of a patch in pixels. Each patch becomes one token."""
-    width: Integer = Field(128, ge=2, le=8192)
-    """Token width d."""
-    heads: Integer = Field(4, ge=1)
-    """Attention heads; they must divide the width."""
-    encoder_depth: Integer = Field(3, ge=1, le=128)
-    """Layers of the encoder, and of the decoder."""
-    reasoner_depth: Integer = Field(3, ge=1, le=128)
-    """Layers of each of the reasoner's two transformers."""
     columns: bool = True
     """Reason along columns as well as rows. RAVEN's rules need rows only."""
 
@@ -63,8 +54,6 @@ class JohnnySettings(ModelSettings):
 
     @model_validator(mode="after")
     def _check_combination(self) -> "JohnnySettings":
-        if self.width % self.heads:
-            raise ValueError(f"heads must divide width, got {self.heads} and {self.width}")
         if self.enumeration_weight and self.codebook_size < 2:
             raise ValueError(
                 f"sub-enumeration needs a codebook_size of at least 2, got {self.codebook_size}; "
@@ -72,12 +61,8 @@ class JohnnySettings(ModelSettings):
             )
         return self
 
-    def check_panel_size(self, size: int) -> None:
-        if size % self.patch:
-            raise ValueError(f"model.patch must divide data.size, got {self.patch} and {size}")
-
     def idle(self) -> dict[str, str]:
-        idle: dict[str, str] = {}
+        idle = super().idle()
         if not self.enumeration_weight:
             idle |= dict.fromkeys(_ENUMERATION, "model.enumeration_weight is 0")
         if self.codebook_update == "moving_average":

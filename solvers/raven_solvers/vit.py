@@ -1,31 +1,24 @@
-"""The representation extractor, a ViT without a class token, and its mirror image."""
+"""A ViT without a class token, which sees each panel alone, and its mirror image."""
 
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from raven_solvers.johnny.settings import JohnnySettings
-from raven_solvers.layers import Tokens, Transformer
+from raven_solvers.mixers.mixer import TokenMixer, Tokens
+from raven_solvers.mixers.settings import MixerSettings
 
 Images = Float[Tensor, "batch panel size size"]
 PanelTokens = Float[Tensor, "batch panel position dim"]
 
 
-def _transformer(settings: JohnnySettings, size: int) -> Transformer:
-    return Transformer(
-        n_tokens=(size // settings.patch) ** 2,
-        width=settings.width,
-        depth=settings.encoder_depth,
-        n_heads=settings.heads,
-    )
-
-
 class Encoder(nn.Module):
-    def __init__(self, settings: JohnnySettings, size: int) -> None:
+    def __init__(self, settings: MixerSettings, size: int, position_std: float = 0.02) -> None:
         super().__init__()
         self.patch = settings.patch
         self.embed = nn.Linear(settings.patch**2, settings.width)
-        self.transformer = _transformer(settings, size)
+        self.transformer = TokenMixer(
+            settings, "encoder", (size // settings.patch) ** 2, position_std=position_std
+        )
 
     def forward(self, images: Images) -> PanelTokens:
         patches = rearrange(
@@ -38,10 +31,10 @@ class Encoder(nn.Module):
 
 
 class Decoder(nn.Module):
-    def __init__(self, settings: JohnnySettings, size: int) -> None:
+    def __init__(self, settings: MixerSettings, size: int) -> None:
         super().__init__()
         self.axes = {"y": settings.patch, "row": size // settings.patch}
-        self.transformer = _transformer(settings, size)
+        self.transformer = TokenMixer(settings, "encoder", (size // settings.patch) ** 2)
         self.paint = nn.Linear(settings.width, settings.patch**2)
 
     def forward(self, tokens: Tokens) -> Float[Tensor, "batch size size"]:

@@ -9,24 +9,31 @@ from torch.nn import functional as F
 
 # Tokens come first, so that each one is a contiguous block for the whole batch.
 Sequences = Float[Tensor, "token batch dim"]
-Heads = Float[Tensor, "token batch head dim"]
+Queries = Float[Tensor, "query batch head dim"]
+Keys = Float[Tensor, "key batch head dim"]
+Weights = Float[Tensor, "key query batch head 1"]
 
 _FEW_TOKENS = 4
 
 
 class SelfAttention(nn.Module):
-    def __init__(self, width: int, n_heads: int) -> None:
+    """The first `n_unseen` tokens attend to the others, and no token attends to them."""
+
+    def __init__(self, width: int, n_heads: int, n_unseen: int = 0) -> None:
         super().__init__()
-        self.n_heads = n_heads
+        self.n_heads, self.n_unseen = n_heads, n_unseen
         self.project = nn.Linear(width, 3 * width, bias=False)
         self.merge = nn.Linear(width, width)
 
     def forward(self, tokens: Sequences) -> Sequences:
+        seen = tokens[self.n_unseen :] if self.n_unseen else tokens
         roles = [
-            F.linear(tokens, weight).unflatten(-1, (self.n_heads, -1))
-            for weight in self.project.weight.chunk(3)
+            F.linear(source, weight).unflatten(-1, (self.n_heads, -1))
+            for source, weight in zip(
+                (tokens, seen, seen), self.project.weight.chunk(3), strict=True
+            )
         ]
-        if len(tokens) <= _FEW_TOKENS and tokens.device.type == "cpu":
+        if len(seen) <= _FEW_TOKENS and tokens.device.type == "cpu":
             mixed = _TokenByToken.apply(*roles)
         else:
             tokens_third = (role.movedim(0, 2) for role in roles)
@@ -34,13 +41,13 @@ class SelfAttention(nn.Module):
         return self.merge(mixed.flatten(2))
 
 
-def _dots(queries: Heads, keys: Heads) -> Float[Tensor, "token token batch head 1"]:
-    """By key, then query. A product with ones adds up a short axis faster than `sum` does."""
+def _dots(queries: Queries, keys: Keys) -> Weights:
+    """A product with ones adds up a short axis faster than `sum` does."""
     ones = queries.new_ones(queries.shape[-1], 1)
     return torch.stack([(queries * key) @ ones for key in keys])
 
 
-def _blend(weights: Float[Tensor, "token token batch head 1"], tokens: Heads) -> Heads:
+def _blend(weights: Weights, tokens: Keys) -> Queries:
     """Σ_j weights[j] tokens[j], with no tensor as large as all the terms together."""
     total = weights[0] * tokens[0]
     for weight, token in zip(weights[1:], tokens[1:], strict=True):
@@ -52,7 +59,7 @@ class _TokenByToken(torch.autograd.Function):
     """On a CPU, both the fused kernel and autograd spend most of their time on bookkeeping here."""
 
     @staticmethod
-    def forward(context: Any, query: Heads, key: Heads, value: Heads) -> Heads:
+    def forward(context: Any, query: Queries, key: Keys, value: Keys) -> Queries:
         weights = (_dots(query, key) / query.shape[-1] ** 0.5).softmax(0)
         context.save_for_backward(query, key, value, weights)
         return _blend(weights, value)

@@ -1,0 +1,1 @@
+"""Token mixers: attention, Spin, Straw Spin and AggExc, behind one interface."""
