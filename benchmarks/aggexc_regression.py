@@ -32,7 +32,7 @@ LOCATION_DIMS = (0, 1, 2, POSTED_LOCATION_DIM, 8, 16)
 @dataclass(frozen=True)
 class Fit:
     n_parameters: int
-    errors: Tensor  # step, then training or validation; in the post's units
+    errors: Tensor  # step, then training or validation; in the post's units; short if it diverged
     raw_error: float  # mean squared error on validation, in the targets' own units
     predict: Callable[[Tensor], Tensor]
 
@@ -71,32 +71,34 @@ def fit(build: Callable[[], nn.Module], seed: int, n_steps: int) -> Fit:
     torch.manual_seed(seed)
     points = random_ball(N_TRAINING + N_VALIDATION, N_INPUTS)
     values = target_function(points)
-    (point_std, point_mean), (value_std, value_mean) = (
-        torch.std_mean(each[:N_TRAINING], dim=0) for each in (points, values)
+    # The post divides by variances, not standard deviations. Kept, so that errors compare.
+    (point_scale, point_mean), (value_scale, value_mean) = (
+        torch.var_mean(each[:N_TRAINING], dim=0) for each in (points, values)
     )
-    inputs, targets = (points - point_mean) / point_std, (values - value_mean) / value_std
+    inputs, targets = (points - point_mean) / point_scale, (values - value_mean) / value_scale
     model = build()
     parameters = list(model.parameters())
     weights = parameters_to_vector(parameters).detach()
     vector_to_parameters(weights, parameters)  # they are now views of `weights`
     optimizer = PostedOptimizer(weights)
-    errors, least, best = torch.empty(n_steps, 2), math.inf, weights.clone()
-    for step in range(n_steps):
+    errors, least, best = [], math.inf, weights.clone()
+    for _ in range(n_steps):
         squares = (model(inputs) - targets).square()
-        posted = (squares.detach() / value_std.square()).split([N_TRAINING, N_VALIDATION])
-        errors[step] = torch.stack([each.mean() for each in posted])
-        if errors[step, 1] < least:
-            least, best = errors[step, 1].item(), weights.clone()
-        loss = squares[:N_TRAINING].mean()
+        loss, validation = squares[:N_TRAINING].mean(), squares[N_TRAINING:].mean().item()
+        if not loss.isfinite():
+            break
+        errors.append((loss.item(), validation))
+        if validation < least:
+            least, best = validation, weights.clone()
         optimizer.step(loss.item(), parameters_to_vector(torch.autograd.grad(loss, parameters)))
     weights.copy_(best)
 
     @torch.no_grad()
     def predict(points: Tensor) -> Tensor:
-        return model((points - point_mean) / point_std) * value_std + value_mean
+        return model((points - point_mean) / point_scale) * value_scale + value_mean
 
     raw_error = F.mse_loss(predict(points[N_TRAINING:]), values[N_TRAINING:]).item()
-    return Fit(len(weights), errors, raw_error, predict)
+    return Fit(len(weights), torch.tensor(errors), raw_error, predict)
 
 
 def aggexc(location_dim: int) -> AggExc:
@@ -113,14 +115,20 @@ def matched_width() -> int:
     return min(range(32, 64), key=lambda width: abs(size(MLP(N_INPUTS, N_OUTPUTS, width)) - wanted))
 
 
+def typical(fits: list[Fit]) -> Fit:
+    return sorted(fits, key=lambda each: each.error)[len(fits) // 2]
+
+
 def error_figure(fits: dict[str, list[Fit]], curves: tuple[str, str]) -> Figure:
     figure = Figure(figsize=(10, 3.6), layout="constrained")
     by_step, by_model = figure.subplots(1, 2, sharey=True)
     for name, colour in zip(curves, ("C0", "C1"), strict=True):
-        training, validation = fits[name][0].errors.T
+        training, validation = typical(fits[name]).errors.T
         by_step.plot(training, ":", color=colour, linewidth=1, label=f"{name}: training")
         by_step.plot(validation, color=colour, linewidth=1, label=f"{name}: validation")
-    by_step.set(yscale="log", xlabel="Step", ylabel="Error, in the post's units", title="Seed 0")
+    by_step.set(
+        yscale="log", xlabel="Step", ylabel="Error, in the post's units", title="Median seed"
+    )
     by_step.legend()
     for place, of_model in enumerate(fits.values()):
         by_model.plot([place] * len(of_model), [each.error for each in of_model], "ko", alpha=0.5)
@@ -131,26 +139,27 @@ def error_figure(fits: dict[str, list[Fit]], curves: tuple[str, str]) -> Figure:
     return figure
 
 
-def surface_figure(fitted: Fit) -> Figure:
+def fit_figure(fitted: Fit) -> Figure:
     figure = Figure(figsize=(10, 3.2), layout="constrained")
-    radii, angles = torch.linspace(0, 1, 60), torch.linspace(0, 2 * math.pi, 90)
+    radii, angles = torch.linspace(0, 1, 100), torch.linspace(0, 2 * math.pi, 200)
     x, y = radii.outer(angles.cos()), radii.outer(angles.sin())
     points = torch.stack([x, y], dim=-1).flatten(0, 1)
     predicted = fitted.predict(points)
     worst = (predicted - target_function(points)).abs().amax(0)
-    for index, axes in enumerate(figure.subplots(1, N_OUTPUTS, subplot_kw={"projection": "3d"})):
-        axes.plot_surface(
-            x, y, predicted[:, index].view_as(x), cmap="viridis", rcount=60, ccount=90
+    for index, axes in enumerate(figure.subplots(1, N_OUTPUTS)):
+        disc = axes.contourf(
+            x, y, predicted[:, index].view_as(x), torch.linspace(-1.1, 1.1, 12), extend="both"
         )
-        axes.set(xticks=(-1, 0, 1), yticks=(-1, 0, 1), zticks=(-1, 0, 1))
+        axes.set(aspect="equal", xticks=(-1, 0, 1), yticks=(-1, 0, 1))
         axes.set_title(f"cos({2 * index + 2}π|x|), largest error {worst[index]:.2f}")
+    figure.colorbar(disc, ticks=(-1, 0, 1), label="Prediction")
     return figure
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True, help="folder for the two pictures")
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--steps", type=int, default=3000)
     options = parser.parse_args()
     if min(options.seeds, options.steps) < 1:
@@ -160,8 +169,8 @@ def main() -> None:
     torch.set_flush_denormal(True)
     builders = {f"AggExc, L = {dim}": partial(aggexc, dim) for dim in LOCATION_DIMS}
     builders["MLP"] = partial(MLP, N_INPUTS, N_OUTPUTS, matched_width())
-    print("| Model | Parameters | Median | Best | Worst | Seeds that match the post | Raw median |")
-    print("|---" * 7 + "|")
+    print("| Model | Parameters | Median | Best | Worst | Match the post | Diverged | Raw median |")
+    print("|---" * 8 + "|")
     fits = {}
     for name, build in builders.items():
         fits[name] = [fit(build, seed, options.steps) for seed in range(options.seeds)]
@@ -170,12 +179,13 @@ def main() -> None:
             f"| {name} | {fits[name][0].n_parameters:,} "
             f"| {median(errors):.1e} | {min(errors):.1e} | {max(errors):.1e} "
             f"| {sum(error <= POSTED_ERROR for error in errors)} of {len(errors)} "
+            f"| {sum(len(each.errors) < options.steps for each in fits[name])} "
             f"| {median(each.raw_error for each in fits[name]):.1e} |",
             flush=True,
         )
     posted = f"AggExc, L = {POSTED_LOCATION_DIM}"
     error_figure(fits, (posted, "MLP")).savefig(options.out / "aggexc-errors.png", dpi=90)
-    surface_figure(fits[posted][0]).savefig(options.out / "aggexc-fit.png", dpi=90)
+    fit_figure(typical(fits[posted])).savefig(options.out / "aggexc-fit.png", dpi=90)
 
 
 if __name__ == "__main__":

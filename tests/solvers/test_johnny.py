@@ -5,14 +5,11 @@ import torch
 from torch.testing import assert_close
 
 import literal_johnny
-from raven_platform.study.load import single_run_study
 from raven_solvers.interface import Moment
 from raven_solvers.johnny import reasoner
 from raven_solvers.johnny.codebook import Codebook, usage_summary
 from raven_solvers.johnny.model import Johnny
 from raven_solvers.johnny.settings import JohnnySettings
-from raven_solvers.registry import SOLVERS
-from raven_solvers.solver import PROFILES
 
 SMALL = {
     "patch": 4,
@@ -102,26 +99,6 @@ def test_the_warm_up_scales_the_codebook_losses():
         model.losses(panels, targets, moment(False, progress=each)) for each in (0.125, 0.75)
     )
     assert_close(4 * (early["total"] - early["l0_answer"]), later["total"] - later["l0_answer"])
-
-
-def test_permuting_the_options_permutes_the_scores():
-    model, panels, _ = small()
-    order = torch.randperm(8)
-    assert_close(
-        model(torch.cat([panels[:, :8], panels[:, 8 + order]], 1)), model(panels)[:, order]
-    )
-
-
-@pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize("solver", SOLVERS)
-def test_every_preset_gives_every_parameter_a_gradient(solver, profile):
-    study = single_run_study(solver, profile, {})
-    settings, size = study.settings({})[0], study.data.size
-    if settings.codebook_size:
-        settings = settings.model_copy(update={"codebook_size": 4})
-    model = study.solver.family.build(settings, size)
-    model.losses(torch.rand(1, 16, size, size), torch.tensor([3]), moment())["total"].backward()
-    assert [name for name, each in model.named_parameters() if each.grad is None] == []
 
 
 def test_a_step_leaves_no_tensor_on_another_device():

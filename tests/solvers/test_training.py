@@ -14,7 +14,7 @@ from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.schedule import learning_rate, validation_steps
 from raven_solvers.training.scoring import score
 from raven_solvers.training.spec import RunSpec, content_name
-from support import CPU, same_weights, tiny_job, tiny_study
+from support import CPU, same_weights, tiny_job
 
 
 def states(job):
@@ -57,18 +57,6 @@ def test_act3_continues_the_first_stage_of_act2_as_if_it_were_its_own(
     assert 0 < shared.shared_seconds < act2.seconds
     assert same_weights(shared.weights, last_state(tiny_job(dataset, elsewhere)).weights)
     assert not same_weights(shared.weights, act2.weights)
-
-
-@pytest.mark.parametrize("key", tiny_study().space.parameters)
-def test_each_searched_parameter_changes_the_trained_weights(dataset, workspace, key):
-    extremes = tiny_study().space.parameters[key].extremes
-    low, high = (
-        last_state(tiny_job(dataset, workspace, {key: value})).best_weights
-        for value in (extremes[0], extremes[-1])
-    )
-    # Well above rounding, which is all that would remain if Adam cancelled a loss weight.
-    name = "codebook.vectors" if key == "model.codebook_weight" else "encoder.embed.weight"
-    assert (low[name] - high[name]).abs().max() > 1e-5
 
 
 def test_the_weights_that_count_are_the_best_of_the_last_stage(dataset, workspace):
@@ -139,7 +127,12 @@ SPEC = RunSpec(
 
 def test_names_and_the_defaults_they_leave_out_never_change():
     """Stored runs are found by these names. A new setting goes in `added`, with its default."""
-    added = {}
+    added = {
+        "mixer": "attention",
+        "mixer_in": "encoder",
+        "location_dim": 4,
+        "representation_dim": 128,
+    }
     defaults = SPEC.model.model_dump() | SPEC.train.model_dump()
     assert {key: defaults.pop(key) for key in added} == added
     assert content_name(defaults) == "5e69040279688a81"

@@ -1,6 +1,6 @@
 """The settings of a model that has a ViT for an encoder, and token mixers in its reasoner too."""
 
-from typing import Literal, Self, get_args
+from typing import Literal, get_args
 
 from pydantic import Field, model_validator
 
@@ -39,7 +39,7 @@ class MixerSettings(ModelSettings):
         return self.encoder_depth if stage == "encoder" else self.reasoner_depth
 
     @model_validator(mode="after")
-    def _check_heads(self) -> Self:
+    def _check_heads(self) -> "MixerSettings":
         if self.width % self.heads and "heads" not in self.idle():
             raise ValueError(f"heads must divide width, got {self.heads} and {self.width}")
         return self

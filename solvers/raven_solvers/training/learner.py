@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from raven_data.prepared import Dataset
@@ -53,7 +53,7 @@ class Learner:
         self._optimizer = Optimizer(self._model, spec.train)
         self._losses: nn.Module = _Losses(self._model)
         if team.size > 1:
-            # A model keeps its own buffers alike, from the whole batch: see `Team.joined`.
+            # Buffers that steer training are kept alike by the model: see `Team.joined`.
             self._losses = DistributedDataParallel(self._losses, broadcast_buffers=False)
 
     def start(self, stored: RunState | None) -> RunState:
@@ -69,6 +69,7 @@ class Learner:
         started = time.perf_counter()
         with _without_denormals():
             metrics = self._train(range(state.step, stop))
+            self._adopt_leaders_buffers()
             scoring = score(self._model, self._validation_parts, self._device, self._team)
         metrics |= {f"val/{name}": value for name, value in scoring.metrics.items()}
         validation = Validation(
@@ -97,6 +98,12 @@ class Learner:
         if stop > self._spec.late_step and metrics["val/accuracy"] >= record:
             return replace(state, best=validation, best_weights=weights)
         return state
+
+    def _adopt_leaders_buffers(self) -> None:
+        """Batch norm's statistics differ by worker, and all must score the model that is stored."""
+        if self._team.size > 1:
+            for buffer in self._model.buffers():
+                distributed.broadcast(buffer, src=0)
 
     def _train(self, steps: range) -> dict[str, float]:
         """The mean of each loss term. Sums stay on the device, so that no step waits for it."""

@@ -1,0 +1,114 @@
+"""What any registered solver, and any bundled study, must do."""
+
+from typing import get_args
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from raven_platform.study.layers import assignment_layer
+from raven_platform.study.load import load_study, single_run_study
+from raven_solvers.interface import Moment
+from raven_solvers.mixers.settings import Mixer
+from raven_solvers.registry import SOLVERS
+from raven_solvers.settings import TrainSettings
+from raven_solvers.solver import PROFILES
+from raven_solvers.training.batches import Batches
+from raven_solvers.training.loop import train, trained_model
+from raven_solvers.training.optimizer import Optimizer
+from raven_solvers.training.scoring import score
+from support import CPU, REPOSITORY, final_weights, finish, tiny_job
+
+# Besides the presets: each mixer in every place, with a codebook and sub-enumeration or in RS-Tran.
+EVERYWHERE = {"model.mixer_in": "both", "model.encoder_depth": 2, "model.reasoner_depth": 2}
+CASES = [pytest.param(solver, {}, id=solver) for solver in SOLVERS] + [
+    pytest.param(solver, EVERYWHERE | {"model.mixer": mixer}, id=f"{solver}+{mixer}")
+    for solver in ("johnny-act3", "rs-tran")
+    for mixer in get_args(Mixer)[1:]
+]
+
+
+def late_moment(step=0):
+    return Moment(progress=1.0, late=True, rng=torch.Generator().manual_seed(step))
+
+
+def first_batch(dataset, size):
+    return Batches(dataset.split("train"), TrainSettings(batch_size=size), 0, CPU).at(0)
+
+
+def assert_every_parameter_gets_a_gradient(model, batch):
+    trainable = {name: each for name, each in model.named_parameters() if each.requires_grad}
+    model.losses(*batch, late_moment())["total"].backward()
+    assert [name for name, each in trainable.items() if each.grad is None] == []
+    # A bias that lifts all eight scores alike is connected, though the loss is blind to it.
+    model(batch[0]).square().sum().backward()
+    assert [name for name, each in trainable.items() if not each.grad.any()] == []
+
+
+@pytest.mark.parametrize(("solver", "settings"), CASES)
+def test_a_solver_trains_reloads_and_treats_its_options_alike(solver, settings, dataset, workspace):
+    job = tiny_job(dataset, workspace, settings | {"model.width": 16}, solver)
+    batch = panels, targets, *_ = first_batch(dataset, 6)
+    torch.manual_seed(0)
+    model = job.spec.family.build(job.spec.model, job.spec.size)
+    assert_every_parameter_gets_a_gradient(model, batch)
+
+    model.zero_grad()
+    optimizer = Optimizer(model, job.spec.train)
+    for step in range(200):
+        model.train().losses(*batch, late_moment(step))["total"].backward()
+        optimizer.step(job.spec.train.lr)
+        if step % 10 == 9 and torch.equal(model.eval()(panels).argmax(1), targets):
+            break
+    else:
+        pytest.fail("six problems were not memorised")
+
+    order = torch.tensor([3, 0, 7, 1, 6, 2, 4, 5])
+    shuffled = torch.cat([panels[:, :8], panels[:, 8 + order]], 1)
+    assert_close(model(shuffled), model(panels)[:, order], atol=1e-4, rtol=1e-4)
+
+    *_, trained = train(job.spec, job.data, workspace.checkpoints, CPU)
+    (stored,) = train(job.spec, job.data, workspace.checkpoints, CPU)
+    torch.manual_seed(1)  # whatever the checkpoint lacks would now be drawn differently
+    reloaded = score(trained_model(job.spec, stored, CPU), dataset.split("val"), CPU)
+    assert reloaded.metrics["loss"] == trained.best["metrics"]["val/loss"]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_every_preset_gives_every_parameter_a_gradient(solver, profile, dataset):
+    study = single_run_study(solver, profile, {})
+    if study.fixed.get("model.codebook_size") != 0 and solver.startswith("johnny"):
+        study = single_run_study(solver, profile, assignment_layer(["model.codebook_size=4"]))
+    size = study.data.size
+    torch.manual_seed(0)
+    _, *labels = first_batch(dataset, 1)
+    assert_every_parameter_gets_a_gradient(
+        study.solver.family.build(study.settings({})[0], size),
+        (torch.rand(1, 16, size, size), *labels),
+    )
+
+
+def searched_parameters():
+    """Each study's keys, with the range of the smallest profile that searches them."""
+    found = {}
+    for file in sorted(REPOSITORY.glob("search_spaces/*.yaml")):
+        for profile in PROFILES:
+            study = load_study(str(file), profile, {})
+            for key, parameter in study.space.parameters.items():
+                found.setdefault(f"{study.name}:{key}", (study.solver.name, key, parameter))
+    return [pytest.param(*case, id=name) for name, case in found.items()]
+
+
+@pytest.mark.parametrize(("solver", "key", "parameter"), searched_parameters())
+def test_each_searched_parameter_changes_the_result(solver, key, parameter, dataset, workspace):
+    low, high = (
+        final_weights(workspace, finish(tiny_job(dataset, workspace, settings, solver))["run_id"])
+        for settings in (
+            {key: value, "train.validations": 1}
+            for value in (parameter.extremes[0], parameter.extremes[-1])
+        )
+    )
+    name = "codebook.vectors" if key == "model.codebook_weight" else "encoder.embed.weight"
+    # Well above rounding, which is all that would remain if Adam cancelled a loss weight.
+    assert low[name].shape != high[name].shape or (low[name] - high[name]).abs().max() > 1e-5
