@@ -7,7 +7,7 @@ from raven_platform.cli.opening import (
     checked_sources,
     default_profile,
     mirror_now,
-    prepared,
+    prepared_for,
     resumable,
 )
 from raven_platform.cli.options import SweepRequest
@@ -35,7 +35,7 @@ def _sweep_here(request: SweepRequest, note: str) -> None:
     started = time.monotonic()
     device = choose_device(request.device)
     study = load_study(request.study, request.profile or default_profile(device), request.options)
-    placement = place(study.resources, [this_machine()], device, request.executor, on_cluster=False)
+    placement = place(study, [this_machine()], device, request.executor, on_cluster=False)
     announce_sweep(study, f"this machine{note}, {placement}")
     if request.dry_run and is_uri(study.data.folder or ""):
         return  # a check would download it
@@ -43,7 +43,7 @@ def _sweep_here(request: SweepRequest, note: str) -> None:
     if request.dry_run:
         return
     with resumable():
-        dataset = prepared(sources, study.data.size)
+        dataset = prepared_for(study, sources)
         workspace = Workspace.create(request.where.workspace or DEFAULT_WORKSPACE)
 
         from raven_platform.cli.conducting import conduct, raise_if_unconfirmed, say_outcome
