@@ -26,6 +26,7 @@ N_TRAINING, N_VALIDATION = 900, 100
 N_INPUTS, N_OUTPUTS = 2, 3
 POSTED_LOCATION_DIM = 4
 POSTED_ERROR = 2.2e-3  # its best on validation, with targets divided by their variance
+ADAM_RATE = 1e-2
 LOCATION_DIMS = (0, 1, 2, POSTED_LOCATION_DIM, 8, 16)
 
 
@@ -67,7 +68,21 @@ class PostedOptimizer:
         self.weights.addcdiv_(self.mean, self.variance.sqrt().clamp(min=1e-12), value=-self.rate)
 
 
-def fit(build: Callable[[], nn.Module], seed: int, n_steps: int) -> Fit:
+class OneCycleAdam:
+    """A steadier control, which tells the network's failures from those of the post's optimiser."""
+
+    def __init__(self, weights: Tensor, n_steps: int) -> None:
+        self.weights = weights
+        self.adam = torch.optim.Adam([weights], fused=True)
+        self.schedule = torch.optim.lr_scheduler.OneCycleLR(self.adam, ADAM_RATE, n_steps)
+
+    def step(self, loss: float, gradient: Tensor) -> None:
+        self.weights.grad = gradient
+        self.adam.step()
+        self.schedule.step()
+
+
+def fit(build: Callable[[], nn.Module], seed: int, n_steps: int, adam: bool) -> Fit:
     torch.manual_seed(seed)
     points = random_ball(N_TRAINING + N_VALIDATION, N_INPUTS)
     values = target_function(points)
@@ -80,7 +95,7 @@ def fit(build: Callable[[], nn.Module], seed: int, n_steps: int) -> Fit:
     parameters = list(model.parameters())
     weights = parameters_to_vector(parameters).detach()
     vector_to_parameters(weights, parameters)  # they are now views of `weights`
-    optimizer = PostedOptimizer(weights)
+    optimizer = OneCycleAdam(weights, n_steps) if adam else PostedOptimizer(weights)
     errors, least, best = [], math.inf, weights.clone()
     for _ in range(n_steps):
         squares = (model(inputs) - targets).square()
@@ -161,6 +176,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True, help="folder for the two pictures")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--adam", action="store_true", help="in the place of the post's optimiser")
     options = parser.parse_args()
     if min(options.seeds, options.steps) < 1:
         parser.error("--seeds and --steps must be at least 1")
@@ -173,7 +189,9 @@ def main() -> None:
     print("|---" * 8 + "|")
     fits = {}
     for name, build in builders.items():
-        fits[name] = [fit(build, seed, options.steps) for seed in range(options.seeds)]
+        fits[name] = [
+            fit(build, seed, options.steps, options.adam) for seed in range(options.seeds)
+        ]
         errors = [each.error for each in fits[name]]
         print(
             f"| {name} | {fits[name][0].n_parameters:,} "

@@ -39,11 +39,39 @@ def token_score(model, cells):
     return torch.cat([reasoner.head(vector) for slot in compared for vector in slot]).mean()
 
 
+def encoded(model, panels):
+    encoder = model.encoder
+    x = [patches(panel, encoder.patch) for panel in panels]
+    return [transformer(encoder.transformer, list(map(encoder.embed, panel))) for panel in x]
+
+
+def vector_scores(model, panels):
+    """Eq. 7, by position and vector."""
+    by_position = zip(*encoded(model, panels[:8]), strict=True)
+    vectors = model.codebook.vectors.detach()
+    return torch.stack(
+        [torch.stack([token_score(model, [*z, each]) for each in vectors]) for z in by_position]
+    )
+
+
+def rule_loss(model, panels, head, combination):
+    """One head's term of eq. 33, for one problem."""
+    reasoner, heads = model.reasoner, model.rule_heads
+    lines = [(0, 1, 2), (3, 4, 5)] + [(0, 3, 6), (1, 4, 7)] * model.settings.columns
+    patterns = []
+    for z in zip(*encoded(model, panels[:8]), strict=True):
+        fused = [reasoner.fuse_line(torch.cat([z[cell] for cell in line])) for line in lines]
+        patterns.append(transformer(reasoner.extract_pattern, fused)[head])
+    q, vectors = sum(patterns) / len(patterns), heads.vectors[head]
+    odds = (vectors @ q / vectors.norm(dim=1) / q.norm() / heads.log_temperature.exp()).exp()
+    return -(odds[combination] / odds.sum()).log()
+
+
 def losses(model, panels, target):
     """The options' scores, and ℓ0 to ℓ4 as sums, for one problem."""
-    settings, encoder, decoder = model.settings, model.encoder, model.decoder
+    settings, decoder = model.settings, model.decoder
     x = [patches(panel, settings.patch) for panel in panels]
-    z = [transformer(encoder.transformer, list(map(encoder.embed, panel))) for panel in x]
+    z = encoded(model, panels)
     positions = range(len(z[0]))
     vectors = model.codebook.vectors
 
@@ -66,9 +94,6 @@ def losses(model, panels, target):
             l1 = l1 + (z[i][j] - assigned[j].detach()).square().sum()  # eq. 2
             l2 = l2 + (z[i][j].detach() - assigned[j]).square().sum()  # eq. 3
             l3 = l3 + (x[i][j] - decoder.paint(rebuilt[j])).square().sum()  # eq. 4
-    for j in positions:
-        vector_scores = torch.stack([score(j, vector.detach()) for vector in vectors])  # eq. 7
-        l4 = (
-            l4 - (vector_scores / settings.temperature).log_softmax(0)[nearest(z[8 + target][j])]
-        )  # eq. 8
+    for j, of_vectors in enumerate(vector_scores(model, panels) / settings.temperature):
+        l4 = l4 - of_vectors.log_softmax(0)[nearest(z[8 + target][j])]  # eq. 8
     return scores, (l0, l1, l2, l3, l4)

@@ -12,6 +12,8 @@ from raven_data.records import rule_labels
 from raven_platform.errors import InputError
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
+from raven_solvers.composing import NearestToComposed
+from raven_solvers.interface import Model
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training import checkpoints
@@ -56,17 +58,35 @@ def recorded_test(workspace: Workspace, run_id: str, dataset: Dataset) -> list[R
     return [row for row in rows if row["time"] == first]
 
 
-def evaluate(
-    workspace: Workspace, run: Row, dataset: Dataset, split: Split, device: torch.device
-) -> list[Row]:
-    """Score the run's best weights, and return the new rows of `evaluations`."""
+def model_of(workspace: Workspace, run: Row, device: torch.device) -> Model:
     name = checkpoints.final_name(run["run_id"])
     state = checkpoints.load(workspace.checkpoints, name)
     if state is None:
         raise checkpoints.CheckpointError(f"{workspace.checkpoints}/{name} is missing; restore it")
-    answers = score(
-        trained_model(spec_of(run), state, device), dataset.split(split), device
-    ).answers
+    return trained_model(spec_of(run), state, device)
+
+
+def check_composes(run: Row, option: str) -> None:
+    if not spec_of(run).model.composes():
+        raise InputError(
+            f"run {run['run_id']} of {run['solver']} has no codebook to compose panels from; "
+            f"leave out {option}"
+        )
+
+
+def count_composed(
+    workspace: Workspace, run: Row, dataset: Dataset, split: Split, device: torch.device
+) -> list[int]:
+    """By layout, the problems whose right option is the nearest to the run's composed panel."""
+    model = NearestToComposed(model_of(workspace, run, device))
+    return [int(each.correct.sum()) for each in score(model, dataset.split(split), device).answers]
+
+
+def evaluate(
+    workspace: Workspace, run: Row, dataset: Dataset, split: Split, device: torch.device
+) -> list[Row]:
+    """Score the run's best weights, and return the new rows of `evaluations`."""
+    answers = score(model_of(workspace, run, device), dataset.split(split), device).answers
     scoring = {"run_id": run["run_id"], "dataset": dataset.name, "split": split}
     key = f"{run['run_id']}-{dataset.fingerprint}-{split}"
     predictions = (scoring | row for each in answers for row in _predictions(each))

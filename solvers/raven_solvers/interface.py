@@ -1,7 +1,9 @@
 """What the training loop asks of a model."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
@@ -10,9 +12,16 @@ from raven_solvers.team import ALONE, Team
 
 # Ink from 0 (white) to 1 (black): eight context panels, then eight options.
 Panels = Float[Tensor, "batch 16 size size"]
+ContextPanels = Float[Tensor, "batch 8 size size"]
 Targets = Int[Tensor, " batch"]
 Scores = Float[Tensor, "batch 8"]
 Scalar = Float[Tensor, ""]
+
+
+class Batch(NamedTuple):
+    panels: Panels
+    targets: Targets
+    records: list[np.void]  # for the labels that `ModelSettings.labels_needed` names
 
 
 @dataclass(frozen=True)
@@ -29,8 +38,17 @@ class Model(nn.Module):
     def forward(self, panels: Panels) -> Scores:
         raise NotImplementedError
 
-    def losses(self, panels: Panels, targets: Targets, moment: Moment) -> dict[str, Scalar]:
+    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
         """Named terms to log. The one named `total` is minimised."""
+        raise NotImplementedError
+
+    def compose(
+        self, context: ContextPanels, rng: torch.Generator | None = None
+    ) -> Float[Tensor, "batch size size"]:
+        """A ninth panel of the model's own making: its best, or with `rng` (on the CPU) a sample.
+
+        Called only if the settings say that it `composes`.
+        """
         raise NotImplementedError
 
     def assess(self, panels: Panels) -> tuple[Scores, dict[str, Tensor]]:

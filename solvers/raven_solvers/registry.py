@@ -1,6 +1,9 @@
 """Every solver, by name."""
 
-from raven_solvers.johnny.presets import ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC
+from raven_solvers.johnny.presets import ACT1, ACT1_RULES, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC
 from raven_solvers.rs_tran.presets import RS_TRAN
 
-SOLVERS = {solver.name: solver for solver in (ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC, RS_TRAN)}
+SOLVERS = {
+    solver.name: solver
+    for solver in (ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC, ACT1_RULES, RS_TRAN)
+}

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from raven_data.layouts import Layout
 from raven_data.records import Label
 
 
@@ -40,6 +41,13 @@ class ModelSettings(Settings):
     def labels_needed(self) -> set[Label]:
         """What training reads beyond the answer. Data that lacks it is refused beforehand."""
         return set()
+
+    def composes(self) -> bool:
+        """Whether the model can make a ninth panel of its own."""
+        return False
+
+    def check_layout(self, layout: Layout) -> None:
+        """Raise ValueError if the model cannot train on this layout."""
 
     def check_panel_size(self, size: int) -> None:
         """Raise ValueError if the model cannot take panels of this size."""

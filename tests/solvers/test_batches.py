@@ -16,7 +16,7 @@ def test_each_epoch_holds_every_problem_once_with_its_target_in_a_new_order(data
     (part,) = dataset.split("train")
     batches = Batches([part], TrainSettings(batch_size=part.count), seed=0, device=CPU)
 
-    def listed(panels, targets):
+    def listed(panels, targets, *_):
         return [(each.numpy().tobytes(), int(t)) for each, t in zip(panels, targets, strict=True)]
 
     records = part.open()

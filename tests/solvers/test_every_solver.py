@@ -38,17 +38,17 @@ def first_batch(dataset, size):
 
 def assert_every_parameter_gets_a_gradient(model, batch):
     trainable = {name: each for name, each in model.named_parameters() if each.requires_grad}
-    model.losses(*batch, late_moment())["total"].backward()
+    model.losses(batch, late_moment())["total"].backward()
     assert [name for name, each in trainable.items() if each.grad is None] == []
     # A bias that lifts all eight scores alike is connected, though the loss is blind to it.
-    model(batch[0]).square().sum().backward()
+    model(batch.panels).square().sum().backward()
     assert [name for name, each in trainable.items() if not each.grad.any()] == []
 
 
 @pytest.mark.parametrize(("solver", "settings"), CASES)
 def test_a_solver_trains_reloads_and_treats_its_options_alike(solver, settings, dataset, workspace):
     job = tiny_job(dataset, workspace, settings | {"model.width": 16}, solver)
-    batch = panels, targets, *_ = first_batch(dataset, 6)
+    batch = panels, targets, _ = first_batch(dataset, 6)
     torch.manual_seed(0)
     model = job.spec.family.build(job.spec.model, job.spec.size)
     assert_every_parameter_gets_a_gradient(model, batch)
@@ -56,7 +56,7 @@ def test_a_solver_trains_reloads_and_treats_its_options_alike(solver, settings, 
     model.zero_grad()
     optimizer = Optimizer(model, job.spec.train)
     for step in range(200):
-        model.train().losses(*batch, late_moment(step))["total"].backward()
+        model.train().losses(batch, late_moment(step))["total"].backward()
         optimizer.step(job.spec.train.lr)
         if step % 10 == 9 and torch.equal(model.eval()(panels).argmax(1), targets):
             break
@@ -82,10 +82,9 @@ def test_every_preset_gives_every_parameter_a_gradient(solver, profile, dataset)
         study = single_run_study(solver, profile, assignment_layer(["model.codebook_size=4"]))
     size = study.data.size
     torch.manual_seed(0)
-    _, *labels = first_batch(dataset, 1)
     assert_every_parameter_gets_a_gradient(
         study.solver.family.build(study.settings({})[0], size),
-        (torch.rand(1, 16, size, size), *labels),
+        first_batch(dataset, 1)._replace(panels=torch.rand(1, 16, size, size)),
     )
 
 

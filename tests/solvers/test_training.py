@@ -132,6 +132,9 @@ def test_names_and_the_defaults_they_leave_out_never_change():
         "mixer_in": "encoder",
         "location_dim": 4,
         "representation_dim": 128,
+        "rule_labels": "none",
+        "rule_weight": 1,
+        "rule_temperature": 0.1,
     }
     defaults = SPEC.model.model_dump() | SPEC.train.model_dump()
     assert {key: defaults.pop(key) for key in added} == added

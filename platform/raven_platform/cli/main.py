@@ -34,6 +34,8 @@ app = Typer(
 )
 app.add_typer(data_commands.app, name="data")
 
+RunArgument = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
+
 
 @app.command()
 def sweep(
@@ -117,13 +119,17 @@ def train(
 
 @app.command()
 def evaluate(
-    run: Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")],
+    run: RunArgument,
     workspace: WorkspaceOption = None,
     data: DataOption = None,
     layout: LayoutOption = None,
     split: Annotated[
         Literal["train", "val", "test", "all"], Option(help="What to score.")
     ] = "test",
+    composed: Annotated[
+        bool,
+        Option("--composed", help="Also score by the option nearest to the run's composed panel."),
+    ] = False,
     assignments: DataSetOption = None,
     device: DeviceOption = None,
 ) -> None:
@@ -131,7 +137,24 @@ def evaluate(
     from raven_platform.cli.training import run_evaluate
 
     options = options_layer(assignments, data=data, layout=layout)
-    run_evaluate(run, workspace, options=options, split=split, device=device)
+    run_evaluate(run, workspace, options=options, split=split, composed=composed, device=device)
+
+
+@app.command()
+def solve(
+    run: RunArgument,
+    file: Annotated[str, Argument(metavar="FILE", help="The .npz of one problem.")],
+    workspace: WorkspaceOption = None,
+    out: Annotated[str, Option(metavar="FILE", help="The picture to write.")] = "answer.png",
+    sample: Annotated[
+        int | None,
+        Option(metavar="SEED", min=0, max=2**53, help="Compose a sampled panel, not the best."),
+    ] = None,
+) -> None:
+    """Draw a trained run's answer to one problem, and any panel that it composes itself."""
+    from raven_platform.cli.solving import run_solve
+
+    run_solve(run, file, workspace, out=out, sample=sample)
 
 
 @app.command()

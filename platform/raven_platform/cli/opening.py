@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import joblib
 
 from raven_data.cache import prepare
+from raven_data.layouts import LAYOUTS
 from raven_data.prepared import Dataset
 from raven_data.problem import SPLITS, Split
 from raven_data.sources import Source
@@ -62,6 +63,11 @@ def checked_sources(study: Study, needed: tuple[Split, ...] = SPLITS) -> list[So
                     f"{study.data.folder}: {layout} has no {split} problems; "
                     "add some, or leave it out with --layout"
                 )
+        for params in study.space.corners():
+            try:
+                study.settings(params)[0].check_layout(LAYOUTS[layout])
+            except ValueError as error:
+                raise InputError(str(error)) from error
     return sources
 
 

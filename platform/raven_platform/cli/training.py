@@ -1,6 +1,7 @@
 """`platform train` and `platform evaluate`."""
 
 import json
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -20,7 +21,13 @@ from raven_platform.cli.opening import (
 from raven_platform.cli.output import console, duration, errors, say, say_facts, say_table
 from raven_platform.data import sources_of
 from raven_platform.errors import InputError, WorkError
-from raven_platform.evaluation import evaluate, find_run, recorded_test
+from raven_platform.evaluation import (
+    check_composes,
+    count_composed,
+    evaluate,
+    find_run,
+    recorded_test,
+)
 from raven_platform.execution.machine import choose_device
 from raven_platform.execution.placement import Device
 from raven_platform.job import Job
@@ -103,22 +110,26 @@ def run_evaluate(
     *,
     options: Layer,
     split: Split | Literal["all"],
+    composed: bool,
     device: Device | None,
 ) -> None:
     workspace = Workspace.existing(location or DEFAULT_WORKSPACE)
     run = find_run(workspace, prefix)
+    if composed:
+        check_composes(run, "--composed")
     settings = _data_to_score(run, options)
     where = torch.device(choose_device(device))
     torch.set_num_threads(1)
     say_facts({"Run": f"{run['run_id']}: {run['solver']}, trained on {run['dataset']}"})
     dataset = prepared(sources_of(settings), settings.size)
     present = [each for each in SPLITS if any(part.split == each for part in dataset.parts)]
-    rows = [
-        row
-        for each in (present if split == "all" else [split])
-        for row in evaluate(workspace, run, dataset, each, where)
-    ]
-    say_table(_scores(run, rows, with_total=len(rows) > 1))
+    rows: list[Row] = []
+    n_composed: list[int] = []
+    for each in present if split == "all" else [split]:
+        rows += evaluate(workspace, run, dataset, each, where)
+        if composed:
+            n_composed += count_composed(workspace, run, dataset, each, where)
+    say_table(_scores(run, rows, n_composed, with_total=len(rows) > 1))
 
 
 def _data_to_score(run: Row, options: Layer) -> DataSettings:
@@ -130,19 +141,25 @@ def _data_to_score(run: Row, options: Layer) -> DataSettings:
     return DataSettings(**asked if "folder" in asked else trained_on | {"folder": None} | asked)
 
 
-def _scores(run: Row, rows: list[Row], with_total: bool = False) -> Table:
-    counts = [
-        (row["split"], LAYOUTS[row["layout"]].column, row["n"], row["correct"]) for row in rows
-    ]
+def _scores(
+    run: Row, rows: list[Row], n_composed: Sequence[int] = (), with_total: bool = False
+) -> Table:
+    places = [[row["split"], LAYOUTS[row["layout"]].column] for row in rows]
+    columns = {
+        "Problems": [row["n"] for row in rows],
+        "Accuracy (%)": [row["correct"] for row in rows],
+    }
+    if n_composed:
+        columns["By composed panel (%)"] = list(n_composed)
     if with_total:
-        counts.append(
-            ("all", "", sum(row["n"] for row in rows), sum(row["correct"] for row in rows))
-        )
+        places.append(["all", ""])
+        columns = {heading: [*counts, sum(counts)] for heading, counts in columns.items()}
     return Table(
         caption=f"The weights of step {run['best_step']}, the last stage's best on validation:",
-        header=["Split", "Layout", "Problems", "Accuracy (%)"],
+        header=["Split", "Layout", *columns],
         rows=[
-            [split, layout, str(n), percent(correct / n)] for split, layout, n, correct in counts
+            [*place, str(n), *(percent(count / n) for count in right)]
+            for place, n, *right in zip(places, *columns.values(), strict=True)
         ],
         n_text_columns=2,
     )

@@ -1,18 +1,30 @@
-"""Johnny: an encoder, a reasoner that reads one token position at a time, and the five losses.
+"""Johnny: an encoder, a reasoner that reads one token position at a time, and the six losses.
 
 Equation numbers are those of Song and Yuan, "Johnny: Structuring Representation Space to Enhance
 Machine Abstract Reasoning Ability".
 """
 
+import torch
 from einops import rearrange, reduce
 from jaxtyping import Float
 from torch import Tensor
 from torch.nn import functional as F
 
 from raven_data.problem import N_CONTEXT
-from raven_solvers.interface import Model, Moment, Panels, Scalar, Scores, Targets
+from raven_data.records import rule_labels
+from raven_solvers.interface import (
+    Batch,
+    ContextPanels,
+    Model,
+    Moment,
+    Panels,
+    Scalar,
+    Scores,
+    Targets,
+)
 from raven_solvers.johnny.codebook import Codebook, usage_summary
 from raven_solvers.johnny.reasoner import Reasoner
+from raven_solvers.johnny.rules import N_HEADS, RuleHeads
 from raven_solvers.johnny.settings import JohnnySettings
 from raven_solvers.vit import Decoder, Encoder, PanelTokens
 
@@ -21,12 +33,14 @@ class Johnny(Model):
     def __init__(self, settings: JohnnySettings, size: int) -> None:
         super().__init__()
         self.settings = settings
-        # The codebook comes last, so that one seed starts all else alike whatever K is.
+        # Optional parts come last, so that one seed starts all else alike with or without them.
         self.encoder = Encoder(settings, size)
         self.reasoner = Reasoner(settings)
         if settings.codebook_size:
             self.decoder = Decoder(settings, size)
             self.codebook = Codebook(settings)
+        if settings.rule_labels != "none":
+            self.rule_heads = RuleHeads(settings)
 
     def forward(self, panels: Panels) -> Scores:
         return self._option_scores(self.encoder(panels))
@@ -41,8 +55,23 @@ class Johnny(Model):
     def summarise(self, tallies: dict[str, Tensor]) -> dict[str, float]:
         return usage_summary(tallies["codes"]) if tallies else {}
 
-    def losses(self, panels: Panels, targets: Targets, moment: Moment) -> dict[str, Scalar]:
-        settings = self.settings
+    def compose(
+        self, context: ContextPanels, rng: torch.Generator | None = None
+    ) -> Float[Tensor, "batch size size"]:
+        """Section X: one vector of the codebook for each position, by its score, then decoded."""
+        pairs, vectors = _by_pair(self.encoder(context)), self.codebook.vectors
+        scores = self.reasoner(pairs, vectors.expand(len(pairs), -1, -1))
+        if rng is None:
+            codes = scores.argmax(1)
+        else:
+            # The odds are those that the scores were trained to give: by ℓ4, or else by ℓ0.
+            temperature = self.settings.temperature if self.settings.enumeration_weight else 1.0
+            odds = (scores / temperature).softmax(1).cpu()
+            codes = torch.multinomial(odds, 1, generator=rng).to(scores.device)
+        return self.decoder(vectors[codes.view(len(context), -1)]).clamp(0, 1)
+
+    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
+        settings, panels, targets = self.settings, batch.panels, batch.targets
         tokens = self.encoder(panels)
         terms = {"l0_answer": F.cross_entropy(self._option_scores(tokens), targets)}
         total = terms["l0_answer"]
@@ -59,12 +88,22 @@ class Johnny(Model):
         if moment.late and settings.enumeration_weight:
             terms["l4_enumeration"] = self._sub_enumeration_loss(tokens, targets, moment)
             total = total + settings.enumeration_weight * terms["l4_enumeration"]
+        if settings.rule_labels != "none":
+            rules = list(map(rule_labels, batch.records))
+            terms["l5_rules"] = self.rule_heads(self._mean_patterns(tokens), rules)
+            total = total + settings.rule_weight * terms["l5_rules"]
         return {"total": total, **terms}
 
     def _option_scores(self, tokens: PanelTokens) -> Scores:
         pairs = _by_pair(tokens)
         scores = self.reasoner(pairs[:, :N_CONTEXT], pairs[:, N_CONTEXT:])
         return reduce(scores, "(batch position) option -> batch option", "mean", batch=len(tokens))
+
+    def _mean_patterns(self, tokens: PanelTokens) -> Float[Tensor, "batch head dim"]:
+        patterns = self.reasoner.given_pattern(_by_pair(tokens[:, :N_CONTEXT]))[:, :N_HEADS]
+        return reduce(
+            patterns, "(batch position) head dim -> batch head dim", "mean", batch=len(tokens)
+        )
 
     def _representation_losses(
         self, tokens: PanelTokens, panels: Panels, moment: Moment

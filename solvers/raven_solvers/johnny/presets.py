@@ -49,6 +49,13 @@ ACT1 = ACT2.variant(
     "Johnny's encoder and reasoner, on the answer alone (ℓ0)",
     {"model.codebook_size": 0},
 )
+ACT1_RULES = ACT1.variant(
+    "johnny-act1-rules",
+    "ACT1, also trained on the rule labels (ℓ0 + ℓ5)",
+    {"model.rule_labels": "raven"},
+    laptop={"model.rule_weight": 0.2},
+    paper={"model.rule_temperature": 1e-6},
+)
 ACT4 = ACT1.variant(
     "johnny-act4",
     "ACT1 with a Spin-Transformer for its encoder",

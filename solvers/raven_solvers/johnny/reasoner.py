@@ -64,13 +64,20 @@ class Reasoner(nn.Module):
         chunks = zip(context.split(n_pairs), candidates.split(n_pairs), strict=True)
         return torch.cat([checkpoint(self._score, *chunk, use_reentrant=False) for chunk in chunks])
 
+    def given_pattern(self, context: Context) -> Float[Tensor, "pair slot dim"]:
+        """Of the deduction that strikes out the ninth cell."""
+        return self.extract_pattern(self._given_lines(context))
+
+    def _given_lines(self, context: Context) -> Float[Tensor, "pair line dim"]:
+        return self.fuse_line(pick(context, 1, self.given_cells).flatten(2))
+
     def _score(self, context: Context, candidates: Candidates) -> TokenScores:
         n_pairs, n_candidates, _ = candidates.shape
 
         def per_candidate(shared: Tensor) -> Tensor:
             return shared[:, None].expand(-1, n_candidates, *shared.shape[1:])
 
-        given = self.fuse_line(pick(context, 1, self.given_cells).flatten(2))  # pair line dim
+        given = self._given_lines(context)
         starts = per_candidate(pick(context, 1, self.open_cells).flatten(2))
         ends = candidates[:, :, None].expand(-1, -1, len(self.open_cells), -1)
         completed = self.fuse_line(torch.cat([starts, ends], dim=-1))  # pair candidate line dim

@@ -4,6 +4,8 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
+from raven_data.layouts import Layout
+from raven_data.records import Label
 from raven_solvers.mixers.settings import MixerSettings
 from raven_solvers.settings import Integer
 
@@ -52,6 +54,13 @@ class JohnnySettings(MixerSettings):
     enumeration_share: float = Field(1.0, gt=0, le=1)
     """Share of a batch's (problem, position) pairs that ℓ4 samples; 1 is exact."""
 
+    rule_labels: Literal["none", "raven", "pgm"] = "none"
+    """The data's kind of rule labels, raven or pgm, to train on them (ℓ5); or none."""
+    rule_weight: float = Field(1.0, gt=0)
+    """Weight of ℓ5, rule supervision."""
+    rule_temperature: float = Field(0.1, gt=0)
+    """Where the learned temperature of ℓ5 starts."""
+
     @model_validator(mode="after")
     def _check_combination(self) -> "JohnnySettings":
         if self.enumeration_weight and self.codebook_size < 2:
@@ -61,12 +70,30 @@ class JohnnySettings(MixerSettings):
             )
         return self
 
+    def labels_needed(self) -> set[Label]:
+        return set() if self.rule_labels == "none" else {"rules"}
+
+    def composes(self) -> bool:
+        return self.codebook_size > 0
+
+    def check_layout(self, layout: Layout) -> None:
+        kind = "pgm" if layout.is_pgm else "raven"
+        if self.rule_labels not in ("none", kind):
+            raise ValueError(
+                f"model.rule_labels is {self.rule_labels}, but {layout.name} has another kind; "
+                f"set it to {kind}"
+            )
+
     def idle(self) -> dict[str, str]:
         idle = super().idle()
         if not self.enumeration_weight:
             idle |= dict.fromkeys(_ENUMERATION, "model.enumeration_weight is 0")
         if self.codebook_update == "moving_average":
             idle["codebook_weight"] = "model.codebook_update is moving_average"
+        if not self.reconstruction_weight:
+            idle["reconstruction_share"] = "model.reconstruction_weight is 0"
         if not self.codebook_size:
             idle |= dict.fromkeys(_CODEBOOK, "model.codebook_size is 0")
+        if self.rule_labels == "none":
+            idle |= dict.fromkeys(("rule_weight", "rule_temperature"), "model.rule_labels is none")
         return idle

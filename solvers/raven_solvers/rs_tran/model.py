@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from raven_data.problem import N_CONTEXT, N_OPTIONS
-from raven_solvers.interface import Model, Moment, Panels, Scalar, Scores, Targets
+from raven_solvers.interface import Batch, Model, Moment, Panels, Scalar, Scores
 from raven_solvers.layers import pick
 from raven_solvers.mixers.mixer import TokenMixer
 from raven_solvers.rs_tran.settings import RSTranSettings
@@ -94,5 +94,5 @@ class RSTran(Model):
             "mean",
         )
 
-    def losses(self, panels: Panels, targets: Targets, moment: Moment) -> dict[str, Scalar]:
-        return {"total": F.cross_entropy(self(panels), targets)}
+    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
+        return {"total": F.cross_entropy(self(batch.panels), batch.targets)}

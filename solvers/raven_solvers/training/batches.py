@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from jaxtyping import UInt8
+from jaxtyping import Float, UInt8
 from torch import Tensor
 
 from raven_data.layouts import LAYOUTS, Layout
 from raven_data.prepared import Part
 from raven_data.problem import N_PANELS
-from raven_solvers.interface import Panels, Targets
+from raven_solvers.interface import Batch, Panels, Targets
 from raven_solvers.settings import TrainSettings
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training.augmentation import jittered, reflected
@@ -22,6 +22,10 @@ from raven_solvers.training.streams import stream
 
 def to_ink(pixels: UInt8[Tensor, "batch 16 size size"]) -> Panels:
     return (255 - pixels).float().div_(255)
+
+
+def to_pixels(ink: Float[Tensor, "size size"]) -> UInt8[Tensor, "size size"]:
+    return (255 - 255 * ink).round().byte()
 
 
 class Fetched(NamedTuple):
@@ -64,9 +68,9 @@ class Batches:
             layouts=[self._layouts[index] for index, _ in picks],
         )
 
-    def at(self, step: int) -> tuple[Panels, Targets]:
+    def at(self, step: int) -> Batch:
         settings = self._settings
-        pixels, targets, _, layouts = self.fetch(step)
+        pixels, targets, records, layouts = self.fetch(step)
         panels = to_ink(pixels.to(self._device))
         rng = stream(self._seed, "augmentation", step)
         if settings.augment:
@@ -75,7 +79,7 @@ class Batches:
         if settings.jitter:
             draws = torch.rand(4, settings.batch_size, generator=rng)[:, self._own]
             panels = jittered(panels, settings.jitter, draws)
-        return panels, targets.to(self._device)
+        return Batch(panels, targets.to(self._device), records)
 
     def _problem_at(self, place: int) -> tuple[int, int]:
         """Which part, and which of its rows."""

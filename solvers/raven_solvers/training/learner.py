@@ -11,7 +11,7 @@ from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from raven_data.prepared import Dataset
-from raven_solvers.interface import Model, Moment, Panels, Targets
+from raven_solvers.interface import Batch, Model, Moment
 from raven_solvers.team import Team
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.checkpoints import RunState, Validation
@@ -39,8 +39,8 @@ class _Losses(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, panels: Panels, targets: Targets, moment: Moment) -> dict[str, Tensor]:
-        return self.model.losses(panels, targets, moment)
+    def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+        return self.model.losses(batch, moment)
 
 
 class Learner:
@@ -128,7 +128,7 @@ class Learner:
             rng=stream(spec.seed, "loss", step),
             team=self._team,
         )
-        terms: dict[str, Tensor] = self._losses(*self._batches.at(step), moment)
+        terms: dict[str, Tensor] = self._losses(self._batches.at(step), moment)
         terms["total"].backward()
         self._optimizer.step(learning_rate(spec.train, step))
         return terms
