@@ -4,7 +4,10 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
-from raven_solvers.settings import Integer, ModelSettings
+from raven_data.layouts import Layout
+from raven_data.records import Label
+from raven_solvers.mixers.settings import MixerSettings
+from raven_solvers.settings import Integer
 
 _ENUMERATION = ("temperature", "enumeration_share")
 _CODEBOOK = (
@@ -19,19 +22,9 @@ _CODEBOOK = (
 )
 
 
-class JohnnySettings(ModelSettings):
+class JohnnySettings(MixerSettings):
     late: ClassVar[frozenset[str]] = frozenset({"enumeration_weight", *_ENUMERATION})
 
-    patch: Integer = Field(20, ge=1)
-    """Side of a patch in pixels. Each patch becomes one token."""
-    width: Integer = Field(128, ge=2, le=8192)
-    """Token width d."""
-    heads: Integer = Field(4, ge=1)
-    """Attention heads; they must divide the width."""
-    encoder_depth: Integer = Field(3, ge=1, le=128)
-    """Layers of the encoder, and of the decoder."""
-    reasoner_depth: Integer = Field(3, ge=1, le=128)
-    """Layers of each of the reasoner's two transformers."""
     columns: bool = True
     """Reason along columns as well as rows. RAVEN's rules need rows only."""
 
@@ -61,10 +54,15 @@ class JohnnySettings(ModelSettings):
     enumeration_share: float = Field(1.0, gt=0, le=1)
     """Share of a batch's (problem, position) pairs that ℓ4 samples; 1 is exact."""
 
+    rule_labels: Literal["none", "raven", "pgm"] = "none"
+    """The data's kind of rule labels, raven or pgm, to train on them (ℓ5); or none."""
+    rule_weight: float = Field(1.0, gt=0)
+    """Weight of ℓ5, rule supervision."""
+    rule_temperature: float = Field(0.1, gt=0)
+    """Where the learned temperature of ℓ5 starts."""
+
     @model_validator(mode="after")
     def _check_combination(self) -> "JohnnySettings":
-        if self.width % self.heads:
-            raise ValueError(f"heads must divide width, got {self.heads} and {self.width}")
         if self.enumeration_weight and self.codebook_size < 2:
             raise ValueError(
                 f"sub-enumeration needs a codebook_size of at least 2, got {self.codebook_size}; "
@@ -72,16 +70,30 @@ class JohnnySettings(ModelSettings):
             )
         return self
 
-    def check_panel_size(self, size: int) -> None:
-        if size % self.patch:
-            raise ValueError(f"model.patch must divide data.size, got {self.patch} and {size}")
+    def labels_needed(self) -> set[Label]:
+        return set() if self.rule_labels == "none" else {"rules"}
+
+    def composes(self) -> bool:
+        return self.codebook_size > 0
+
+    def check_layout(self, layout: Layout) -> None:
+        kind = "pgm" if layout.is_pgm else "raven"
+        if self.rule_labels not in ("none", kind):
+            raise ValueError(
+                f"model.rule_labels is {self.rule_labels}, but {layout.name} has another kind; "
+                f"set it to {kind}"
+            )
 
     def idle(self) -> dict[str, str]:
-        idle: dict[str, str] = {}
+        idle = super().idle()
         if not self.enumeration_weight:
             idle |= dict.fromkeys(_ENUMERATION, "model.enumeration_weight is 0")
         if self.codebook_update == "moving_average":
             idle["codebook_weight"] = "model.codebook_update is moving_average"
+        if not self.reconstruction_weight:
+            idle["reconstruction_share"] = "model.reconstruction_weight is 0"
         if not self.codebook_size:
             idle |= dict.fromkeys(_CODEBOOK, "model.codebook_size is 0")
+        if self.rule_labels == "none":
+            idle |= dict.fromkeys(("rule_weight", "rule_temperature"), "model.rule_labels is none")
         return idle

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from raven_data.prepared import Dataset
-from raven_solvers.interface import Model, Moment, Panels, Targets
+from raven_solvers.interface import Batch, Model, Moment
 from raven_solvers.team import Team
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.checkpoints import RunState, Validation
@@ -39,8 +39,8 @@ class _Losses(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, panels: Panels, targets: Targets, moment: Moment) -> dict[str, Tensor]:
-        return self.model.losses(panels, targets, moment)
+    def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+        return self.model.losses(batch, moment)
 
 
 class Learner:
@@ -53,7 +53,7 @@ class Learner:
         self._optimizer = Optimizer(self._model, spec.train)
         self._losses: nn.Module = _Losses(self._model)
         if team.size > 1:
-            # A model keeps its own buffers alike, from the whole batch: see `Team.joined`.
+            # Buffers that steer training are kept alike by the model: see `Team.joined`.
             self._losses = DistributedDataParallel(self._losses, broadcast_buffers=False)
 
     def start(self, stored: RunState | None) -> RunState:
@@ -69,6 +69,7 @@ class Learner:
         started = time.perf_counter()
         with _without_denormals():
             metrics = self._train(range(state.step, stop))
+            self._adopt_leaders_buffers()
             scoring = score(self._model, self._validation_parts, self._device, self._team)
         metrics |= {f"val/{name}": value for name, value in scoring.metrics.items()}
         validation = Validation(
@@ -98,6 +99,12 @@ class Learner:
             return replace(state, best=validation, best_weights=weights)
         return state
 
+    def _adopt_leaders_buffers(self) -> None:
+        """Batch norm's statistics differ by worker, and all must score the model that is stored."""
+        if self._team.size > 1:
+            for buffer in self._model.buffers():
+                distributed.broadcast(buffer, src=0)
+
     def _train(self, steps: range) -> dict[str, float]:
         """The mean of each loss term. Sums stay on the device, so that no step waits for it."""
         self._model.train()
@@ -121,7 +128,7 @@ class Learner:
             rng=stream(spec.seed, "loss", step),
             team=self._team,
         )
-        terms: dict[str, Tensor] = self._losses(*self._batches.at(step), moment)
+        terms: dict[str, Tensor] = self._losses(self._batches.at(step), moment)
         terms["total"].backward()
         self._optimizer.step(learning_rate(spec.train, step))
         return terms
