@@ -95,6 +95,7 @@ def evaluate(
     rows = [
         scoring
         | {"layout": each.part.layout, "n": each.part.count, "correct": int(each.correct.sum())}
+        | {"measures": json.dumps(each.measures)}
         for each in answers
     ]
     workspace.results.put("evaluations", f"{key}-{uuid.uuid4().hex[:8]}", rows)

@@ -82,6 +82,7 @@ class Job:
             "config": json.dumps(config),
             "dataset": spec.dataset,
             "steps": 0,
+            "labels": sorted(spec.model.labels_needed()),
             "first_stage_id": spec.first_stage_id,
             "started": datetime.now(UTC),
         }
@@ -132,6 +133,7 @@ class Job:
         cost = {
             "steps": state.step,
             "parameters": state.parameters,
+            "flops": state.flops,
             "train_seconds": state.seconds,
             "shared_seconds": state.shared_seconds,
         }

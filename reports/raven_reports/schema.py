@@ -55,6 +55,8 @@ SCHEMAS: dict[TableName, pa.Schema] = {
         val_accuracy=_REAL,
         best_step=_INTEGER,
         parameters=_INTEGER,
+        flops=_INTEGER,
+        labels=pa.list_(_TEXT),
         train_seconds=_REAL,
         first_stage_id=_TEXT,
         shared_seconds=_REAL,
@@ -75,6 +77,7 @@ SCHEMAS: dict[TableName, pa.Schema] = {
         layout=_TEXT,
         n=_INTEGER,
         correct=_INTEGER,
+        measures=_TEXT,
         time=_TIME,
     ),
     "predictions": _schema(

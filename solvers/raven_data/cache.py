@@ -74,7 +74,7 @@ def _is_drawn(source: Source) -> bool:
 
 
 def _write(drafts: list[Draft], root: Path, workers: Workers) -> None:
-    """An interrupted or refused call leaves its drafts, and the next goes on from their receipts."""
+    """An interrupted or refused call leaves its drafts, and the next goes on from them."""
     sizes = (len(rows) * each.record_type.itemsize for each in drafts for rows in each.missing())
     require_room(sum(sizes), root)
     tasks = [task for draft in drafts for task in draft.begin()]

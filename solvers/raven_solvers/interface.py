@@ -8,13 +8,15 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from raven_data.layouts import Layout
 from raven_solvers.team import ALONE, Team
 
-# Ink from 0 (white) to 1 (black): eight context panels, then eight options.
-Panels = Float[Tensor, "batch 16 size size"]
+# Ink from 0 (white) to 1 (black): eight context panels, then the options. There are eight of those
+# too, except in the training of a model whose settings hide some.
+Panels = Float[Tensor, "batch panel size size"]
 ContextPanels = Float[Tensor, "batch 8 size size"]
 Targets = Int[Tensor, " batch"]
-Scores = Float[Tensor, "batch 8"]
+Scores = Float[Tensor, "batch option"]
 Scalar = Float[Tensor, ""]
 
 
@@ -22,6 +24,7 @@ class Batch(NamedTuple):
     panels: Panels
     targets: Targets
     records: list[np.void]  # for the labels that `ModelSettings.labels_needed` names
+    layouts: list[Layout]
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,9 @@ class Model(nn.Module):
         """
         raise NotImplementedError
 
-    def assess(self, panels: Panels) -> tuple[Scores, dict[str, Tensor]]:
+    def assess(self, batch: Batch) -> tuple[Scores, dict[str, Tensor]]:
         """Scores, and tallies that are added up over a split and handed to `summarise`."""
-        return self(panels), {}
+        return self(batch.panels), {}
 
     def summarise(self, tallies: dict[str, Tensor]) -> dict[str, float]:
         return {}

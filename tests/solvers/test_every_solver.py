@@ -48,7 +48,7 @@ def assert_every_parameter_gets_a_gradient(model, batch):
 @pytest.mark.parametrize(("solver", "settings"), CASES)
 def test_a_solver_trains_reloads_and_treats_its_options_alike(solver, settings, dataset, workspace):
     job = tiny_job(dataset, workspace, settings | {"model.width": 16}, solver)
-    batch = panels, targets, _ = first_batch(dataset, 6)
+    batch = panels, targets, *_ = first_batch(dataset, 6)
     torch.manual_seed(0)
     model = job.spec.family.build(job.spec.model, job.spec.size)
     assert_every_parameter_gets_a_gradient(model, batch)

@@ -48,7 +48,7 @@ def test_values_and_gradients_equal_the_literal_equations(columns):
     expected = dict(zip(TERMS, (sum(each) / 2 for each in zip(*literal, strict=True)), strict=True))
     l0, l1, l2, l3, l4 = expected.values()
     expected["total"] = l0 + l1 + 0.25 * l2 + l3 + l4
-    ours = model.losses(Batch(panels, targets, []), moment())
+    ours = model.losses(Batch(panels, targets, [], []), moment())
     assert_close(ours, expected)
     for name, loss in expected.items():
         assert_close(gradients(model, ours[name]), gradients(model, loss))
@@ -56,16 +56,16 @@ def test_values_and_gradients_equal_the_literal_equations(columns):
 
 def test_chunks_change_neither_values_nor_gradients(monkeypatch):
     model, panels, targets = small()
-    whole = model.losses(Batch(panels, targets, []), moment())["total"]
+    whole = model.losses(Batch(panels, targets, [], []), moment())["total"]
     monkeypatch.setattr(reasoner, "CHUNK_ACTIVATIONS", 7000)
-    chunked = model.losses(Batch(panels, targets, []), moment())["total"]
+    chunked = model.losses(Batch(panels, targets, [], []), moment())["total"]
     assert_close(chunked, whole)
     assert_close(gradients(model, chunked), gradients(model, whole))
 
 
 def test_means_are_the_sums_over_their_number_of_terms():
     summed, averaged = (
-        model.losses(Batch(panels, targets, []), moment())
+        model.losses(Batch(panels, targets, [], []), moment())
         for model, panels, targets in (small(reduction="sum"), small(reduction="mean"))
     )
     ratios = [(summed[name] / averaged[name]).item() for name in TERMS]
@@ -79,7 +79,7 @@ def test_means_are_the_sums_over_their_number_of_terms():
 @torch.no_grad()
 def test_sampling_leaves_a_loss_unbiased(term, share, n_terms):
     def loss(model, seed=0):
-        return model.losses(Batch(panels[:1], targets[:1], []), moment(seed=seed))[term].item()
+        return model.losses(Batch(panels[:1], targets[:1], [], []), moment(seed=seed))[term].item()
 
     exact, panels, targets = small(columns=False, temperature=0.01)
     sampling, _, _ = small(columns=False, temperature=0.01, **{share: 1 / n_terms})
@@ -90,7 +90,7 @@ def test_sampling_leaves_a_loss_unbiased(term, share, n_terms):
 
 def test_sub_enumeration_waits_for_the_late_stage():
     model, panels, targets = small()
-    assert set(model.losses(Batch(panels, targets, []), moment(late=False))) == {
+    assert set(model.losses(Batch(panels, targets, [], []), moment(late=False))) == {
         "total",
         *TERMS[:4],
     }
@@ -99,7 +99,7 @@ def test_sub_enumeration_waits_for_the_late_stage():
 def test_the_warm_up_scales_the_codebook_losses():
     model, panels, targets = small(codebook_warmup=0.5)
     early, later = (
-        model.losses(Batch(panels, targets, []), moment(False, progress=each))
+        model.losses(Batch(panels, targets, [], []), moment(False, progress=each))
         for each in (0.125, 0.75)
     )
     assert_close(4 * (early["total"] - early["l0_answer"]), later["total"] - later["l0_answer"])
@@ -109,7 +109,7 @@ def test_a_step_leaves_no_tensor_on_another_device():
     model, panels, targets = small(
         reseed_after=3, codebook_update="moving_average", enumeration_share=0.5
     )
-    terms = model.to("meta").losses(Batch(panels.to("meta"), targets.to("meta"), []), moment())
+    terms = model.to("meta").losses(Batch(panels.to("meta"), targets.to("meta"), [], []), moment())
     assert {term.device.type for term in terms.values()} == {"meta"}
 
 

@@ -73,7 +73,7 @@ def _home_of(layout: Layout, context: list[Panel]) -> Split:
 def _answer_odds(
     generalization: Generalization, split: Split, layout: Layout
 ) -> dict[str, Counter[int]]:
-    """With few rules, some levels are seldom or never right. Wrong options must be like that too."""
+    """With few rules, some levels are seldom or never right. Wrong options must match that."""
     allowed, rng = partial(allowed_rules, generalization, split), Random(0)
     answers = [draw_matrix(layout.components[0], allowed, rng)[1][-1] for _ in range(1000)]
     odds = {trait: Counter(answer.levels(trait)[0] for answer in answers) for trait in RULED}

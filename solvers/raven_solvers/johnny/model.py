@@ -45,10 +45,10 @@ class Johnny(Model):
     def forward(self, panels: Panels) -> Scores:
         return self._option_scores(self.encoder(panels))
 
-    def assess(self, panels: Panels) -> tuple[Scores, dict[str, Tensor]]:
+    def assess(self, batch: Batch) -> tuple[Scores, dict[str, Tensor]]:
         if not self.settings.codebook_size:
-            return super().assess(panels)
-        tokens = self.encoder(panels)
+            return super().assess(batch)
+        tokens = self.encoder(batch.panels)
         counts = self.codebook.tally(self.codebook.nearest(tokens))
         return self._option_scores(tokens), {"codes": counts}
 

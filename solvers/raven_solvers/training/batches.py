@@ -79,7 +79,7 @@ class Batches:
         if settings.jitter:
             draws = torch.rand(4, settings.batch_size, generator=rng)[:, self._own]
             panels = jittered(panels, settings.jitter, draws)
-        return Batch(panels, targets.to(self._device), records)
+        return Batch(panels, targets.to(self._device), records, layouts)
 
     def _problem_at(self, place: int) -> tuple[int, int]:
         """Which part, and which of its rows."""

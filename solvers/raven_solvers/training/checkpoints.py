@@ -57,6 +57,7 @@ class Validation(TypedDict):
 @dataclass(kw_only=True)
 class RunState:
     parameters: int
+    flops: int
     weights: dict[str, Tensor]
     optimizer: dict[str, Any]
     step: int = 0  # also the data position and the random state: see streams.py

@@ -17,7 +17,7 @@ from raven_solvers.training.batches import Batches
 from raven_solvers.training.checkpoints import RunState, Validation
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.schedule import learning_rate
-from raven_solvers.training.scoring import score
+from raven_solvers.training.scoring import count_flops, score
 from raven_solvers.training.spec import RunSpec
 from raven_solvers.training.streams import stream, stream_seed
 
@@ -59,7 +59,8 @@ class Learner:
     def start(self, stored: RunState | None) -> RunState:
         if stored is None:
             count = sum(each.numel() for each in self._model.parameters())
-            return RunState(parameters=count, weights={}, optimizer={})
+            flops = count_flops(self._model, self._validation_parts, self._device)
+            return RunState(parameters=count, flops=flops, weights={}, optimizer={})
         self._model.load_state_dict(stored.weights)
         self._optimizer.load_state_dict(stored.optimizer)
         return stored
