@@ -109,8 +109,14 @@ class OptionMaker:
         others = [level for level in component.levels(attribute) if level != old]
         if self.odds and count:
             odds = self.odds[attribute]
+            # Durbin's weights, with which either level of a pair is as likely to be the right one.
+            pull = [1 / max(odds.total() - 2 * odds[each], 1) for each in (old, *others)]
             # The order of arrival is a weighted draw without replacement.
-            arrivals = [(self.rng.expovariate(odds[each]), each) for each in others if odds[each]]
+            arrivals = [
+                (self.rng.expovariate(odds[each] * (pull[0] + own)), each)
+                for each, own in zip(others, pull[1:], strict=True)
+                if odds[each]
+            ]
             return [level for _, level in sorted(arrivals)[:count]]
         return self.rng.sample(others, min(count, len(others)))
 
