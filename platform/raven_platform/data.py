@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path, PurePosixPath
 
 from filelock import FileLock
@@ -10,7 +11,7 @@ from pyarrow import fs
 from raven_data.cache import cache_folder, require_room
 from raven_data.formats.folders import parse_name
 from raven_data.layouts import LAYOUTS
-from raven_data.problem import DataError
+from raven_data.problem import DataError, Split
 from raven_data.sources import Source, folder_sources, generated_layouts, generated_sources
 from raven_platform.study.sections import DataSettings
 from raven_reports.folder import Folder, is_uri
@@ -33,6 +34,18 @@ def sources_of(settings: DataSettings) -> list[Source]:
         sources = folder_sources(_local(settings.folder, settings.layouts), settings.layouts)
     most = {"train": settings.max_train, "val": most_held_out, "test": most_held_out}
     return [source.cut(range(most[source.split] or len(source))) for source in sources]
+
+
+def sources_with(settings: DataSettings, needed: tuple[Split, ...]) -> list[Source]:
+    sources = sources_of(settings)
+    present = {(source.layout, source.split) for source in sources}
+    for layout, split in product(dict.fromkeys(source.layout for source in sources), needed):
+        if (layout, split) not in present:
+            raise DataError(
+                f"{settings.folder}: {layout} has no {split} problems; "
+                "add some, or leave it out with --layout"
+            )
+    return sources
 
 
 def _local(folder: str, layouts: tuple[str, ...]) -> Path:

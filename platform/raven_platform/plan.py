@@ -1,4 +1,4 @@
-"""A sweep that has passed every check, in the form in which it travels to a cluster."""
+"""A study that has passed every check, in the form in which it travels to a cluster."""
 
 import base64
 import pickle
@@ -6,24 +6,44 @@ import zlib
 from dataclasses import dataclass
 
 from raven_data.prepared import Dataset
+from raven_platform.ablation.grid import Grid
 from raven_platform.execution.placement import Placement
+from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 from raven_solvers.training.spec import content_name
 
 
 @dataclass(frozen=True)
-class Plan:
+class StudyOnData:
+    """For a sweep what `Grid` is for an ablation."""
+
     study: Study
+    dataset: Dataset
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return [self.dataset]
+
+    @property
+    def study_id(self) -> str:
+        return self.study.identify(self.dataset)
+
+
+Ready = StudyOnData | Grid
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study | Ablation
     placement: Placement
     workspace: str
-    uploaded: Dataset | None = None  # data that the head cannot read itself
+    uploaded: Ready | None = None  # with data that the head cannot read itself
 
     @property
     def key(self) -> str:
         """The same for a repeated command, however many nodes are up by then."""
-        return content_name(
-            repr((self.study, self.workspace, self.uploaded and self.uploaded.name))
-        )
+        data = self.uploaded and [each.name for each in self.uploaded.datasets]
+        return content_name(repr((self.study, self.workspace, data)))
 
     def packed(self) -> str:
         """A pickle, never stored: it is read once, by the code that is shipped with it."""

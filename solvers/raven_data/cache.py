@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -38,7 +39,7 @@ def require_room(needed: int, folder: Path) -> None:
 
 
 def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER) -> Dataset:
-    root = cache_folder() / f"prepared-v{FORMAT_VERSION}"
+    root = _root()
     drafts = [Draft(source, size, root) for source in sources if not _is_drawn(source)]
     if unmade := [draft for draft in drafts if not draft.destination.exists()]:
         with ExitStack() as locks:
@@ -49,24 +50,50 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
 
     parts: list[Part] = []
     folders = {draft.source.origin: draft.destination for draft in drafts}
-    variants, fingerprints = set(), []
-    for source in sources:
+    manifests = [_manifest(source, folders.get(source.origin)) for source in sources]
+    for source, manifest in zip(sources, manifests, strict=True):
         layout, split, count = source.layout, source.split, len(source)
         if isinstance(source, GeneratedSource) and _is_drawn(source):
-            manifest = {"variant": source.variant(), "fingerprint": source.stamp()}
             parts.append(
                 DrawnPart(layout=layout, split=split, count=count, source=source, size=size)
             )
         else:
-            stored = manifest = json.loads((folders[source.origin] / MANIFEST).read_bytes())
-            labels, path = tuple(stored["labels"]), folders[source.origin] / f"{split}.npy"
+            labels, path = tuple(manifest["labels"]), folders[source.origin] / f"{split}.npy"
             parts.append(
                 StoredPart(layout=layout, split=split, count=count, labels=labels, path=path)
             )
-        variants.add(manifest["variant"])
-        fingerprints.append([layout, split, manifest["fingerprint"]])
+    return Dataset(_name(sources, manifests), size, tuple(parts))
+
+
+def known_name(sources: Sequence[Source], size: int) -> str | None:
+    """What `prepare` would call the dataset; None if that takes reading its files."""
+    folders = [
+        None if isinstance(source, GeneratedSource) else Draft(source, size, _root()).destination
+        for source in sources
+    ]
+    if not all(folder.exists() for folder in folders if folder):
+        return None
+    return _name(sources, list(map(_manifest, sources, folders)))
+
+
+def _root() -> Path:
+    return cache_folder() / f"prepared-v{FORMAT_VERSION}"
+
+
+def _manifest(source: Source, folder: Path | None) -> dict[str, Any]:
+    if folder is None:
+        return {"variant": source.variant(), "fingerprint": source.stamp()}
+    manifest: dict[str, Any] = json.loads((folder / MANIFEST).read_bytes())
+    return manifest
+
+
+def _name(sources: Sequence[Source], manifests: list[dict[str, Any]]) -> str:
+    fingerprints = [
+        [source.layout, source.split, manifest["fingerprint"]]
+        for source, manifest in zip(sources, manifests, strict=True)
+    ]
     fingerprint = hashlib.sha256(json.dumps(fingerprints).encode()).hexdigest()
-    return Dataset(f"{variant_of(variants)}@{fingerprint[:12]}", size, tuple(parts))
+    return f"{variant_of({each['variant'] for each in manifests})}@{fingerprint[:12]}"
 
 
 def _is_drawn(source: Source) -> bool:

@@ -37,6 +37,8 @@ class Settings(BaseModel):
 class ModelSettings(Settings):
     late: ClassVar[frozenset[str]] = frozenset()
     """Settings that the first stage of training ignores. With none, there is one stage."""
+    takes_fewer_options: ClassVar[bool] = False
+    """Whether the model can train on problems that have fewer than eight options."""
 
     def labels_needed(self) -> set[Label]:
         """What training reads beyond the answer. Data that lacks it is refused beforehand."""
@@ -78,6 +80,8 @@ class TrainSettings(Settings):
     """Flip and turn panels, in the ways that keep their layout's rules."""
     jitter: float = Field(0.0, ge=0, le=0.5)
     """Vary each problem's contrast by this share, its zoom by half and its place by an eighth."""
+    wrong_options: Integer = Field(7, ge=1, le=7)
+    """How many of each problem's wrong options training ever sees."""
     late_start: float = Field(0.8, gt=0, lt=1)
     """Share of the steps in the first stage, for solvers with late settings."""
     validations: Integer = Field(20, ge=1, le=1000)

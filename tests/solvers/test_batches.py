@@ -54,3 +54,23 @@ def test_jitter_treats_all_panels_of_a_problem_alike():
     torch.testing.assert_close(changed, changed[:, -1:] * shades)
     assert len(changed.unique(dim=0)) == 20
     torch.testing.assert_close(jittered(panels, 0.0, draws), panels)
+
+
+def test_hidden_wrong_options_never_show_and_a_larger_count_only_adds(dataset):
+    (part,) = dataset.split("train")
+
+    def seen(n_wrong, seed, step):
+        settings = TrainSettings(batch_size=part.count, wrong_options=n_wrong)
+        batch = Batches([part], settings, seed, CPU).at(step)
+        assert batch.panels.shape[1] == 9 + n_wrong
+        options = {}
+        for panels, target, record in zip(*batch[:3], strict=True):
+            whole = to_ink(torch.tensor(record["panels"])[None])[0]
+            assert torch.equal(panels[:8], whole[:8])
+            assert torch.equal(panels[8 + target], whole[8 + record["target"]])
+            options[record["number"]] = {each.numpy().tobytes() for each in panels[8:]}
+        return options
+
+    one, three = seen(1, seed=0, step=0), seen(3, seed=0, step=0)
+    assert one == seen(1, seed=1, step=1)
+    assert all(one[number] <= three[number] for number in one)

@@ -1,37 +1,81 @@
-"""Drive a sweep in this process and tell of it: on the user's machine, or on a cluster's head."""
+"""Drive a study in this process and tell of it: on the user's machine, or on a cluster's head."""
 
 import time
 
-from raven_data.prepared import Dataset
+from raven_platform.ablation.campaign import Comparison
+from raven_platform.ablation.grid import Grid, Unit
+from raven_platform.ablation.slots import lay_out, seeds_of
+from raven_platform.ablation.tuned import Tuned, taken_from_sweep
 from raven_platform.cli.output import duration, say, say_facts
-from raven_platform.cli.progress import SweepView
+from raven_platform.cli.progress import AblationView, SweepView
 from raven_platform.cli.viewing import say_results
 from raven_platform.errors import WorkError
 from raven_platform.execution.placement import Placement
+from raven_platform.execution.session import Session
 from raven_platform.locking import sole_driver
-from raven_platform.study.study import Study
+from raven_platform.plan import Ready
+from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.sweep import Sweep
 from raven_platform.workspace import Workspace
 from raven_reports.report import write_report
 from raven_reports.study import StudyRecord
 
 
-def conduct(
-    study: Study, dataset: Dataset, workspace: Workspace, placement: Placement
-) -> StudyRecord:
-    with sole_driver(workspace, study.identify(dataset)):
-        sweep = Sweep(study, dataset, workspace)
-        if earlier := sweep.ledger.trials("search"):
-            say(f"Resuming: {sum(each.state != 'running' for each in earlier)} trials have ended.")
-        say()
-        view = SweepView(study, sweep.ledger, placement)
-        with view.shown():
-            record = sweep.run(placement, view.on_change, view.on_loss)
+def conduct(work: Ready, workspace: Workspace, placement: Placement) -> StudyRecord:
+    with (
+        sole_driver(workspace, work.study_id),
+        Session(placement, work.study.resources.hours) as session,
+    ):
+        if isinstance(work, Grid):
+            return _ablate(work, workspace, session)
+        sweep = Sweep(work.study, work.dataset, workspace)
+        sweep.test(session, _choose(sweep, session))
+        return sweep.ledger.record()
+
+
+def _choose(sweep: Sweep, session: Session) -> list[Trial]:
+    if earlier := sweep.ledger.trials("search"):
+        say(f"Resuming: {sum(each.state != 'running' for each in earlier)} trials have ended.")
+    say()
+    view = SweepView(sweep.study, sweep.ledger, session.placement)
+    with view.shown():
+        chosen = sweep.choose(session, view.on_change, view.on_loss)
     if sweep.exhausted:
-        say(f"No setting was left to try after {len(record.phase('search'))} trials.")
+        say(f"No setting was left to try after {len(sweep.ledger.trials('search'))} trials.")
     if sweep.has_given_up:
         say("The first trials all failed, so no more were started.")
-    return record
+    return chosen
+
+
+def _ablate(grid: Grid, workspace: Workspace, session: Session) -> StudyRecord:
+    taken = [taken_from_sweep(unit, workspace.results) for unit in grid.units]
+    tuned = [
+        _retuned(unit, workspace, session) if unit.cell.study.space.parameters else settings
+        for unit, settings in zip(grid.units, taken, strict=True)
+    ]
+    ledger = Ledger(workspace.results, grid.study_id, grid.study.name)
+    ledger.declare(grid.units[0].train.name, grid.declaration(seeds_of(grid, ledger)))
+    say()
+    slots = lay_out(grid, tuned, workspace, ledger)
+    view = AblationView(slots, ledger, session.placement)
+    with view.shown():
+        comparison = Comparison(slots, ledger, view.on_change, view.on_loss)
+        session.work_through(comparison)
+    session.score(workspace, comparison.exams())
+    return ledger.record()
+
+
+def _retuned(unit: Unit, workspace: Workspace, session: Session) -> Tuned:
+    """By a sweep of its own, which scores no test split."""
+    study = unit.cell.study
+    say(f"\nRetuning {study.name} on {', '.join(unit.train.layouts)}")
+    study_id = study.identify(unit.train)
+    with sole_driver(workspace, study_id):
+        sweep = Sweep(study, unit.train, workspace)
+        chosen = _choose(sweep, session)
+    if not chosen:
+        raise WorkError(f"no settings of {study.name} could be confirmed; see `platform status`")
+    return Tuned(chosen[0].params, study_id)
 
 
 def say_outcome(record: StudyRecord, workspace: Workspace, started: float) -> None:
@@ -48,6 +92,9 @@ def say_outcome(record: StudyRecord, workspace: Workspace, started: float) -> No
     )
 
 
-def raise_if_unconfirmed(record: StudyRecord) -> None:
-    if not record.row["chosen_arm"]:
-        raise WorkError("no settings could be confirmed; the failures above give the cause")
+def raise_if_failed(record: StudyRecord) -> None:
+    if record.declaration.get("kind") != "ablation":
+        if not record.row["chosen_arm"]:
+            raise WorkError("no settings could be confirmed; the failures above give the cause")
+    elif any(run["status"] == "failed" for run in record.runs.values()):
+        raise WorkError("some runs failed, as shown above; repeat the command to retry them")

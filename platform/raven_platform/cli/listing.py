@@ -2,7 +2,7 @@
 
 from raven_platform.cli.output import say, say_table
 from raven_platform.errors import InputError, suggestion
-from raven_platform.study.document import known_studies, read_document
+from raven_platform.study.document import find_study, is_ablation, known_studies, read_document
 from raven_platform.study.load import load_study, single_run_study
 from raven_platform.study.study import Study
 from raven_platform.study.values import fields_of
@@ -19,6 +19,10 @@ def run_list(name: str | None) -> None:
         studies = [single_run_study(name, profile, {}) for profile in PROFILES]
         _say_settings(f"{name}: {SOLVERS[name].summary}", studies, ("model", "train", "data"))
     elif name in known_studies() or name.endswith((".yaml", ".yml")):
+        if is_ablation(read_document(file := find_study(name))):
+            say(f"{name}: an ablation, which `platform ablate {name} --dry-run` spells out.\n")
+            say(file.read_bytes().decode("utf-8-sig", errors="replace"))
+            return
         studies = [load_study(name, profile, {}) for profile in PROFILES]
         sections = ("model", "train", "data", "search", "confirm", "resources")
         _say_settings(f"{name}: a study of {studies[0].solver.name}", studies, sections)
@@ -35,13 +39,12 @@ def _say_overview() -> None:
     for name, file in known_studies().items():
         try:
             document = read_document(file)
-            studies.append(
-                [name, str(document.get("solver", "")), str(document.get("description", ""))]
-            )
+            command = "ablate" if is_ablation(document) else "sweep"
+            studies.append([name, command, str(document.get("description", ""))])
         except InputError as error:
             studies.append([name, "", str(error)])
     say_table(
-        Table(caption="Studies", header=["Name", "Solver", "What"], rows=studies, n_text_columns=3)
+        Table(caption="Studies", header=["Name", "Command", "What"], rows=studies, n_text_columns=3)
     )
     say("\n`platform list NAME` shows the settings of one.")
 

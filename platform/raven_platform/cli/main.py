@@ -1,5 +1,8 @@
 """The commands and their options. The work is in the modules beside this one."""
 
+import shlex
+import sys
+from functools import partial
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
@@ -11,22 +14,23 @@ from raven_platform.cli.options import (
     DataSetOption,
     DeviceOption,
     DryRunOption,
+    ExecutorOption,
     LayoutOption,
     LocalOption,
     ProfileOption,
+    Request,
     SeedOption,
     SetOption,
-    SweepRequest,
     Where,
     WorkspaceOption,
+    named_folders,
     options_layer,
 )
 from raven_platform.cli.output import exit_statuses
 from raven_platform.environment import configure_environment
-from raven_platform.execution.placement import Executor
 
 app = Typer(
-    help="Tune, confirm and report solvers of Raven's Progressive Matrices.",
+    help="Tune, ablate and report solvers of Raven's Progressive Matrices.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -37,11 +41,14 @@ app.add_typer(data_commands.app, name="data")
 RunArgument = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
 
 
+StudyArgument = Annotated[
+    str, Argument(metavar="STUDY", help="A YAML file, or a name from `platform list`.")
+]
+
+
 @app.command()
 def sweep(
-    study: Annotated[
-        str, Argument(metavar="STUDY", help="A YAML file, or a name from `platform list`.")
-    ],
+    study: StudyArgument,
     workspace: WorkspaceOption = None,
     data: DataOption = None,
     layout: LayoutOption = None,
@@ -52,34 +59,74 @@ def sweep(
     ] = None,
     seed: SeedOption = None,
     assignments: SetOption = None,
-    executor: Annotated[
-        Executor | None,
-        Option(
-            help="Reused Tune actors, or Ray Train.",
-            show_default="train on a GPU or cluster, else actor",
-        ),
-    ] = None,
+    executor: ExecutorOption = None,
     device: DeviceOption = None,
     cluster: ClusterOption = None,
     local: LocalOption = False,
     dry_run: DryRunOption = False,
 ) -> None:
     """Search, confirm on fresh seeds, test once and report. Repeat the command to resume."""
-    from raven_platform.cli.sweeping import run_sweep
+    from raven_platform.cli.launching import launch
+    from raven_platform.study.load import load_study
 
     options = options_layer(
         assignments, data=data, layout=layout, seed=seed, trials=trials, seeds=seeds
     )
-    request = SweepRequest(
-        study=study,
-        options=options,
+    request = Request(
+        load=partial(load_study, study, options=options),
         where=Where(workspace, cluster, local),
         profile=profile,
         device=device,
         executor=executor,
         dry_run=dry_run,
     )
-    run_sweep(request)
+    launch(request)
+
+
+@app.command()
+def ablate(
+    study: StudyArgument,
+    workspace: WorkspaceOption = None,
+    data: Annotated[
+        list[str] | None,
+        Option(
+            metavar="[NAME=]DIR|URI",
+            help="An unpacked dataset; with NAME, for that one of the study's datasets.",
+            show_default="generated",
+        ),
+    ] = None,
+    layout: LayoutOption = None,
+    profile: ProfileOption = None,
+    trials: Annotated[
+        int | None, Option(metavar="N", help="Search trials for each retuned arm.")
+    ] = None,
+    seeds: Annotated[int | None, Option(metavar="N", help="Seeds for each arm.")] = None,
+    seed: SeedOption = None,
+    assignments: SetOption = None,
+    executor: ExecutorOption = None,
+    device: DeviceOption = None,
+    cluster: ClusterOption = None,
+    local: LocalOption = False,
+    dry_run: DryRunOption = False,
+) -> None:
+    """Train a study's arms on paired seeds, test, compare and report. Repeat it to resume."""
+    from raven_platform.cli.launching import launch
+    from raven_platform.study.load_ablation import load_ablation
+
+    folder, folders = named_folders(data or [])
+    options = options_layer(
+        assignments, data=folder, layout=layout, seed=seed, trials=trials, paired_seeds=seeds
+    )
+    command = shlex.join(["platform", *(word for word in sys.argv[1:] if word != "--dry-run")])
+    request = Request(
+        load=partial(load_ablation, study, options=options, folders=folders, command=command),
+        where=Where(workspace, cluster, local),
+        profile=profile,
+        device=device,
+        executor=executor,
+        dry_run=dry_run,
+    )
+    launch(request)
 
 
 @app.command()
@@ -89,7 +136,7 @@ def stop(
     ] = None,
     cluster: ClusterOption = None,
 ) -> None:
-    """Stop a sweep on a cluster. Its checkpoints stay, and so do the cluster's machines."""
+    """Stop a study on a cluster. Its checkpoints stay, and so do the cluster's machines."""
     from raven_platform.cli.submitting import run_stop
 
     run_stop(study, cluster)

@@ -1,4 +1,4 @@
-"""What `sweep` and `train` both do before any training: find the data, and say what will run."""
+"""What every command does before any training: find the data, and say what will run."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,15 +6,17 @@ from contextlib import contextmanager
 import joblib
 
 from raven_data.cache import prepare
-from raven_data.layouts import LAYOUTS
 from raven_data.prepared import Dataset
 from raven_data.problem import SPLITS, Split
 from raven_data.sources import Source
 from raven_data.workers import Workers
+from raven_platform.ablation.grid import Grid
 from raven_platform.cli.output import errors, say, say_facts, with_progress_bar
-from raven_platform.data import sources_of
+from raven_platform.data import sources_with
 from raven_platform.errors import InputError
 from raven_platform.execution.placement import Device
+from raven_platform.plan import Ready, StudyOnData
+from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
 from raven_solvers.solver import Profile
@@ -43,31 +45,61 @@ def announce(study: Study, where: str, **more: object) -> None:
     )
 
 
-def announce_sweep(study: Study, where: str, **more: object) -> None:
-    budget = (
-        f"{study.search.trials} trials, then the best {study.confirm.candidates} "
-        f"on {study.confirm.seeds} fresh seeds"
-    )
-    announce(study, where, **more, Study=f"{study.name}: {budget}")
+def announce_study(study: Study | Ablation, where: str, **more: object) -> None:
+    if isinstance(study, Ablation):
+        _announce_ablation(study, where, more)
+        return
+    announce(study, where, **more, Study=f"{study.name}: {_budget(study)}")
     for key, parameter in study.space.parameters.items():
         say(f"{'':11}{key}: {parameter}")
 
 
+def _budget(study: Study) -> str:
+    return (
+        f"{study.search.trials} trials, then the best {study.confirm.candidates} "
+        f"on {study.confirm.seeds} fresh seeds"
+    )
+
+
+def _announce_ablation(ablation: Ablation, where: str, more: dict[str, object]) -> None:
+    origins = dict.fromkeys(
+        each.folder or "generated problems"
+        for cell in ablation.cells
+        for each in (cell.study.data, cell.test)
+    )
+    scope = f"{len(ablation.arms)} arms on {ablation.settings.seeds} seeds"
+    say_facts(
+        {
+            "Runs on": where,
+            "Data": ", ".join(origins),
+            "Profile": ablation.profile,
+            **more,
+            "Study": f"{ablation.name}: {scope}, compared with {ablation.reference}",
+        }
+    )
+    for name, cell in ablation.arms.items():
+        changes = (f"{key}={each}" for key, each in cell.arm.changes.items() if "." in key)
+        notes = [cell.study.solver.name, *changes]
+        notes += [f"settings of sweep {cell.arm.sweep}"] * bool(cell.arm.sweep)
+        notes += [f"retuned by {_budget(cell.study)}"] * bool(cell.study.space.parameters)
+        say(f"{'':11}{name}: {', '.join(notes)}")
+    for name, first in ablation.twins.items():
+        say(f"{'':11}{name}: left out, since here it equals {first}")
+
+
+def ready(study: Study | Ablation) -> Ready:
+    """With its data prepared."""
+    if isinstance(study, Study):
+        return StudyOnData(study, prepared_for(study, checked_sources(study)))
+    grid = Grid.of(study, prepared)
+    for unit in grid.units:
+        _check_labels(unit.cell.study, unit.train)
+    return grid
+
+
 def checked_sources(study: Study, needed: tuple[Split, ...] = SPLITS) -> list[Source]:
-    sources = sources_of(study.data)
-    present = {(source.layout, source.split) for source in sources}
-    for layout in dict.fromkeys(source.layout for source in sources):
-        for split in needed:
-            if (layout, split) not in present:
-                raise InputError(
-                    f"{study.data.folder}: {layout} has no {split} problems; "
-                    "add some, or leave it out with --layout"
-                )
-        for params in study.space.corners():
-            try:
-                study.settings(params)[0].check_layout(LAYOUTS[layout])
-            except ValueError as error:
-                raise InputError(str(error)) from error
+    sources = sources_with(study.data, needed)
+    study.check_layouts(source.layout for source in sources)
     return sources
 
 
@@ -83,6 +115,11 @@ def prepared(sources: list[Source], size: int) -> Dataset:
 
 def prepared_for(study: Study, sources: list[Source]) -> Dataset:
     dataset = prepared(sources, study.data.size)
+    _check_labels(study, dataset)
+    return dataset
+
+
+def _check_labels(study: Study, dataset: Dataset) -> None:
     for params in study.space.corners():
         for label in sorted(study.settings(params)[0].labels_needed()):
             if lacking := [
@@ -92,7 +129,6 @@ def prepared_for(study: Study, sources: list[Source]) -> Dataset:
                     f"with these settings {study.solver.name} needs {_LABELS[label]}, "
                     f"which some or all problems of {', '.join(lacking)} lack"
                 )
-    return dataset
 
 
 @contextmanager

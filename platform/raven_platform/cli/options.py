@@ -1,14 +1,18 @@
 """Options that several commands share."""
 
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from raven_platform.errors import InputError
 from raven_platform.execution.placement import Device, Executor
+from raven_platform.study.ablation import Ablation
 from raven_platform.study.layers import Entry, Layer, assignment_layer
+from raven_platform.study.study import Study
 from raven_solvers.solver import Profile
 
 WorkspaceOption = Annotated[
@@ -71,6 +75,13 @@ DataSetOption = Annotated[
 DeviceOption = Annotated[
     Device | None, Option("--device", help="What to compute on.", show_default="cuda if present")
 ]
+ExecutorOption = Annotated[
+    Executor | None,
+    Option(
+        help="Reused Tune actors, or Ray Train.",
+        show_default="train on a GPU or cluster, else actor",
+    ),
+]
 DryRunOption = Annotated[bool, Option("--dry-run", help="Check the input, show the plan and stop.")]
 
 
@@ -93,9 +104,10 @@ class Where:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepRequest:
-    study: str
-    options: Layer
+class Request:
+    """Of `platform sweep` or `platform ablate`."""
+
+    load: Callable[[Profile], Study | Ablation]
     where: Where
     profile: Profile | None
     device: Device | None
@@ -111,6 +123,7 @@ _KEYS = {
     "seed": "seed",
     "trials": "search.trials",
     "seeds": "confirm.seeds",
+    "paired_seeds": "ablate.seeds",
 }
 
 
@@ -121,5 +134,21 @@ def options_layer(assignments: list[str] | None, **options: Any) -> Layer:
         if value == "":
             raise InputError(f"--{name} is empty; give it a value or leave it out")
         if value is not None:
-            layer[_KEYS[name]] = Entry(value, f"--{name}")
+            layer[_KEYS[name]] = Entry(value, f"--{name.removeprefix('paired_')}")
     return layer
+
+
+def named_folders(data: list[str]) -> tuple[str | None, dict[str, str]]:
+    """From `--data DIR`, for all of an ablation's datasets, and `--data NAME=DIR`, for one."""
+    plain, named = [], {}
+    for text in data:
+        name, equals, folder = text.partition("=")
+        if not equals or "/" in name or Path(text).exists():
+            plain.append(text)
+        elif name in named or not folder:
+            raise InputError(f"--data {text}: give each dataset one folder")
+        else:
+            named[name] = folder
+    if plain and len(data) > 1:
+        raise InputError("give --data DIR once, or --data NAME=DIR for each dataset")
+    return next(iter(plain), None), named

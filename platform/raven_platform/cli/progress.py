@@ -1,6 +1,7 @@
-"""The view of a running sweep: a live panel on a terminal, and plain lines in a log."""
+"""The view of a running study: a live panel on a terminal, and plain lines in a log."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -9,6 +10,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from raven_platform.ablation.slots import Slot
 from raven_platform.cli.output import console, drawn, duration, say
 from raven_platform.execution.placement import Placement
 from raven_platform.search.ledger import Ledger, Trial
@@ -20,9 +22,9 @@ _N_BEST = 3
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
-class SweepView:
-    def __init__(self, study: Study, ledger: Ledger, placement: Placement) -> None:
-        self._study, self._ledger, self._placement = study, ledger, placement
+class View(ABC):
+    def __init__(self, ledger: Ledger, placement: Placement) -> None:
+        self._ledger, self._placement = ledger, placement
         self._hosts_without_gpu: set[str] = set()
         self._live = Live(Text("Starting"), console=console, transient=True, auto_refresh=False)
         self._last_line = time.monotonic()
@@ -44,24 +46,17 @@ class SweepView:
             self._live.update(self._panel(), refresh=True)
         elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LOG_LINES:
             self._last_line = time.monotonic()
-            best = [
-                f"best is trial {each.number} at {percent(each.value)}%"
-                for each in self._best()[:1]
-            ]
-            say("; ".join([self._summary(), *best]))
+            say(self._summary() + self._aside())
 
     def on_loss(self, trial: Trial) -> None:
         self._pace.pop(trial.run_id, None)
-        say(f"{_name(trial)} lost its worker, and goes on from its last checkpoint")
+        say(f"{self._name(trial)} lost its worker, and goes on from its last checkpoint")
 
     def _check_device(self, trial: Trial) -> None:
         run = self._ledger.results.one("runs", trial.run_id)
         if run and run["device"] == "cpu" and run["host"] not in self._hosts_without_gpu:
             self._hosts_without_gpu.add(run["host"])
             say(f"Warning: {run['host']} declares a GPU, but PyTorch finds none and uses the CPU")
-
-    def _share(self, trial: Trial) -> float:
-        return trial.step / self._study.settings(trial.params)[1].steps
 
     def _time(self, trial: Trial) -> None:
         """Measure the pace between a run's validations; start-up and resumed steps do not count."""
@@ -72,6 +67,86 @@ class SweepView:
             self._trained += share - before
         if share != before:
             self._pace[trial.run_id] = now, share
+
+    def _summary(self) -> str:
+        if not self._trained:
+            return self._counts()
+        seconds = self._runs_left() * self._seconds / self._trained / self._placement.parallel
+        return self._counts() + (f", about {duration(seconds)} left" if seconds >= 1 else "")
+
+    def _ending(self, trial: Trial) -> str:
+        if trial.state == "failed":
+            run = self._ledger.results.one("runs", trial.run_id)
+            return f"{self._name(trial)} failed: {run['error'].splitlines()[0] if run else ''}"
+        outcome = f"pruned at step {trial.step}" if trial.state == "pruned" else "complete"
+        params = " ".join(f"{name}={text}" for name, text in self._params(trial).items() if text)
+        return f"{self._name(trial)} {outcome}: {percent(trial.value)}%  {params}".rstrip()
+
+    def _panel(self) -> RenderableType:
+        trials = self._trials()
+        shown = [
+            (f"{self._share(each):.0%} done", each) for each in trials if each.state == "running"
+        ]
+        shown += [(f"best {rank}", each) for rank, each in enumerate(self._best(), start=1)]
+        table = Table(
+            caption="",
+            header=["", "", *self._params(trials[0]), "Validation"],
+            rows=[
+                [label, self._name(each), *self._params(each).values(), percent(each.value)]
+                for label, each in shown
+            ],
+            n_text_columns=2,
+        )
+        done = sum(map(self._share, trials))
+        bar = ProgressBar(total=done + self._runs_left() or 1, completed=done, width=60)
+        return Group(Text(), drawn(table), Text(), Text(self._summary()), bar)
+
+    def _aside(self) -> str:
+        return "".join(
+            f"; best is trial {each.number} at {percent(each.value)}%" for each in self._best()[:1]
+        )
+
+    def _best(self) -> list[Trial]:
+        complete = [trial for trial in self._ledger.trials("search") if trial.state == "complete"]
+        return sorted(complete, key=lambda trial: -(trial.value or 0))[:_N_BEST]
+
+    def _params(self, trial: Trial) -> dict[str, str]:
+        return {}
+
+    @abstractmethod
+    def _trials(self) -> list[Trial]: ...
+
+    @abstractmethod
+    def _name(self, trial: Trial) -> str: ...
+
+    @abstractmethod
+    def _share(self, trial: Trial) -> float:
+        """Of its steps that are done."""
+
+    @abstractmethod
+    def _runs_left(self) -> float: ...
+
+    @abstractmethod
+    def _counts(self) -> str: ...
+
+
+class SweepView(View):
+    def __init__(self, study: Study, ledger: Ledger, placement: Placement) -> None:
+        super().__init__(ledger, placement)
+        self._study = study
+
+    def _trials(self) -> list[Trial]:
+        return self._ledger.trials("search") + self._ledger.trials("confirm")
+
+    def _name(self, trial: Trial) -> str:
+        return f"confirm {trial.arm}, seed {trial.seed}" if trial.arm else f"trial {trial.number}"
+
+    def _params(self, trial: Trial) -> dict[str, str]:
+        keys = self._study.space.parameters
+        return {heading(key): setting_text(trial.params.get(key, "")) for key in keys}
+
+    def _share(self, trial: Trial) -> float:
+        return trial.step / self._study.settings(trial.params)[1].steps
 
     def _runs_left(self) -> float:
         """In whole runs. Trials to come are expected to be pruned like those so far."""
@@ -86,57 +161,50 @@ class SweepView:
         planned = self._study.confirm.candidates * self._study.confirm.seeds
         return max(planned, len(self._ledger.trials("confirm")))
 
-    def _summary(self) -> str:
+    def _counts(self) -> str:
         search, confirm = (
             sum(trial.state != "running" for trial in self._ledger.trials(phase))
             for phase in ("search", "confirm")
         )
         n_trials = max(self._study.search.trials, search)
-        counts = f"Search {search}/{n_trials}, confirmation {confirm}/{self._n_confirming()}"
-        if not self._trained:
-            return counts
-        seconds = self._runs_left() * self._seconds / self._trained / self._placement.parallel
-        return f"{counts}, about {duration(seconds)} left" if seconds >= 1 else counts
+        return f"Search {search}/{n_trials}, confirmation {confirm}/{self._n_confirming()}"
 
-    def _best(self) -> list[Trial]:
-        complete = [trial for trial in self._ledger.trials("search") if trial.state == "complete"]
-        return sorted(complete, key=lambda trial: -(trial.value or 0))[:_N_BEST]
 
-    def _ending(self, trial: Trial) -> str:
-        if trial.state == "failed":
-            run = self._ledger.results.one("runs", trial.run_id)
-            return f"{_name(trial)} failed: {run['error'].splitlines()[0] if run else ''}"
-        outcome = f"pruned at step {trial.step}" if trial.state == "pruned" else "complete"
-        params = " ".join(
-            f"{heading(key)}={setting_text(each)}" for key, each in trial.params.items()
+class AblationView(View):
+    def __init__(self, slots: dict[int, Slot], ledger: Ledger, placement: Placement) -> None:
+        super().__init__(ledger, placement)
+        self._slots = slots
+        units = [slot.unit for slot in slots.values()]
+        self._has_datasets = len({unit.dataset for unit in units}) > 1
+        self._has_layouts = len({(unit.dataset, unit.test.layouts) for unit in units}) > len(
+            {unit.dataset for unit in units}
         )
-        return f"{_name(trial)} {outcome}: {percent(trial.value)}%  {params}"
 
-    def _panel(self) -> RenderableType:
-        trials = self._ledger.trials("search") + self._ledger.trials("confirm")
-        keys = list(self._study.space.parameters)
-        shown = [
-            (f"{self._share(each):.0%} done", each) for each in trials if each.state == "running"
-        ]
-        shown += [(f"best {rank}", each) for rank, each in enumerate(self._best(), start=1)]
-        table = Table(
-            caption="",
-            header=["", "", *map(heading, keys), "Validation"],
-            rows=[
-                [
-                    label,
-                    _name(each),
-                    *(setting_text(each.params.get(key, "")) for key in keys),
-                    percent(each.value),
-                ]
-                for label, each in shown
-            ],
-            n_text_columns=2,
-        )
-        done = sum(map(self._share, trials))
-        bar = ProgressBar(total=done + self._runs_left() or 1, completed=done, width=60)
-        return Group(Text(), drawn(table), Text(), Text(self._summary()), bar)
+    def _trials(self) -> list[Trial]:
+        return [trial for trial in self._ledger.trials("ablate") if trial.number in self._slots]
 
+    def _name(self, trial: Trial) -> str:
+        unit = self._slots[trial.number].unit
+        place = [unit.dataset] * self._has_datasets + list(unit.test.layouts) * self._has_layouts
+        return ", ".join([unit.cell.arm.name, *place, f"seed {trial.seed}"])
 
-def _name(trial: Trial) -> str:
-    return f"confirm {trial.arm}, seed {trial.seed}" if trial.arm else f"trial {trial.number}"
+    def _share(self, trial: Trial) -> float:
+        return trial.step / self._slots[trial.number].job.spec.train.steps
+
+    def _runs_left(self) -> float:
+        """In whole runs, with each shared stage counted once."""
+        trials = {trial.number: trial for trial in self._trials()}
+        left: dict[str, float] = {}  # by stage
+        for number, slot in self._slots.items():
+            trial, spec = trials.get(number, slot.trial), slot.job.spec
+            done = self._share(trial) if trial.state == "running" else 1.0
+            fork = spec.late_step / spec.train.steps
+            stages = {
+                slot.first_stage: max(fork - done, 0),
+                f"{trial.run_id} late": 1 - max(fork, done),
+            }
+            left |= {name: min(left.get(name, 1), share) for name, share in stages.items()}
+        return sum(left.values())
+
+    def _counts(self) -> str:
+        return f"Runs {sum(each.state != 'running' for each in self._trials())}/{len(self._slots)}"

@@ -1,4 +1,4 @@
-"""`platform sweep` and `platform stop` on a cluster."""
+"""`platform sweep`, `ablate` and `stop` on a cluster."""
 
 import os
 import re
@@ -10,23 +10,22 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from raven_data.prepared import Dataset
 from raven_platform.cli.opening import (
-    announce_sweep,
-    checked_sources,
+    announce_study,
     default_profile,
     mirror_now,
-    prepared_for,
+    ready,
 )
-from raven_platform.cli.options import SweepRequest, Where
+from raven_platform.cli.options import Request, Where
 from raven_platform.cli.output import console, errors, say, say_facts
+from raven_platform.cli.preview import preview
 from raven_platform.cluster.jobs import Jobs, connected
 from raven_platform.cluster.storage import Storage
 from raven_platform.cluster.target import Cluster, find_clusters
 from raven_platform.errors import InputError, WorkError, suggestion
 from raven_platform.execution.placement import place
-from raven_platform.plan import Plan
-from raven_platform.study.load import load_study
+from raven_platform.plan import Plan, Ready
+from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 from raven_platform.tracking.mirror import mirrored_meanwhile
 from raven_platform.workspace import Workspace
@@ -36,7 +35,7 @@ _SECONDS_BETWEEN_COPIES = 30
 _WAITING = "Waiting for workers to join; on a cloud that can take ten minutes."
 
 
-def sweep_on(cluster: Cluster, request: SweepRequest) -> None:
+def launch_on(cluster: Cluster, request: Request) -> None:
     with ExitStack() as stack:
 
         @cache
@@ -46,13 +45,15 @@ def sweep_on(cluster: Cluster, request: SweepRequest) -> None:
         nodes = cluster.file.nodes() if cluster.file else jobs().live_nodes()
         device = request.device or ("cuda" if any(kind.gpus for kind in nodes) else "cpu")
         profile = request.profile or default_profile(device)
-        study = load_study(request.study, profile, request.options)
+        study = request.load(profile)
         place_on = partial(place, study, device=device, executor=request.executor, on_cluster=True)
         storage = Storage.of(cluster, request.where.workspace)
         plan = Plan(study, place_on(nodes), storage.location)
-        announce_sweep(study, f"{cluster}, {plan.placement}", Results=storage.location)
-        is_here = _data_is_here(study)
+        announce_study(study, f"{cluster}, {plan.placement}", Results=storage.location)
+        is_here = any(map(_is_here, study.folders))
         if request.dry_run:
+            if is_here or not study.folders:
+                preview(study, storage.here, plan.placement)
             return
 
         def has_workers() -> bool:
@@ -77,19 +78,19 @@ def sweep_on(cluster: Cluster, request: SweepRequest) -> None:
     sys.exit(status)
 
 
-def _data_is_here(study: Study) -> bool:
-    folder = study.data.folder
-    if folder is None or is_uri(folder):
+def _is_here(folder: str) -> bool:
+    if is_uri(folder):
         return False
     # Only an absolute path can be meant for the cluster.
     return Path(os.path.expanduser(folder)).exists() or not folder.startswith(("/", "~"))
 
 
-def _uploaded(study: Study, storage: Storage) -> Dataset:
-    dataset = prepared_for(study, checked_sources(study))
+def _uploaded(study: Study | Ablation, storage: Storage) -> Ready:
+    work = ready(study)
     with console.status("Uploading the prepared data"):
-        storage.upload(dataset)
-    return dataset
+        for dataset in work.datasets:
+            storage.upload(dataset)
+    return work
 
 
 def _follow(
@@ -133,17 +134,19 @@ def _follow(
 def run_stop(study: str | None, file: str | None) -> None:
     clusters = [each for each in find_clusters(file, local=False) if each.is_up]
     if not clusters:
-        raise InputError("no cluster is up. A sweep on this machine stops with Ctrl-C.")
+        raise InputError("no cluster is up. A study on this machine stops with Ctrl-C.")
     with connected(clusters[0]) as jobs:
         running = jobs.running()
         name = study and re.sub(r"\.ya?ml$", "", Path(study).name)
         chosen = [job for job in running if name in (None, running[job])]
         if not running:
-            say(f"No sweep is running on {clusters[0]}.")
+            say(f"No study is running on {clusters[0]}.")
         elif study is None and len(running) > 1:
-            raise InputError(f"several sweeps are running; name one: {', '.join(running.values())}")
+            raise InputError(
+                f"several studies are running; name one: {', '.join(running.values())}"
+            )
         elif study is not None and not chosen:
             raise InputError(f"{study} is not running; {suggestion(study, running.values())}")
         for job in chosen:
             jobs.stop(job)
-            say(f"Stopped {running[job]}. Repeat its `platform sweep` to go on.")
+            say(f"Stopped {running[job]}. Repeat its command to go on.")

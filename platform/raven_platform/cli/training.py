@@ -26,8 +26,8 @@ from raven_platform.evaluation import (
     count_composed,
     evaluate,
     find_run,
-    recorded_test,
 )
+from raven_platform.exam import Exam
 from raven_platform.execution.machine import choose_device
 from raven_platform.execution.placement import Device
 from raven_platform.job import Job
@@ -73,9 +73,7 @@ def run_train(
         raise WorkError(f"run {run['run_id']}: {cause}")
     rows = workspace.results.get("evaluations", run["run_id"])
     if test:
-        rows += recorded_test(workspace, run["run_id"], dataset) or evaluate(
-            workspace, run, dataset, "test", torch.device(device)
-        )
+        rows += Exam(run["run_id"], dataset).sit(workspace, torch.device(device))
     mirror_now(workspace, run["run_id"])
     say_table(_scores(run, rows))
     say()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from raven_platform.errors import InputError
+from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 
 Executor = Literal["actor", "train"]
@@ -53,7 +54,7 @@ class Placement:
 
 
 def place(
-    study: Study,
+    study: Study | Ablation,
     nodes: Sequence[Nodes],
     device: Device,
     executor: Executor | None,
@@ -75,7 +76,8 @@ def place(
     room = sum(map(n_workers_on, nodes)) // resources.workers
     needs_train = on_cluster or gpus or resources.workers > 1
     # TPE learns nothing from trials that run together, so the first wave is the random one.
-    wave = min(max(study.search.random_trials, _LEAST_BY_DEFAULT), _MOST_BY_DEFAULT)
+    n_random = study.search.random_trials if isinstance(study, Study) else _MOST_BY_DEFAULT
+    wave = min(max(n_random, _LEAST_BY_DEFAULT), _MOST_BY_DEFAULT)
     placement = Placement(
         executor=executor or ("train" if needs_train else "actor"),
         cpus=resources.cpus,

@@ -1,20 +1,58 @@
 """A driver's time with Ray: its own on this machine, or that of the cluster it runs on."""
 
 import logging
+import math
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import ray
 
+from raven_platform.exam import Exam
+from raven_platform.execution.deadline import Deadline
 from raven_platform.execution.local_ray import start_local_ray
 from raven_platform.execution.placement import Placement
+from raven_platform.execution.trainables import sit_exams
+from raven_platform.execution.tuning import run_campaign
+from raven_platform.search.campaign import Campaign
+from raven_platform.workspace import Workspace
+
+_EXAMS_WORTH_A_WORKER = 8  # which must first import torch
+
+
+class Session(ExitStack):
+    """Ray starts when there is work for it, and ends with the block."""
+
+    def __init__(self, placement: Placement, hours: float | None) -> None:
+        super().__init__()
+        self.placement, self._deadline = placement, Deadline(hours)
+
+    def work_through(self, campaign: Campaign) -> None:
+        if campaign.has_work():
+            run_campaign(campaign, self.placement, self._scratch, self._deadline)
+
+    def score(self, workspace: Workspace, exams: list[Exam]) -> None:
+        placement = self.placement
+        exams = [exam for exam in exams if not exam.recorded(workspace)]
+        if not (exams and self._scratch):
+            return
+        task = sit_exams.options(num_cpus=placement.cpus, num_gpus=placement.gpus)
+        n_tasks = min(placement.parallel, math.ceil(len(exams) / _EXAMS_WORTH_A_WORKER))
+        tasks = [task.remote(workspace, exams[at::n_tasks], placement) for at in range(n_tasks)]
+        while ray.wait(tasks, num_returns=n_tasks, timeout=1)[1]:
+            self._deadline.check()
+        ray.get(tasks)
+
+    @cached_property
+    def _scratch(self) -> Path:
+        return self.enter_context(_started_ray(self.placement))
 
 
 @contextmanager
-def ray_session(placement: Placement) -> Iterator[Path]:
-    """Yields a scratch folder that lasts as long as the session."""
+def _started_ray(placement: Placement) -> Iterator[Path]:
+    """Yields a scratch folder that lasts as long as Ray does."""
     with tempfile.TemporaryDirectory(prefix="raven-platform-", ignore_cleanup_errors=True) as name:
         try:
             if placement.on_cluster:

@@ -11,13 +11,11 @@ import ray
 import torch
 from ray import tune
 
-from raven_data.prepared import Dataset
-from raven_platform.evaluation import evaluate, recorded_test
+from raven_platform.exam import Exam
 from raven_platform.execution.placement import Placement
 from raven_platform.job import Job
 from raven_platform.sharing import fetched
 from raven_platform.workspace import Workspace
-from raven_reports.schema import Row
 from raven_solvers.team import Team
 
 
@@ -90,12 +88,9 @@ def under_ray_train(config: dict[str, Any]) -> None:
 
 
 @ray.remote(max_retries=10)
-def score_test(
-    workspace: Workspace, runs: list[Row], dataset: Dataset, placement: Placement
-) -> None:
+def sit_exams(workspace: Workspace, exams: list[Exam], placement: Placement) -> None:
     device = _take_reservation(placement)
-    if placement.on_cluster:
-        dataset = fetched(dataset, workspace)
-    for run in runs:
-        if not recorded_test(workspace, run["run_id"], dataset):  # Ray repeats a lost task
-            evaluate(workspace, run, dataset, "test", device)
+    for exam in exams:
+        if placement.on_cluster:
+            exam = replace(exam, dataset=fetched(exam.dataset, workspace))
+        exam.sit(workspace, device)

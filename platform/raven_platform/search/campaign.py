@@ -1,4 +1,4 @@
-"""A phase of a sweep, as a queue of trials that an executor works through."""
+"""A phase of a study, as a queue of trials that an executor works through."""
 
 from collections import Counter, deque
 from collections.abc import Callable
@@ -13,6 +13,8 @@ from raven_platform.study.space import Params
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
 
+OnTrial = Callable[[Trial], None]
+
 _ATTEMPTS = 3  # from one checkpoint; a run that makes headway may lose any number of workers
 
 
@@ -22,8 +24,8 @@ class Context:
     dataset: Dataset
     workspace: Workspace
     ledger: Ledger
-    on_change: Callable[[Trial], None]
-    on_loss: Callable[[Trial], None]
+    on_change: OnTrial
+    on_loss: OnTrial
 
     def job(self, params: Params, seed: int) -> Job:
         spec = self.study.spec(params, self.dataset, seed)
@@ -33,13 +35,13 @@ class Context:
 class Campaign:
     """Hands out trials that need training, and follows them through their Parquet rows."""
 
-    def __init__(self, context: Context) -> None:
-        self._context, self._ledger = context, context.ledger
+    def __init__(self, ledger: Ledger, on_change: OnTrial, on_loss: OnTrial) -> None:
+        self._ledger, self._on_change, self._on_loss = ledger, on_change, on_loss
         self._unfinished: deque[Trial] = deque()
         self._n_crashes: Counter[tuple[str, int]] = Counter()  # by run and step
 
     def job(self, trial: Trial) -> Job:
-        return self._context.job(trial.params, trial.seed)
+        raise NotImplementedError
 
     def has_work(self) -> bool:
         """Runs that are on hand are settled on the way, at no cost."""
@@ -75,7 +77,7 @@ class Campaign:
             place = trial.run_id, run["steps"] if run else 0
             self._n_crashes[place] += 1
             if self._n_crashes[place] < _ATTEMPTS and not is_out_of_memory(crash):
-                self._context.on_loss(trial)
+                self._on_loss(trial)
                 self._unfinished.appendleft(trial)
                 return
             job.record_failure(crash)
@@ -89,7 +91,7 @@ class Campaign:
             self._changed(self._ledger.settle(self._advanced(trial)))
 
     def _changed(self, trial: Trial) -> Trial:
-        self._context.on_change(trial)
+        self._on_change(trial)
         return trial
 
     def _new_trial(self) -> Trial | None:
@@ -98,6 +100,15 @@ class Campaign:
     def _advanced(self, trial: Trial) -> Trial:
         curve = self._ledger.curve(trial)
         return replace(trial, step=curve[-1][0], value=curve[-1][1]) if curve else trial
+
+
+class SweepCampaign(Campaign):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context.ledger, context.on_change, context.on_loss)
+        self._context = context
+
+    def job(self, trial: Trial) -> Job:
+        return self._context.job(trial.params, trial.seed)
 
 
 def _stop_on_storage_fault(error: str) -> None:

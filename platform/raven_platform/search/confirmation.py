@@ -3,11 +3,11 @@
 import statistics
 from collections import deque
 
-from raven_platform.search.campaign import Campaign, Context
+from raven_platform.search.campaign import Context, SweepCampaign
 from raven_platform.search.ledger import Trial
 
 
-class Confirmation(Campaign):
+class Confirmation(SweepCampaign):
     """The best settings of the search, each retrained on the same fresh seeds."""
 
     def __init__(self, context: Context) -> None:

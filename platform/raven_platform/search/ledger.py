@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from datetime import UTC, datetime
+from typing import Any, Literal
 
-from raven_platform.study.space import Params
 from raven_reports.store import Results
+from raven_reports.study import StudyRecord
 
-Phase = Literal["search", "confirm"]
+Phase = Literal["search", "confirm", "ablate"]
 State = Literal["running", "complete", "pruned", "failed"]
 
 
@@ -17,7 +18,7 @@ class Trial:
     number: int
     run_id: str
     seed: int
-    params: Params
+    params: dict[str, Any]  # the searched settings; in an ablation, the place in its table
     arm: str | None = None
     state: State = "running"
     value: float | None = None  # the latest validation accuracy; once complete, the one that counts
@@ -35,13 +36,28 @@ class Ledger:
                 **own | {"params": json.loads(row["params"])}
             )
 
+    def declare(self, dataset: str, declaration: dict[str, Any], **changes: str | None) -> None:
+        """Write the study's own row."""
+        study_id = self._study["study_id"]
+        first = {"dataset": dataset, "chosen_arm": None, "created": datetime.now(UTC)}
+        row = self.results.one("studies", study_id) or self._study | first
+        row |= {"declaration": json.dumps(declaration), **changes}
+        self.results.put("studies", study_id, [row])
+
+    def record(self) -> StudyRecord:
+        (row,) = self.results.get("studies", self._study["study_id"])
+        return StudyRecord.load(self.results, row)
+
     def trials(self, phase: Phase) -> list[Trial]:
         return [
             trial for (its_phase, _), trial in sorted(self._trials.items()) if its_phase == phase
         ]
 
     def current(self, trial: Trial) -> Trial:
-        return self._trials[trial.phase, trial.number]
+        return self.numbered(trial.phase, trial.number)
+
+    def numbered(self, phase: Phase, number: int) -> Trial:
+        return self._trials[phase, number]
 
     def next_number(self, phase: Phase) -> int:
         return max((trial.number for trial in self.trials(phase)), default=-1) + 1

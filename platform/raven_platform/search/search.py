@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from raven_platform.errors import InputError
 from raven_platform.failures import is_out_of_memory
-from raven_platform.search.campaign import Campaign, Context
+from raven_platform.search.campaign import Context, SweepCampaign
 from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.search.proposer import propose
 from raven_platform.search.pruner import Pruner, pruning_ends
@@ -36,7 +36,7 @@ def check_against_earlier_trials(study: Study, ledger: Ledger) -> None:
         )
 
 
-class Search(Campaign):
+class Search(SweepCampaign):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.exhausted = False

@@ -18,6 +18,7 @@ from raven_platform.errors import InputError, suggestion
 MAX_BYTES = 2**20
 MAX_DEPTH = 16
 MAX_VALUES = 20_000  # with aliases expanded
+DESIGN_KEYS = ("arms", "parts", "factors")
 
 _SUFFIXES = (".yaml", ".yml")
 
@@ -62,6 +63,10 @@ def read_document(file: Traversable) -> dict[str, Any]:
         raise InputError(f"{file}: expected keys and values, such as `solver: johnny-act3`")
     document: dict[str, Any] = _Reader(str(file)).value(root, depth=0)
     return document
+
+
+def is_ablation(document: dict[str, Any]) -> bool:
+    return any(key in document for key in DESIGN_KEYS)
 
 
 class _Reader:

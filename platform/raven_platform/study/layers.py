@@ -7,7 +7,7 @@ from typing import Any
 from raven_platform.errors import InputError, suggestion
 from raven_solvers.solver import PROFILES, Profile
 
-SECTIONS = ("model", "train", "data", "search", "confirm", "resources")
+SECTIONS = ("model", "train", "data", "search", "confirm", "resources", "ablate")
 _PARAMETER_KEYS = {"choices", "low", "high", "log", "when"}
 
 
@@ -25,13 +25,13 @@ Layer = dict[str, Entry]
 
 def file_layers(document: dict[str, Any], file: str) -> tuple[Layer, dict[Profile, Layer]]:
     """What holds for every profile, and what each profile changes."""
-    profiles = _mapping(document.get("profiles", {}), "profiles", file)
+    profiles = mapping_of(document.get("profiles", {}), "profiles", file)
     for name in profiles:
         if name not in PROFILES:
             raise InputError(f"{file}: unknown profile {name}; {suggestion(name, PROFILES)}")
     base = {key: value for key, value in document.items() if key != "profiles"}
     return _layer(base, file), {
-        name: _layer(_mapping(profiles.get(name, {}), name, file), f"{file}, profile {name}")
+        name: _layer(mapping_of(profiles.get(name, {}), name, file), f"{file}, profile {name}")
         for name in PROFILES
     }
 
@@ -46,7 +46,7 @@ def assignment_layer(assignments: Iterable[str]) -> Layer:
     return layer
 
 
-def _mapping(value: Any, key: str, origin: str) -> dict[str, Any]:
+def mapping_of(value: Any, key: str, origin: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"{origin}: {key} must hold keys and values, got {value!r}")
     return value
@@ -54,7 +54,7 @@ def _mapping(value: Any, key: str, origin: str) -> dict[str, Any]:
 
 def _layer(document: dict[str, Any], origin: str) -> Layer:
     fixed = {key: value for key, value in document.items() if key != "space"}
-    space = _mapping(document.get("space", {}), "space", origin)
+    space = mapping_of(document.get("space", {}), "space", origin)
     layer: Layer = {}
     for part, searched in ((fixed, False), (space, True)):
         for key, value in dotted(part, origin):
@@ -75,7 +75,7 @@ def dotted(document: dict[str, Any], origin: str) -> Iterator[tuple[str, Any]]:
     for key, value in document.items():
         if key in SECTIONS:
             yield from (
-                (f"{key}.{name}", each) for name, each in _mapping(value, key, origin).items()
+                (f"{key}.{name}", each) for name, each in mapping_of(value, key, origin).items()
             )
         else:
             yield key, value

@@ -1,7 +1,7 @@
 """The sections of a study other than the solver's own settings."""
 
 import re
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -71,6 +71,30 @@ class ConfirmSettings(Settings):
     """Fresh seeds for each candidate."""
 
 
+class AblateSettings(Settings):
+    seeds: Integer = Field(5, ge=1, le=MAX_SEEDS)
+    """Seeds that every arm is trained on."""
+    reference: str | None = None
+    """The arm that the others are compared with; by default, the first."""
+    design: Literal["leave-one-out", "add-one"] = "leave-one-out"
+    """How `parts` become arms."""
+    per_layout: bool = False
+    """Train a model for each layout, not one for all."""
+    table: (
+        Literal[
+            "johnny-1",
+            "johnny-2",
+            "johnny-3",
+            "johnny-4",
+            "johnny-5",
+            "alans-generalization",
+            "alans-layouts",
+        ]
+        | None
+    ) = None
+    """A published table, whose form the report takes and whose rows it quotes."""
+
+
 class ResourceSettings(Settings):
     cpus: Integer = Field(1, ge=1)
     """Cores, and so threads, per worker. Runs repeat bit for bit at 1."""
@@ -79,6 +103,6 @@ class ResourceSettings(Settings):
     workers: Integer = Field(1, ge=1, le=1024)
     """Workers per trial, which divide each batch among them (DDP)."""
     parallel: Integer | None = Field(None, ge=1)
-    """Most trials at once; without it, search.random_trials, kept between 4 and 16."""
+    """Most trials at once; without it, search.random_trials kept between 4 and 16, or 16 arms."""
     hours: float | None = Field(None, gt=0)
     """A launch stops after this long, and the next goes on from its checkpoints."""

@@ -1,13 +1,15 @@
 """A validated study, from which each run's settings follow."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from pydantic import ValidationError
 
 from raven_data.layouts import LAYOUTS
 from raven_data.prepared import Dataset
+from raven_platform.errors import InputError
 from raven_platform.study.sections import (
     ConfirmSettings,
     DataSettings,
@@ -38,6 +40,10 @@ class Study:
     confirm: ConfirmSettings
     resources: ResourceSettings
 
+    @property
+    def folders(self) -> list[str]:
+        return [self.data.folder] if self.data.folder else []
+
     def settings(self, params: Params) -> tuple[ModelSettings, TrainSettings]:
         values = {**self.fixed, **params}
         try:
@@ -49,10 +55,19 @@ class Study:
                     "resources.workers must divide train.batch_size, "
                     f"got {self.resources.workers} and {train.batch_size}"
                 )
+            if "wrong_options" in train.identity() and not model.takes_fewer_options:
+                raise ValueError(f"{self.solver.name} needs all options; leave train.wrong_options")
             return model, train
         except ValueError as error:
             message = reason(error) if isinstance(error, ValidationError) else str(error)
             raise CombinationError(message) from error
+
+    def check_layouts(self, layouts: Iterable[str]) -> None:
+        for layout, params in product(dict.fromkeys(layouts), self.space.corners()):
+            try:
+                self.settings(params)[0].check_layout(LAYOUTS[layout])
+            except ValueError as error:
+                raise InputError(str(error)) from error
 
     def spec(self, params: Params, dataset: Dataset, seed: int) -> RunSpec:
         model, train = self.settings(params)
@@ -95,22 +110,24 @@ class Study:
             }
         )
 
-    def declaration(self, dataset: Dataset) -> dict[str, Any]:
+    def unsearched(self) -> dict[str, Any]:
+        """Every other setting of the solver and the loop, defaults included."""
         model, train = self.settings(next(self.space.corners()))
-        resolved = {
-            f"{prefix}.{name}": value
+        return {
+            key: value
             for prefix, settings in (("model", model), ("train", train))
             for name, value in settings.model_dump().items()
+            if (key := f"{prefix}.{name}") not in self.space.parameters
         }
+
+    def declaration(self, dataset: Dataset) -> dict[str, Any]:
         return {
             "solver": self.solver.name,
             "profile": self.profile,
             "seed": self.seed,
             "objective": "val/accuracy",
             "layouts": {name: LAYOUTS[name].column for name in dataset.layouts},
-            "fixed": {
-                key: each for key, each in resolved.items() if key not in self.space.parameters
-            },
+            "fixed": self.unsearched(),
             "space": {key: each.declared() for key, each in self.space.parameters.items()},
             "data": self.data.model_dump(),
             "search": self.search.model_dump(),

@@ -24,6 +24,7 @@ _CODEBOOK = (
 
 class JohnnySettings(MixerSettings):
     late: ClassVar[frozenset[str]] = frozenset({"enumeration_weight", *_ENUMERATION})
+    takes_fewer_options: ClassVar[bool] = True
 
     columns: bool = True
     """Reason along columns as well as rows. RAVEN's rules need rows only."""

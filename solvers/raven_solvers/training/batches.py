@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from raven_data.layouts import LAYOUTS, Layout
 from raven_data.prepared import Part
-from raven_data.problem import N_PANELS
+from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
 from raven_solvers.interface import Batch, Panels, Targets
 from raven_solvers.settings import TrainSettings
 from raven_solvers.team import ALONE, Team
@@ -79,6 +80,11 @@ class Batches:
         if settings.jitter:
             draws = torch.rand(4, settings.batch_size, generator=rng)[:, self._own]
             panels = jittered(panels, settings.jitter, draws)
+        if settings.wrong_options < N_OPTIONS - 1:
+            kept = torch.tensor([_seen_options(each, settings.wrong_options) for each in records])
+            places = torch.cat([torch.arange(N_CONTEXT).expand(len(kept), -1), N_CONTEXT + kept], 1)
+            panels = panels.take_along_dim(places.to(self._device)[:, :, None, None], dim=1)
+            targets = (kept < targets[:, None]).sum(1)
         return Batch(panels, targets.to(self._device), records, layouts)
 
     def _problem_at(self, place: int) -> tuple[int, int]:
@@ -93,3 +99,11 @@ class Batches:
         problem = int(self._order[offset])
         index = bisect_right(self._starts, problem) - 1
         return index, problem - self._starts[index]
+
+
+def _seen_options(record: np.void, n_wrong: int) -> list[int]:
+    """The same for a problem in every epoch and run; a larger count only adds to them."""
+    target = int(record["target"])
+    wrong = [option for option in range(N_OPTIONS) if option != target]
+    Random(int(record["number"])).shuffle(wrong)
+    return sorted([target, *wrong[:n_wrong]])

@@ -1,0 +1,132 @@
+"""An ablation with its data: the models that it trains for each seed."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+from raven_data.layouts import LAYOUTS
+from raven_data.prepared import Dataset
+from raven_data.sources import Source
+from raven_platform.data import sources_with
+from raven_platform.errors import InputError
+from raven_platform.study.ablation import Ablation, Cell
+from raven_platform.study.sections import DataSettings
+from raven_solvers.training.spec import content_name
+
+Preparer = Callable[[list[Source], int], Dataset]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A cell, or one layout of it if each layout has a model of its own."""
+
+    cell: Cell
+    train: Dataset
+    test: Dataset
+
+    @property
+    def dataset(self) -> str:
+        return self.cell.dataset or _variant(self.test)
+
+
+@dataclass(frozen=True)
+class Grid:
+    study: Ablation
+    units: tuple[Unit, ...]
+
+    @classmethod
+    def of(cls, ablation: Ablation, prepare: Preparer) -> "Grid":
+        """All the data is found before any is prepared, so that a slip shows at once."""
+        find = cache(sources_with)
+        cells = []
+        for cell in ablation.cells:
+            found = find(cell.study.data, ("train", "val"))
+            layouts = tuple(dict.fromkeys(source.layout for source in found))
+            cell.study.check_layouts(layouts)
+            per_layout = ablation.settings.per_layout
+            for own in [(each,) for each in layouts] if per_layout else [layouts]:
+                study = replace(cell.study, data=_on(cell.study.data, own))
+                cells.append(replace(cell, study=study, test=_on(cell.test, own)))
+                find(cells[-1].test, cell.splits)
+
+        @cache
+        def dataset(settings: DataSettings) -> Dataset:
+            return prepare(find(settings, ()), settings.size)
+
+        units = tuple(Unit(cell, dataset(cell.study.data), dataset(cell.test)) for cell in cells)
+        for unit in units:
+            if "train" in unit.cell.splits and unit.test.name == unit.train.name:
+                raise InputError(f"{unit.dataset}: `split: all` would score its training problems")
+        return cls(ablation, units)
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return list(dict.fromkeys(each for unit in self.units for each in (unit.train, unit.test)))
+
+    @property
+    def study_id(self) -> str:
+        """Arms and seeds are no part of it, so they may be added."""
+        ablation = self.study
+        return content_name(
+            {
+                "ablation": ablation.name,
+                "profile": ablation.profile,
+                "seed": ablation.seed,
+                "data": sorted({(unit.train.name, unit.test.name) for unit in self._of_reference}),
+                "shared": ablation.shared,
+            }
+        )
+
+    @property
+    def _of_reference(self) -> list[Unit]:
+        return [unit for unit in self.units if unit.cell.arm.name == self.study.reference]
+
+    def declaration(self, seeds: list[int]) -> dict[str, Any]:
+        ablation = self.study
+        by_dataset: dict[str, list[Unit]] = {}
+        for unit in self._of_reference:
+            by_dataset.setdefault(unit.dataset, []).append(unit)
+        return {
+            "kind": "ablation",
+            "description": ablation.description,
+            "profile": ablation.profile,
+            "seed": ablation.seed,
+            "seeds": seeds,
+            "reference": ablation.reference,
+            "table": ablation.settings.table,
+            "command": ablation.command,
+            "arms": list(map(_declared_arm, ablation.arms.values())),
+            "datasets": list(map(_declared_dataset, by_dataset.values())),
+        }
+
+
+def _on(data: DataSettings, layouts: tuple[str, ...]) -> DataSettings:
+    return data.model_copy(update={"layouts": layouts})
+
+
+def _variant(dataset: Dataset) -> str:
+    return dataset.name.rpartition("@")[0]
+
+
+def _declared_arm(cell: Cell) -> Mapping[str, Any]:
+    study = cell.study
+    return {
+        "name": cell.arm.name,
+        "solver": study.solver.name,
+        "changes": cell.arm.changes,
+        "settings": study.unsearched(),
+        "tuning": "retuned" if study.space.parameters else cell.arm.sweep and "sweep",
+    }
+
+
+def _declared_dataset(units: list[Unit]) -> Mapping[str, Any]:
+    first = units[0]
+    return {
+        "name": first.dataset,
+        "layouts": {name: LAYOUTS[name].column for unit in units for name in unit.test.layouts},
+        "splits": first.cell.splits,
+        "train": _variant(first.train),
+        "test": _variant(first.test),
+        "generalization": first.cell.test.generalization,
+    }

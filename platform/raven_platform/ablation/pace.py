@@ -1,0 +1,68 @@
+"""How long a run would take on this machine, from a few timed steps."""
+
+import time
+from dataclasses import dataclass
+
+import torch
+
+from raven_data.prepared import Dataset
+from raven_solvers.interface import Moment
+from raven_solvers.training.batches import Batches
+from raven_solvers.training.optimizer import Optimizer
+from raven_solvers.training.spec import RunSpec
+
+_BATCH_SIZES = (2, 8, 32, 128)
+_LONGEST_STEP = 0.1  # seconds, past which no larger batch is tried
+_N_TIMINGS = 3
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Seconds for each of a run's stages, with their validations."""
+
+    first: float
+    late: float
+
+
+def pace_of(spec: RunSpec, sample: Dataset, n_validation: int, device: torch.device) -> Pace:
+    """`sample` needs only a few problems like the run's own."""
+    model = spec.family.build(spec.model, spec.size).to(device)
+    optimizer = Optimizer(model, spec.train)
+
+    def timed(batch_size: int, late: bool | None) -> float:
+        """Of a step, or with `late` None of scoring; the quickest, since the first warms up."""
+        settings = spec.train.model_copy(update={"batch_size": batch_size})
+        batches = Batches(sample.split("train"), settings, spec.seed, device)
+        seconds: list[float] = []
+        while len(seconds) < _N_TIMINGS and sum(seconds[1:]) < _LONGEST_STEP:
+            started = _now(device)
+            if late is None:
+                with torch.no_grad():
+                    result = model.eval().assess(batches.at(0))[0]
+            else:
+                moment = Moment(progress=0.9 if late else 0.5, late=late, rng=torch.Generator())
+                result = model.train().losses(batches.at(0), moment)["total"]
+                result.backward()
+                optimizer.step(0.0)
+            result.cpu()  # waits for the device
+            seconds.append(_now(device) - started)
+        return min(seconds)
+
+    def per_problem(late: bool | None) -> float:
+        for size in sorted({min(each, spec.train.batch_size) for each in _BATCH_SIZES}):
+            if (seconds := timed(size, late)) > _LONGEST_STEP:
+                break
+        return seconds / size
+
+    train = spec.train
+    validating = per_problem(None) * n_validation * train.validations / train.steps
+    first, late = (
+        n_steps and n_steps * (per_problem(is_late) * train.batch_size + validating)
+        for is_late, n_steps in ((False, spec.late_step), (True, train.steps - spec.late_step))
+    )
+    return Pace(first, late)
+
+
+def _now(device: torch.device) -> float:
+    """On a CPU, the time that other programs take is left out."""
+    return time.thread_time() if device.type == "cpu" else time.perf_counter()

@@ -1,0 +1,195 @@
+"""Resolve an ablation: for each arm and dataset, a study of its own."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from raven_data.problem import SPLITS
+from raven_platform.errors import InputError, suggestion
+from raven_platform.study.ablation import Ablation, Arm, Cell
+from raven_platform.study.benches import Bench, overlaid, read_benches
+from raven_platform.study.designs import read_arms
+from raven_platform.study.document import DESIGN_KEYS, find_study, is_ablation, read_document
+from raven_platform.study.layers import Layer, file_layers
+from raven_platform.study.load import _data, _resolve, data_options, find_solver
+from raven_platform.study.sections import AblateSettings
+from raven_platform.study.values import fields_of, section, typed
+from raven_solvers.settings import Settings
+from raven_solvers.solver import PROFILES, Profile
+
+_SOLVER_SECTIONS = ("model.", "train.")
+
+
+class _Tuning(Settings):
+    """Written in an arm, or beside the arms for all of them."""
+
+    retune: bool = False
+    sweep: str | None = Field(None, min_length=1)
+
+
+_TUNING = _Tuning.model_fields
+_ABLATE = {f"ablate.{name}": field for name, field in AblateSettings.model_fields.items()}
+
+
+def load_ablation(
+    name: str, profile: Profile, options: Layer, folders: Mapping[str, str], command: str
+) -> Ablation:
+    file = find_study(name)
+    document = read_document(file)
+    if not is_ablation(document):
+        raise InputError(
+            f"{file} has no `arms`, `parts` or `factors`; to search it, use `platform sweep`"
+        )
+    source = _Source(Path(file.name).stem, str(file), document, command)
+    ablation = source.resolve(profile, options, folders)
+    for other in PROFILES:  # a slip there should show now, not when its GPUs are paid for
+        if other != profile and "solver" not in options:
+            source.resolve(other, {}, {})
+    return ablation
+
+
+@dataclass(frozen=True)
+class _Source:
+    name: str
+    file: str
+    document: dict[str, Any]
+    command: str
+
+    def resolve(self, profile: Profile, options: Layer, folders: Mapping[str, str]) -> Ablation:
+        structure = (*DESIGN_KEYS, "datasets")
+        plain = {key: value for key, value in self.document.items() if key not in structure}
+        base, profiles = file_layers(plain, self.file)
+        common = base | profiles[profile]
+        own = {key: each for key, each in (common | options).items() if key.startswith("ablate.")}
+        settings = AblateSettings(**section(_values(own, _ABLATE), "ablate"))
+        common, options = (
+            {key: each for key, each in layer.items() if key not in own}
+            for layer in (common, options)
+        )
+        benches = read_benches(self.document, self.file, options, folders)
+        arms = read_arms(self.document, self.file, profile, settings.design)
+        by_arm = {
+            name: self._cells(name, changes, common, options, benches, profile)
+            for name, changes in arms.items()
+        }
+        fields = {
+            key: field
+            for cells in by_arm.values()
+            for key, field in fields_of(cells[0].study.solver).items()
+        }
+        shared = {
+            key: entry
+            for key, entry in (common | options).items()
+            if key.startswith(_SOLVER_SECTIONS) and not (entry.searched and key in fields)
+        }
+        twins = _twins(by_arm, self.file)
+        reference = settings.reference or next(iter(arms))
+        if reference not in arms:
+            raise InputError(f"{self.file}: no arm is {reference}; {suggestion(reference, arms)}")
+        cells = tuple(cell for name, each in by_arm.items() if name not in twins for cell in each)
+        return Ablation(
+            name=self.name,
+            description=str(common["description"].value) if "description" in common else "",
+            profile=profile,
+            seed=cells[0].study.seed,
+            settings=settings,
+            resources=cells[0].study.resources,
+            reference=twins.get(reference, reference),
+            cells=cells,
+            shared=_values(shared, fields),
+            twins=twins,
+            command=self.command,
+        )
+
+    def _cells(
+        self,
+        name: str,
+        changes: Layer,
+        common: Layer,
+        options: Layer,
+        benches: dict[str, Bench],
+        profile: Profile,
+    ) -> list[Cell]:
+        origin = f"{self.file}, arm {name}"
+        for key, entry in changes.items():
+            if key in ("seed", "data.layouts") or key.startswith(
+                ("search.", "confirm.", "resources.", "ablate.")
+            ):
+                raise InputError(f"{entry.origin}: all arms share {key}; set it beside `arms`")
+        entries = common | changes | options
+        if "solver" not in entries:
+            raise InputError(f"{origin}: name a solver, such as `solver: johnny-act3`")
+        fields = fields_of(find_solver(entries["solver"]))
+        tuning = _Tuning(
+            **_values({key: entries[key] for key in _TUNING & entries.keys()}, _TUNING)
+        )
+        # A setting for all arms is meant for those whose solver has it.
+        entries = {
+            key: entry
+            for key, entry in entries.items()
+            if key not in _TUNING
+            and (key in fields or key in changes or not key.startswith("model."))
+            and (tuning.retune or not entry.searched)
+        }
+        if tuning.retune and not any(entry.searched for entry in entries.values()):
+            raise InputError(f"{origin}: it is to be retuned, but has no `space` to search")
+        arm = Arm(
+            name=name,
+            changes=_values(
+                {key: each for key, each in changes.items() if not each.searched}, fields | _TUNING
+            ),
+            stated=tuple(sorted(set(entries).union(*(each.training for each in benches.values())))),
+            sweep=None if tuning.retune else tuning.sweep,
+        )
+        cells = []
+        for dataset, bench in benches.items():
+            data = overlaid(_of_data(common), bench.train)
+            # An arm may train on other problems, but all are scored on the same.
+            train = overlaid(data, _of_data(changes)) | _of_data(options) | _layouts(data)
+            solving = {key: each for key, each in entries.items() if not key.startswith("data.")}
+            solving |= {
+                key: each for key, each in bench.training.items() if key not in changes | options
+            }
+            study = _resolve(self.name, origin, profile, solving | train)
+            test = data_options(overlaid(data, bench.test)) | {"size": study.data.size}
+            cells.append(
+                Cell(
+                    arm=arm,
+                    dataset=dataset,
+                    study=replace(study, name=", ".join(filter(None, (self.name, name, dataset)))),
+                    test=_data(test, profile),
+                    splits=SPLITS if bench.is_scored_whole else ("test",),
+                )
+            )
+        return cells
+
+
+def _of_data(layer: Layer) -> Layer:
+    return {key: entry for key, entry in layer.items() if key.startswith("data.")}
+
+
+def _layouts(layer: Layer) -> Layer:
+    return {key: entry for key, entry in layer.items() if key == "data.layouts"}
+
+
+def _values(layer: Layer, fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: typed(fields, key, entry.value, entry.origin) for key, entry in layer.items()}
+
+
+def _twins(by_arm: dict[str, list[Cell]], file: str) -> dict[str, str]:
+    """A control may equal its reference in one profile, and a factor be idle at some levels."""
+    firsts: dict[str, str] = {}
+    twins = {}
+    for name, (cell, *_) in by_arm.items():
+        study = cell.study
+        model, train = study.settings(next(study.space.corners()))
+        content = study.solver.family, model.identity(), train.identity(), study.data, study.space
+        tuning = cell.arm.sweep and (cell.arm.sweep, cell.arm.stated)
+        if (first := firsts.setdefault(repr((content, tuning)), name)) != name:
+            twins[name] = first
+    if twins and len(firsts) == 1:
+        raise InputError(f"{file}: with these settings all arms are the same run")
+    return twins

@@ -1,0 +1,13 @@
+description: The ALANS poster's table by layout, on RAVEN and I-RAVEN
+# Generated, unless given --data RAVEN=DIR --data I-RAVEN=DIR.
+
+ablate: {table: alans-layouts, reference: ALANS}
+datasets:
+  RAVEN: {style: RAVEN, layouts: all}
+  I-RAVEN: {style: I-RAVEN, layouts: all}
+arms:
+  WReN: {solver: wren}
+  CoPINet: {solver: copinet}
+  SCL: {solver: scl}
+  ALANS: {solver: alans}
+  ALANS-V: {solver: alans-v}

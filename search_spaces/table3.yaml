@@ -1,0 +1,16 @@
+description: Johnny's Table III, on PGM's neutral regime; needs --data
+
+ablate: {table: johnny-3, reference: Johnny ACT1}
+model: {columns: true}  # PGM's rules run along rows or columns
+datasets:
+  Neutral: {layouts: neutral}
+arms:
+  CoPINet: {solver: copinet}
+  SCL: {solver: scl}
+  RS-Tran: {solver: rs-tran}
+  RS-Tran+ACT4-: {solver: rs-tran, model.mixer: straw, model.encoder_depth: 2}
+  Johnny ACT1: {solver: johnny-act1}
+  Johnny ACT2: {solver: johnny-act2}
+  Johnny ACT3: {solver: johnny-act3}
+  Johnny ACT4: {solver: johnny-act4}
+  Johnny ACT4-: {solver: johnny-act4-straw}

@@ -1,0 +1,125 @@
+"""Which runs an ablation trains, and in which order. Ray's part is tested end to end."""
+
+import json
+
+import pytest
+
+from ablations import comparison_of, tiny_ablation, written
+from raven_platform.ablation.forecast import forecast
+from raven_platform.errors import InputError
+from raven_platform.search.confirmation import Confirmation
+from raven_platform.search.search import Search
+from support import (
+    CPU,
+    REPOSITORY,
+    assert_as_if_undisturbed,
+    context_of,
+    table,
+    tiny_study,
+    work_through,
+)
+
+TAU = REPOSITORY / "search_spaces/tau.yaml"
+TWO = "solver: johnny-act1\narms: {a: {}, b: {train.lr: 0.02}}\n"
+
+
+def test_arms_that_start_together_wait_for_their_shared_stage_and_then_all_go(workspace):
+    comparison = comparison_of(tiny_ablation(TAU), workspace)
+    first, second, none = (comparison.take() for _ in range(3))
+    assert (first.seed, second.seed, none) == (1001, 1002, None)
+    for run in comparison.job(first).run(CPU):
+        comparison.follow(first)
+        if run["steps"] == comparison.job(first).spec.late_step:
+            break
+        assert comparison.take() is None
+    freed = list(iter(comparison.take, None))
+    assert [(each.arm, each.seed) for each in freed] == [
+        (f"τ={value}", 1001) for value in (0.01, 0.1, 1, 10)
+    ]
+
+
+def test_if_the_arm_that_trains_a_shared_stage_fails_the_next_takes_over(workspace):
+    comparison = comparison_of(tiny_ablation(TAU, {"ablate.seeds": 1}), workspace)
+    first = comparison.take()
+    comparison.job(first).record_failure("ValueError: no")
+    comparison.end(first, crash=None)
+    assert len(work_through(comparison)) == 4
+    assert table(workspace, "trials").state.value_counts().to_dict() == {"complete": 4, "failed": 1}
+    assert len(comparison.exams()) == 4
+
+
+def test_an_arm_on_a_shared_stage_equals_one_trained_alone(workspace, tmp_path):
+    work_through(comparison_of(tiny_ablation(TAU, {"ablate.seeds": 1}), workspace))
+    continued = [run for run in workspace.results.rows("runs") if run["shared_seconds"]]
+    assert len(continued) == 4
+    for index, run in enumerate(continued[:2]):
+        assert_as_if_undisturbed(workspace, [run], tmp_path / str(index))
+
+
+def test_only_what_is_missing_is_trained_and_the_forecast_says_so(workspace, tmp_path):
+    def go(text, seeds):
+        ablation = written(tmp_path, text, {"ablate.seeds": seeds})
+        needs = forecast(ablation, workspace, CPU).needs
+        trained = [
+            (each.arm, each.seed) for each in work_through(comparison_of(ablation, workspace))
+        ]
+        for arm, need in needs.items():
+            assert need.missing == sum(name == arm for name, _ in trained)
+            assert (need.seconds > 0) == (need.missing > 0)
+        return trained
+
+    assert go(TWO, 1) == [("a", 1001), ("b", 1001)]
+    assert go(TWO, 2) == [("a", 1002), ("b", 1002)]
+    # Fewer seeds drop none, and a redefined arm keeps its place.
+    assert go(TWO.replace("0.02", "0.03"), 1) == [("b", 1001), ("b", 1002)]
+    trials = table(workspace, "trials").merge(table(workspace, "runs"), on="run_id")
+    assert (trials.study_id.nunique(), len(trials)) == (1, 4)
+    assert {json.loads(each)["train"]["lr"] for each in trials.config} == {0.01, 0.03}
+
+
+def test_the_forecast_counts_a_shared_stage_once(workspace):
+    ahead = forecast(tiny_ablation(TAU), workspace, CPU)
+    assert [need.continued for need in ahead.needs.values()] == [0, 2, 2, 2, 2]
+    assert ahead.sharers == [tuple(ahead.needs)]
+
+
+def test_one_run_serves_every_dataset_that_trains_alike(workspace, tmp_path):
+    text = TWO + "datasets: {own: {}, other: {test: {style: RAVEN, split: all}}}"
+    comparison = comparison_of(written(tmp_path, text, {"ablate.seeds": 1}), workspace)
+    assert len(work_through(comparison)) == 2
+    assert table(workspace, "trials").state.tolist() == ["complete"] * 4
+    scored = [(exam.dataset.name.partition("@")[0], exam.split) for exam in comparison.exams()]
+    foreign = [("generated_RAVEN", split) for split in ("train", "val", "test")]
+    assert scored == [("generated_I-RAVEN", "test"), *foreign] * 2
+
+
+def test_each_layout_may_have_a_model_of_its_own(workspace, tmp_path):
+    settings = {"ablate.per_layout": True, "ablate.seeds": 1, "data.layouts": "Center,L-R"}
+    comparison = comparison_of(written(tmp_path, TWO, settings), workspace)
+    trials = list(iter(comparison.take, None))
+    assert len({trial.run_id for trial in trials}) == 4
+    for trial in trials:
+        assert list(comparison.job(trial).data.layouts) == trial.params["layouts"]
+        assert len(trial.params["layouts"]) == 1
+
+
+def test_arms_take_a_sweeps_winner_but_stay_what_they_are(dataset, workspace, tmp_path):
+    ablation = written(
+        tmp_path,
+        "sweep: act3\narms:\n  ACT3: {solver: johnny-act3}\n  ACT1: {solver: johnny-act1}\n"
+        "  slow: {solver: johnny-act3, train.lr: 1e-4}",
+    )
+    with pytest.raises(InputError, match="no finished sweep act3"):
+        comparison_of(ablation, workspace)
+    study = tiny_study(settings={"search.trials": 1, "confirm.seeds": 1, "train.jitter": 0.05})
+    context = context_of(study, dataset, workspace)
+    (winner,) = work_through(Search(context))
+    work_through(Confirmation(context))
+    context.ledger.declare(dataset.name, study.declaration(dataset), chosen_arm="trial 0")
+
+    comparison = comparison_of(ablation, workspace)
+    specs = {each.arm: comparison.job(each).spec for each in iter(comparison.take, None)}
+    swept = study.spec(winner.params, dataset, 0)
+    assert (specs["ACT3"].model, specs["ACT3"].train) == (swept.model, swept.train)
+    assert (specs["ACT1"].model.codebook_size, specs["ACT1"].train) == (0, swept.train)
+    assert (specs["slow"].model, specs["slow"].train.lr) == (swept.model, 1e-4)
