@@ -19,16 +19,25 @@ from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study, single_run_study
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import Workspace
+from raven_solvers.registry import SOLVERS
 from raven_solvers.training import checkpoints
 
 REPOSITORY = Path(__file__).parent.parent
 ACT3 = str(REPOSITORY / "search_spaces/act3.yaml")
 CPU = torch.device("cpu")
+_TINY_VIT = {"model.patch": 8, "model.width": 8}
+# By family: how its laptop model must change to be tiny, and to take TINY's panels.
+TINY_MODELS = {
+    "johnny": _TINY_VIT,
+    "rs-tran": _TINY_VIT,
+    "scl": {"model.features": 8, "model.groups": 2, "model.expert_width": 16},
+    "copinet": {"model.channels": 4},
+    "wren": {"model.width": 16, "model.rule_weight": 1},
+    "options-only": {},
+}
 TINY = {
     "data.count": 200,
     "data.size": 16,
-    "model.patch": 8,
-    "model.width": 8,
     "train.steps": 10,
     "train.batch_size": 4,
     "train.validations": 5,
@@ -36,12 +45,13 @@ TINY = {
 }
 
 
-def assignments(settings=None):
-    return [f"{key}={value}" for key, value in (TINY | (settings or {})).items()]
+def assignments(settings=None, solver="johnny-act3"):
+    model = TINY_MODELS[SOLVERS[solver].family.name] if solver in SOLVERS else {}
+    return [f"{key}={value}" for key, value in (TINY | model | (settings or {})).items()]
 
 
-def tiny_flags(settings=None):
-    return [word for each in assignments(settings) for word in ("--set", each)]
+def tiny_flags(settings=None, solver="johnny-act3"):
+    return [word for each in assignments(settings, solver) for word in ("--set", each)]
 
 
 def tiny_study(file=ACT3, settings=None):
@@ -49,7 +59,7 @@ def tiny_study(file=ACT3, settings=None):
 
 
 def tiny_job(dataset, workspace, settings=None, solver="johnny-act3", seed=0):
-    study = single_run_study(solver, "laptop", assignment_layer(assignments(settings)))
+    study = single_run_study(solver, "laptop", assignment_layer(assignments(settings, solver)))
     return Job(study.spec({}, dataset, seed), dataset, study.data, workspace)
 
 

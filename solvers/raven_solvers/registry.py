@@ -1,9 +1,14 @@
 """Every solver, by name."""
 
+from raven_solvers.baselines.presets import COPINET, OPTIONS_ONLY, SCL, WREN
 from raven_solvers.johnny.presets import ACT1, ACT1_RULES, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC
 from raven_solvers.rs_tran.presets import RS_TRAN
 
 SOLVERS = {
     solver.name: solver
-    for solver in (ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC, ACT1_RULES, RS_TRAN)
+    for solver in (
+        *(ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC, ACT1_RULES),
+        RS_TRAN,
+        *(SCL, COPINET, WREN, OPTIONS_ONLY),
+    )
 }

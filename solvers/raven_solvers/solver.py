@@ -17,6 +17,11 @@ PROFILES: tuple[Profile, ...] = get_args(Profile)
 Preset = Mapping[str, object]
 
 
+def without_model(preset: Preset) -> Preset:
+    """The data and training settings, which suit a model of any family."""
+    return {key: value for key, value in preset.items() if not key.startswith("model.")}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """One model class. Its solvers may share a first stage of training."""

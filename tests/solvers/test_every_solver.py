@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from raven_platform.study.document import read_document
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study, single_run_study
 from raven_solvers.interface import Moment
@@ -18,6 +19,20 @@ from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.scoring import score
 from support import CPU, REPOSITORY, final_weights, finish, tiny_job
+
+# A new family needs a row in `support.TINY_MODELS`, and perhaps in the tables here.
+
+# By family: what its tiny model needs in order to learn six problems by heart.
+TO_MEMORISE = {"johnny": {"model.width": 16}, "rs-tran": {"model.width": 16}}
+# By solver: a change to its presets, where they would take too long.
+SHRUNK = {solver: ["model.codebook_size=4"] for solver in ("johnny-act2", "johnny-act3")}
+# By solver and check (gradients, memorises, options_alike, reads_context): why it does not apply.
+EXEMPT = {
+    ("options-only", "reads_context"): "it is the control that sees the options alone",
+}
+# By searched key, or else by family: the weights in which a searched parameter must show.
+WATCHED = {"model.codebook_weight": "codebook.vectors", "johnny": "encoder.embed.weight"}
+ABLATION_KEYS = {"arms", "parts", "factors"}
 
 # Besides the presets: each mixer in every place, with a codebook and sub-enumeration or in RS-Tran.
 EVERYWHERE = {"model.mixer_in": "both", "model.encoder_depth": 2, "model.reasoner_depth": 2}
@@ -36,36 +51,59 @@ def first_batch(dataset, size):
     return Batches(dataset.split("train"), TrainSettings(batch_size=size), 0, CPU).at(0)
 
 
+def scores(model, batch):
+    """As validation asks for them."""
+    return model.assess(batch)[0]
+
+
+def rearranged(batch, panels):
+    """With these of each problem's panels, and their object labels."""
+    records = [record.copy() for record in batch.records]
+    for record in records:
+        record["objects"] = record["objects"][panels]
+    return batch._replace(panels=batch.panels[:, panels], records=records)
+
+
 def assert_every_parameter_gets_a_gradient(model, batch):
     trainable = {name: each for name, each in model.named_parameters() if each.requires_grad}
     model.losses(batch, late_moment())["total"].backward()
     assert [name for name, each in trainable.items() if each.grad is None] == []
     # A bias that lifts all eight scores alike is connected, though the loss is blind to it.
-    model(batch.panels).square().sum().backward()
+    scores(model, batch).square().sum().backward()
     assert [name for name, each in trainable.items() if not each.grad.any()] == []
+
+
+def assert_memorises(model, batch, settings):
+    model.zero_grad()
+    optimizer = Optimizer(model, settings)
+    for step in range(200):
+        model.train().losses(batch, late_moment(step))["total"].backward()
+        optimizer.step(settings.lr)
+        if step % 10 == 9 and torch.equal(scores(model.eval(), batch).argmax(1), batch.targets):
+            return
+    pytest.fail("six problems were not memorised")
 
 
 @pytest.mark.parametrize(("solver", "settings"), CASES)
 def test_a_solver_trains_reloads_and_treats_its_options_alike(solver, settings, dataset, workspace):
-    job = tiny_job(dataset, workspace, settings | {"model.width": 16}, solver)
-    batch = panels, targets, *_ = first_batch(dataset, 6)
+    settings = settings | TO_MEMORISE.get(SOLVERS[solver].family.name, {})
+    job = tiny_job(dataset, workspace, settings, solver)
+    batch = first_batch(dataset, 6)
     torch.manual_seed(0)
     model = job.spec.family.build(job.spec.model, job.spec.size)
-    assert_every_parameter_gets_a_gradient(model, batch)
+    if (solver, "gradients") not in EXEMPT:
+        assert_every_parameter_gets_a_gradient(model, batch)
+    if (solver, "memorises") not in EXEMPT:
+        assert_memorises(model, batch, job.spec.train)
 
-    model.zero_grad()
-    optimizer = Optimizer(model, job.spec.train)
-    for step in range(200):
-        model.train().losses(batch, late_moment(step))["total"].backward()
-        optimizer.step(job.spec.train.lr)
-        if step % 10 == 9 and torch.equal(model.eval()(panels).argmax(1), targets):
-            break
-    else:
-        pytest.fail("six problems were not memorised")
-
-    order = torch.tensor([3, 0, 7, 1, 6, 2, 4, 5])
-    shuffled = torch.cat([panels[:, :8], panels[:, 8 + order]], 1)
-    assert_close(model(shuffled), model(panels)[:, order], atol=1e-4, rtol=1e-4)
+    before = scores(model.eval(), batch)
+    if (solver, "options_alike") not in EXEMPT:
+        order = torch.tensor([3, 0, 7, 1, 6, 2, 4, 5])
+        shuffled = rearranged(batch, [*range(8), *(8 + order).tolist()])
+        assert_close(scores(model, shuffled), before[:, order], atol=1e-4, rtol=1e-4)
+    other_context = rearranged(batch, [*range(8, 16), *range(8, 16)])
+    is_blind = torch.equal(scores(model, other_context), before)
+    assert is_blind == ((solver, "reads_context") in EXEMPT)
 
     *_, trained = train(job.spec, job.data, workspace.checkpoints, CPU)
     (stored,) = train(job.spec, job.data, workspace.checkpoints, CPU)
@@ -75,11 +113,9 @@ def test_a_solver_trains_reloads_and_treats_its_options_alike(solver, settings, 
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("solver", [each for each in SOLVERS if (each, "gradients") not in EXEMPT])
 def test_every_preset_gives_every_parameter_a_gradient(solver, profile, dataset):
-    study = single_run_study(solver, profile, {})
-    if study.fixed.get("model.codebook_size") != 0 and solver.startswith("johnny"):
-        study = single_run_study(solver, profile, assignment_layer(["model.codebook_size=4"]))
+    study = single_run_study(solver, profile, assignment_layer(SHRUNK.get(solver, [])))
     size = study.data.size
     torch.manual_seed(0)
     assert_every_parameter_gets_a_gradient(
@@ -92,6 +128,8 @@ def searched_parameters():
     """Each study's keys, with the range of the smallest profile that searches them."""
     found = {}
     for file in sorted(REPOSITORY.glob("search_spaces/*.yaml")):
+        if ABLATION_KEYS & read_document(file).keys():
+            continue
         for profile in PROFILES:
             study = load_study(str(file), profile, {})
             for key, parameter in study.space.parameters.items():
@@ -108,6 +146,6 @@ def test_each_searched_parameter_changes_the_result(solver, key, parameter, data
             for value in (parameter.extremes[0], parameter.extremes[-1])
         )
     )
-    name = "codebook.vectors" if key == "model.codebook_weight" else "encoder.embed.weight"
+    name = WATCHED.get(key) or WATCHED[SOLVERS[solver].family.name]
     # Well above rounding, which is all that would remain if Adam cancelled a loss weight.
     assert low[name].shape != high[name].shape or (low[name] - high[name]).abs().max() > 1e-5

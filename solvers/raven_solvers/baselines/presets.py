@@ -1,0 +1,101 @@
+"""The baselines' profiles, as differences from the settings' defaults."""
+
+from raven_solvers import recipes
+from raven_solvers.baselines.settings import (
+    CoPINetSettings,
+    OptionsOnlySettings,
+    SCLSettings,
+    WReNSettings,
+)
+from raven_solvers.solver import Family, Preset, Solver, without_model
+
+_LAPTOP: Preset = without_model(recipes.LAPTOP)
+_N_PAPER_PROBLEMS = 200 * 42_000  # epochs of RAVEN's training split
+
+
+def _paper(*, lr: float, batch_size: int) -> Preset:
+    return {
+        "train.steps": _N_PAPER_PROBLEMS // batch_size,
+        "train.batch_size": batch_size,
+        "train.lr": lr,
+        "train.final_lr_share": 1.0,
+    }
+
+
+SCL = Solver(
+    name="scl",
+    summary="Scattering Compositional Learner: small networks shared by attributes and relations",
+    family=Family(
+        name="scl", revision=1, settings=SCLSettings, model="raven_solvers.baselines.scl:SCL"
+    ),
+    presets={
+        "laptop": {
+            **_LAPTOP,
+            "data.size": 32,
+            "model.convolutions": 3,
+            "model.channels": 16,
+            "model.features": 24,
+            "model.groups": 3,
+            "model.expert_width": 32,
+            "model.width": 64,
+        },
+        "gpu": {**recipes.GPU, "train.lr": 5e-3},
+        "paper": {**_paper(lr=5e-3, batch_size=128), "data.size": 160, "train.weight_decay": 0.01},
+    },
+)
+COPINET = Solver(
+    name="copinet",
+    summary="A CNN that scores each option by its contrast with the others",
+    family=Family(
+        name="copinet",
+        revision=1,
+        settings=CoPINetSettings,
+        model="raven_solvers.baselines.copinet:CoPINet",
+    ),
+    presets={
+        "laptop": {**_LAPTOP, "model.channels": 16},
+        "gpu": recipes.GPU,
+        "paper": _paper(lr=1e-3, batch_size=32),
+    },
+)
+WREN = Solver(
+    name="wren",
+    summary="A relation network over pairs of panels",
+    family=Family(
+        name="wren", revision=1, settings=WReNSettings, model="raven_solvers.baselines.wren:WReN"
+    ),
+    presets={
+        "laptop": {
+            **_LAPTOP,
+            "model.convolutions": 2,
+            "model.channels": 8,
+            "model.width": 24,
+            "model.dropout": 0.0,
+            "model.rule_weight": 0.0,
+        },
+        "gpu": {**recipes.GPU, "train.lr": 3e-4, "model.rule_weight": 0.0},
+        "paper": _paper(lr=1e-4, batch_size=32),
+    },
+)
+OPTIONS_ONLY = Solver(
+    name="options-only",
+    summary="A control that never sees the context, and so measures the bias of the options",
+    family=Family(
+        name="options-only",
+        revision=1,
+        settings=OptionsOnlySettings,
+        model="raven_solvers.baselines.options_only:OptionsOnly",
+    ),
+    presets={
+        "laptop": {
+            **_LAPTOP,
+            "model.convolutions": 2,
+            "model.channels": 8,
+            "model.width": 32,
+            "train.steps": 600,
+            "train.augment": False,  # it would hide a bias in the objects' angles
+        },
+        "gpu": {**recipes.GPU, "train.augment": False},
+        "paper": _paper(lr=1e-3, batch_size=128),
+    },
+)
