@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from raven_data.problem import N_CONTEXT, N_OPTIONS
-from raven_solvers.baselines.layers import mlp
+from raven_solvers.baselines.layers import as_images, mlp
 from raven_solvers.baselines.settings import CoPINetSettings
 from raven_solvers.interface import Batch, Model, Moment, Panels, Scalar, Scores
 
@@ -43,7 +43,7 @@ class LineEncoder(nn.Module):
 
     def forward(self, panels: Panels) -> Float[Tensor, "batch line channel y x"]:
         """The two given rows, then a third for each option present; each plus its column."""
-        maps = _on_each(self.stem, panels[:, :, None])
+        maps = self.stem(as_images(panels)).unflatten(0, panels.shape[:2])
         encoded = []
         for lines, layer in zip((_ROWS, _COLUMNS), self.directions, strict=True):
             *given, start = (maps[:, line].sum(1, keepdim=True) for line in lines)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
@@ -14,6 +13,11 @@ def mlp(*widths: int) -> nn.Sequential:
     """Linear layers with a ReLU between them, and none at the end."""
     layers = [each for pair in pairwise(widths) for each in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
+
+
+def as_images(panels: Float[Tensor, "batch panel size size"]) -> Float[Tensor, "image 1 size size"]:
+    """With the channel last in memory, which the layers after it keep, and are quicker for."""
+    return panels.flatten(0, 1).unsqueeze(3).permute(0, 3, 1, 2)
 
 
 class PanelCNN(nn.Module):
@@ -37,5 +41,4 @@ class PanelCNN(nn.Module):
     def forward(
         self, panels: Float[Tensor, "batch panel size size"]
     ) -> Float[Tensor, "batch panel channel place"]:
-        maps = self.body(rearrange(panels, "batch panel y x -> (batch panel) 1 y x"))
-        return maps.flatten(2).unflatten(0, panels.shape[:2])
+        return self.body(as_images(panels)).flatten(2).unflatten(0, panels.shape[:2])

@@ -1,7 +1,6 @@
 """A control that never sees the context. Whatever it scores above chance, the options gave away."""
 
 import torch
-from torch import nn
 
 from raven_data.problem import N_CONTEXT
 from raven_solvers.baselines.layers import PanelCNN, mlp
