@@ -9,13 +9,18 @@ import torch
 from raven_data.prepared import Dataset
 from raven_data.problem import Split
 from raven_data.records import rule_labels
+from raven_platform.accepted import accepted_source
 from raven_platform.errors import InputError
+from raven_platform.study.plugins import is_plugin
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
 from raven_solvers.composing import NearestToComposed
 from raven_solvers.interface import Model
+from raven_solvers.plugins.loading import load_plugin
+from raven_solvers.plugins.source import PluginError
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import TrainSettings
+from raven_solvers.solver import Solver
 from raven_solvers.training import checkpoints
 from raven_solvers.training.loop import trained_model
 from raven_solvers.training.scoring import Answers, score
@@ -32,14 +37,33 @@ def find_run(workspace: Workspace, prefix: str) -> Row:
         raise InputError(
             f"run {runs[0]['run_id']} is {runs[0]['status']}; only complete runs are scored"
         )
+    _solver_of(runs[0], str(workspace.checkpoints))  # refuse a plug-in now, with its full path
     return runs[0]
+
+
+def _solver_of(run: Row, checkpoint_folder: str = "checkpoints") -> Solver:
+    name = run["solver"]
+    if not is_plugin(name):
+        return SOLVERS[name]
+    source = accepted_source(name, json.loads(run["config"])["revision"])
+    if source is None:
+        copy = f"{checkpoint_folder}/{run['run_id']}/{name}"
+        raise InputError(
+            f"run {run['run_id']} needs a version of {name} that you have not used on this "
+            f"machine, and code in a workspace is never run unasked. Read {copy}; if you trust "
+            "it, give it (or a local copy) to `platform list` once, and repeat this command"
+        )
+    try:
+        return load_plugin(source)
+    except PluginError as error:
+        raise InputError(f"run {run['run_id']}: {error}") from error
 
 
 def spec_of(run: Row) -> RunSpec:
     config = json.loads(run["config"])
     return RunSpec(
         solver=run["solver"],
-        model=SOLVERS[run["solver"]].family.settings(**config["model"]),
+        model=_solver_of(run).family.settings(**config["model"]),
         train=TrainSettings(**config["train"]),
         dataset=run["dataset"],
         size=config["data"]["size"],

@@ -15,6 +15,7 @@ from raven_platform.provenance import provenance
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
+from raven_solvers.plugins.loading import PluginFamily
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training.checkpoints import RunState
 from raven_solvers.training.loop import is_finished, train
@@ -49,6 +50,8 @@ class Job:
             return
         attempt = {**self._base_row(), **provenance(), "device": str(device), "error": None}
         try:
+            if team.leads:
+                self._store_source()
             for state in train(self.spec, self.data, self.workspace.checkpoints, device, team):
                 yield self._record(attempt, state) if team.leads else attempt
         except Exception as error:
@@ -61,6 +64,12 @@ class Job:
     def record_failure(self, message: str) -> Row:
         failure = {"status": "failed", "error": explained(message)}
         return self._settled_run() or self._put_run(self._base_row() | failure)
+
+    def _store_source(self) -> None:
+        """A plug-in's goes beside the weights, which mean nothing without it."""
+        if isinstance(family := self.spec.family, PluginFamily):
+            folder = self.workspace.checkpoints / self.spec.run_id
+            folder.write(family.source.name, family.source.text.encode())
 
     def _settled_run(self) -> Row | None:
         """Another study may be training the same run, and may get to its end first."""

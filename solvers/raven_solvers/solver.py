@@ -27,7 +27,9 @@ class Family:
     """One model class. Its solvers may share a first stage of training."""
 
     name: str
-    revision: int  # part of every run's name: raise it when the same settings would train otherwise
+    # Part of every run's name: raise it when the same settings would train otherwise. A plug-in's
+    # is a hash of its source.
+    revision: int | str
     settings: type[ModelSettings]
     model: str  # module:class
 

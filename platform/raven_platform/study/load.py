@@ -8,6 +8,7 @@ from raven_platform.errors import InputError, suggestion
 from raven_platform.study.document import find_study, read_document
 from raven_platform.study.layers import Entry, Layer, file_layers
 from raven_platform.study.parameters import read_space
+from raven_platform.study.plugins import check_plugin, is_plugin, read_plugin
 from raven_platform.study.sections import (
     ConfirmSettings,
     DataSettings,
@@ -57,7 +58,10 @@ def data_settings(options: Layer, profile: Profile = "laptop") -> DataSettings:
 
 
 def find_solver(entry: Entry) -> Solver:
+    """One of ours, or a plug-in, whose path is relative to any file that `entry.origin` names."""
     name = str(entry.value)
+    if is_plugin(name):
+        return read_plugin(entry)
     if name not in SOLVERS:
         raise InputError(f"{entry.origin}: unknown solver {name}; {suggestion(name, SOLVERS)}")
     return SOLVERS[name]
@@ -99,6 +103,7 @@ def _resolve(name: str, origin: str, profile: Profile, entries: Layer) -> Study:
         resources=ResourceSettings(**section(values, "resources")),
     )
     _check_corners(study, origin)
+    check_plugin(study)
     return study
 
 

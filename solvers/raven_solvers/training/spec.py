@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from raven_solvers.plugins.loading import LOADED
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import ModelSettings, TrainSettings
 from raven_solvers.solver import Family
@@ -25,7 +26,7 @@ class RunSpec:
 
     @property
     def family(self) -> Family:
-        return SOLVERS[self.solver].family
+        return LOADED.get(type(self.model)) or SOLVERS[self.solver].family
 
     @property
     def run_id(self) -> str:

@@ -1,0 +1,100 @@
+"""Make a solver of a plug-in's source.
+
+Its classes cannot be imported elsewhere. So its family and its settings are pickled as the source,
+and whichever process unpickles a study or a run loads the plug-in for itself.
+"""
+
+import copyreg
+from dataclasses import dataclass
+from functools import cache
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from raven_solvers import recipes
+from raven_solvers.plugins.source import PluginError, Source
+from raven_solvers.settings import ModelSettings
+from raven_solvers.solver import Family, Preset, Profile, Solver, without_model
+
+if TYPE_CHECKING:
+    from raven_solvers.interface import Model
+
+_PRESETS: dict[Profile, Preset] = {
+    "laptop": without_model(recipes.LAPTOP),
+    "gpu": without_model(recipes.GPU),
+    "paper": {},
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PluginFamily(Family):
+    source: Source
+
+    def build(self, settings: ModelSettings, size: int) -> "Model":
+        from raven_solvers.plugins.adapter import Adapter
+
+        return Adapter(super().build(settings, size), size)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _family, (self.source,)
+
+
+# Those loaded in this process, by their settings class.
+LOADED: dict[type[ModelSettings], PluginFamily] = {}
+
+
+@cache
+def load_plugin(source: Source) -> Solver:
+    module = source.executed()
+    settings = _settings_class(module, source)
+    _check_model_class(module, source)
+    family = LOADED[settings] = PluginFamily(
+        name="plug-in",
+        revision=source.revision,
+        settings=settings,
+        model=f"{module.__name__}:Model",
+        source=source,
+    )
+    copyreg.pickle(settings, lambda values: (_settings, (source, values.model_dump(mode="json"))))
+    summary = (module.__doc__ or "a plug-in").strip().partition("\n")[0]
+    return Solver(name=source.name, summary=summary, family=family, presets=_PRESETS)
+
+
+def _family(source: Source) -> Family:
+    return load_plugin(source).family
+
+
+def _settings(source: Source, values: dict[str, Any]) -> ModelSettings:
+    return _family(source).settings(**values)
+
+
+def _settings_class(module: ModuleType, source: Source) -> type[ModelSettings]:
+    settings = getattr(module, "Settings", None)
+    if not (
+        isinstance(settings, type)
+        and issubclass(settings, ModelSettings)
+        and settings.__module__ == module.__name__
+    ):
+        raise PluginError(
+            f"{source.name}: define `class Settings(ModelSettings)`, "
+            "after `from raven_solvers import ModelSettings`"
+        )
+    for name, field in settings.model_fields.items():
+        if field.default is not None and type(field.default) not in (bool, int, float, str):
+            raise PluginError(
+                f"{source.name}: Settings.{name} needs a default that is a bool, int, float, str "
+                "or None, as in `width: int = 32`"
+            )
+    with source.blamed("its default settings fail"):
+        settings()
+    return settings
+
+
+def _check_model_class(module: ModuleType, source: Source) -> None:
+    from torch import nn
+
+    model = getattr(module, "Model", None)
+    if not (isinstance(model, type) and issubclass(model, nn.Module)):
+        raise PluginError(
+            f"{source.name}: define `class Model(nn.Module)`, "
+            "with `__init__(self, settings, size)` and `forward(self, panels)`"
+        )
