@@ -17,12 +17,19 @@ PROFILES: tuple[Profile, ...] = get_args(Profile)
 Preset = Mapping[str, object]
 
 
+def without_model(preset: Preset) -> Preset:
+    """The data and training settings, which suit a model of any family."""
+    return {key: value for key, value in preset.items() if not key.startswith("model.")}
+
+
 @dataclass(frozen=True, kw_only=True)
 class Family:
     """One model class. Its solvers may share a first stage of training."""
 
     name: str
-    revision: int  # part of every run's name: raise it when the same settings would train otherwise
+    # Part of every run's name: raise it when the same settings would train otherwise. A plug-in's
+    # is a hash of its source.
+    revision: int | str
     settings: type[ModelSettings]
     model: str  # module:class
 
