@@ -1,52 +1,143 @@
 """The files of a study's report."""
 
+import base64
 import re
+import struct
+from importlib.resources import files
 
+from raven_reports.contents import Contents, Section
+from raven_reports.figures.chart import PNG_DPI, Chart
 from raven_reports.folder import Folder
+from raven_reports.macros import macros
+from raven_reports.notices import failure_lines, gaps
 from raven_reports.study import StudyRecord
-from raven_reports.tables import accuracy_table, candidates_table, chosen_settings, search_table
-from raven_reports.typeset import markdown_text, to_latex, to_markdown
+from raven_reports.tables.sweep import chosen_settings, search_table
+from raven_reports.typeset import Table
+from raven_reports.typeset.latex import latex_figure, latex_text, to_latex
+from raven_reports.typeset.markdown import markdown_text, to_markdown
+from raven_reports.typeset.spreadsheet import to_csv, trace
 
-_TRIALS_ON_A_PAGE = 30  # a LaTeX float cannot break
-
-
-def report_files(study: StudyRecord) -> dict[str, str]:
-    tables = {"accuracy": accuracy_table(study), "candidates": candidates_table(study)}
-    sections = [
-        f"# {markdown_text(study.row['study'])}\n",
-        f"Study {study.row['study_id']}, on {markdown_text(study.row['dataset'])}.\n",
-        *(f"## {name.title()}\n\n{to_markdown(table)}" for name, table in tables.items() if table),
-    ]
-    if settings := chosen_settings(study):
-        sections.append(
-            "\n".join(["## Chosen settings\n", *(f"    {each}" for each in settings), ""])
-        )
-    sections.append(f"## Search\n\n{to_markdown(search_table(study))}")
-    if failures := failure_lines(study):
-        sections.append(
-            "\n".join(["## Failures\n", *(f"- {markdown_text(each)}" for each in failures), ""])
-        )
-    tables["search"] = search_table(study, _TRIALS_ON_A_PAGE)
-    latex = {f"{name}.tex": to_latex(table) for name, table in tables.items() if table}
-    return {"report.md": "\n".join(sections), **latex}
-
-
-def failure_lines(study: StudyRecord) -> list[str]:
-    return [
-        f"{trial['phase']} trial {trial['number']} (run {trial['run_id']}): "
-        + study.error(trial).partition("\n")[0]
-        for trial in study.trials
-        if trial["state"] == "failed"
-    ]
+_TYPES = ("tex", "csv", "pdf", "png")  # of a section's files
+_SCREEN_DPI = 125  # at which a figure's lettering matches the page's
 
 
 def write_report(study: StudyRecord, out: Folder) -> Folder:
     """Into a folder of the study's own, which is returned."""
-    name = re.sub(r"[^\w-]+", "-", study.row["study"]).strip("-_")[:50] or "study"
-    folder = out / f"{name}-{study.row['study_id'][:8]}"
-    files = report_files(study)
-    for file_name, text in files.items():
-        folder.write(file_name, text.encode())
-    if "accuracy.tex" not in files:  # an earlier choice no longer stands
-        folder.delete("accuracy.tex")
+    return write_contents(Contents(study), out)
+
+
+def write_contents(contents: Contents, out: Folder) -> Folder:
+    name = re.sub(r"[^\w-]+", "-", contents.name).strip("-_")[:50] or "study"
+    folder = out / f"{name}-{contents.study.row['study_id'][:8]}"
+    written = report_files(contents)
+    for file_name, content in written.items():
+        folder.write(file_name, content)
+    possible = {f"{section.name}.{kind}" for section in contents.sections for kind in _TYPES}
+    for file_name in possible.intersection(folder.names()) - set(written):  # no longer stands
+        folder.delete(file_name)
     return folder
+
+
+def summary_files(study: StudyRecord) -> dict[str, str]:
+    """The part of a report that is cheap enough to rebuild while the study runs."""
+    contents = Contents(study)
+    sections = [each for each in contents.sections if each.is_cheap and each.content]
+    return {"report.md": _markdown(contents, sections, []), **_latex(contents, sections)}
+
+
+def report_files(contents: Contents) -> dict[str, bytes]:
+    sections = [each for each in contents.sections if each.content]
+    tables = {x.name: x.content for x in sections if isinstance(x.content, Table)}
+    if "search" in tables:  # a page holds only the best trials
+        tables["search"] = search_table(contents.experiment)
+    pictures = {
+        f"{each.name}.{kind}": picture
+        for each in sections
+        if isinstance(each.content, Chart)
+        for kind, picture in each.content.render().items()
+    }
+    texts = {
+        "report.md": _markdown(contents, sections, contents.warnings),
+        "report.html": _page(contents, sections, pictures),
+        "report.tex": _document(contents, sections),
+        "macros.tex": macros(contents.experiment, contents.effects),
+        "cells.csv": trace(tables),
+        **_latex(contents, sections),
+        **{f"{name}.csv": to_csv(table) for name, table in tables.items()},
+    }
+    return {name: text.encode() for name, text in texts.items()} | pictures
+
+
+def _latex(contents: Contents, sections: list[Section]) -> dict[str, str]:
+    floats = {}
+    for each in sections:
+        if isinstance(each.content, Table):
+            floats[f"{each.name}.tex"] = to_latex(each.content, contents.label(each))
+        elif each.content:
+            caption, label = each.content.caption, contents.label(each)
+            floats[f"{each.name}.tex"] = latex_figure(f"{each.name}.pdf", caption, label)
+    return floats
+
+
+def _document(contents: Contents, sections: list[Section]) -> str:
+    lines = [
+        r"\documentclass{article}",
+        r"\usepackage[margin=1in]{geometry}",
+        r"\usepackage{booktabs,graphicx}",
+        r"\input{macros}",
+        r"\begin{document}",
+        rf"\section*{{{latex_text(contents.name)}}}",
+        latex_text(contents.summary),
+        *(rf"\input{{{each.name}}}" for each in sections),
+        r"\end{document}",
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _markdown(contents: Contents, sections: list[Section], warnings: list[str]) -> str:
+    def items(lines: list[str]) -> str:
+        return "\n".join(f"- {markdown_text(line)}" for line in lines)
+
+    def code(lines: list[str]) -> str:
+        return "\n".join(f"    {part}" for line in lines for part in line.splitlines())
+
+    parts = {
+        "Missing": "\n\n".join(
+            f"{text}\n\n{code([command])}" for text, command in gaps(contents.experiment)
+        ),
+        "Warnings": items(warnings),
+    }
+    for each in sections:
+        if isinstance(each.content, Table):
+            parts[each.title] = to_markdown(each.content)
+        elif each.content:
+            parts[each.title] = (
+                f"![{each.title}]({each.name}.png)\n\n{markdown_text(each.content.caption)}"
+            )
+    parts["Chosen settings"] = code(chosen_settings(contents.study))
+    parts["Failures"] = items(failure_lines(contents.experiment))
+    body = (f"## {title}\n\n{text.rstrip()}" for title, text in parts.items() if text)
+    head = [f"# {markdown_text(contents.name)}", markdown_text(contents.summary)]
+    return "\n\n".join([*head, *body]) + "\n"
+
+
+def _page(contents: Contents, sections: list[Section], pictures: dict[str, bytes]) -> str:
+    import jinja2
+
+    def picture(section: Section) -> dict[str, object]:
+        png = pictures[f"{section.name}.png"]
+        (width,) = struct.unpack(">I", png[16:20])
+        return {"data": base64.b64encode(png).decode(), "width": width * _SCREEN_DPI // PNG_DPI}
+
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    template = (files("raven_reports") / "page.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        contents=contents,
+        sections=sections,
+        pictures={each.name: picture(each) for each in sections if isinstance(each.content, Chart)},
+        gaps=gaps(contents.experiment),
+        failures=failure_lines(contents.experiment),
+        chosen=chosen_settings(contents.study),
+    )

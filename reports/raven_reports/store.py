@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,10 +23,10 @@ class Results:
 
     def exists(self) -> bool:
         """Whether there are tables here. Those of a newer format are refused."""
-        return any([self._read(table, _EMPTY) is not None for table in SCHEMAS])  # noqa: C419
+        return any([self.read(table, _EMPTY) is not None for table in SCHEMAS])  # noqa: C419
 
     def create(self) -> None:
-        for table in [table for table in SCHEMAS if self._read(table, _EMPTY) is None]:
+        for table in [table for table in SCHEMAS if self.read(table, _EMPTY) is None]:
             self.put(table, _EMPTY, [])
 
     def put(self, table: TableName, key: str, rows: Iterable[Row]) -> None:
@@ -36,39 +35,54 @@ class Results:
         (self.folder / table).write(key + _SUFFIX, sink.getvalue().to_pybytes())
 
     def get(self, table: TableName, key: str) -> list[Row]:
-        return self._read(table, key) or []
+        stored = self.read(table, key)
+        return [] if stored is None else list(stored.to_pylist())
 
     def one(self, table: TableName, key: str) -> Row | None:
         return next(iter(self.get(table, key)), None)
 
-    def rows(self, table: TableName, prefix: str | tuple[str, ...] = "") -> list[Row]:
-        """The rows of every key that starts with `prefix`, in the order of their keys."""
-        keys = [
+    def keys(self, table: TableName, prefix: str | tuple[str, ...] = "") -> list[str]:
+        """Those that start with `prefix`, in order."""
+        prefixes = {prefix} if isinstance(prefix, str) else set(prefix)
+        lengths = set(map(len, prefixes))  # str.startswith would try thousands of them in turn
+        return [
             name.removesuffix(_SUFFIX)
             for name in (self.folder / table).names()
-            if name.startswith(prefix) and name.endswith(_SUFFIX)
+            if name.endswith(_SUFFIX) and any(name[:length] in prefixes for length in lengths)
         ]
-        with ThreadPoolExecutor(1 if self.folder.is_local else _N_REQUESTS) as pool:
-            return list(chain.from_iterable(pool.map(partial(self.get, table), keys)))
 
-    def _read(
-        self, table: TableName, key: str, unreadable: bytes | None = None
-    ) -> list[Row] | None:
+    def rows(self, table: TableName, prefix: str | tuple[str, ...] = "") -> list[Row]:
+        """The rows of every key that starts with `prefix`, in the order of their keys."""
+        return self.gather(table, self.keys(table, prefix))
+
+    def gather(self, table: TableName, keys: Iterable[str]) -> list[Row]:
+        get = partial(self.get, table)
+        with ThreadPoolExecutor(_N_REQUESTS) as pool:
+            files = map(get, keys) if self.folder.is_local else pool.map(get, keys)
+            return [row for rows in files for row in rows]
+
+    def read(
+        self,
+        table: TableName,
+        key: str,
+        columns: list[str] | None = None,
+        unreadable: bytes | None = None,
+    ) -> pa.Table | None:
+        """One key's rows in Arrow's form, or None if it has no file."""
         content = (self.folder / table).read(key + _SUFFIX)
         if content is None:
             return None
         path = self.folder / table / (key + _SUFFIX)
         try:
-            stored = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+            stored = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
             version = int((stored.schema.metadata or {})[VERSION_KEY])
         except (pa.ArrowException, OSError, KeyError) as error:
             if content != unreadable:  # an object that is replaced while it is read comes cut short
-                return self._read(table, key, content)
+                return self.read(table, key, columns, content)
             raise StorageError(f"{path} is damaged, or is not ours; move it away") from error
         if version > FORMAT_VERSION:
             raise StorageError(
                 f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}; "
                 "upgrade raven-platform"
             )
-        rows: list[Row] = stored.to_pylist()
-        return rows
+        return stored

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from raven_reports.report import report_files
+from raven_reports.experiment import Experiment, variant_of
+from raven_reports.report import summary_files
 from raven_reports.schema import Row
 from raven_reports.study import StudyRecord
 from raven_solvers.training.spec import content_name
@@ -41,49 +42,77 @@ class Entry:
 
 def study_entry(study: StudyRecord) -> Entry:
     declared, row = study.declaration, study.row
-    chosen = study.arms().get(row["chosen_arm"], [])
-    tested = {each["run_id"] for each in study.test_scorings()}
-    complete = [trial for trial in chosen if trial["state"] == "complete"]
-    states = {trial["state"] for trial in study.trials}
-    if states == {"failed"}:
-        status = "FAILED"
+    experiment = Experiment(study)
+    if study.is_ablation:  # its arms and its reference may change, so they are no parameters
+        params = {"kind": "ablation", "profile": declared["profile"]}
+        tags = {"reference": declared["reference"]}
     else:
-        ended = (
-            complete
-            and "running" not in states
-            and all(each["run_id"] in tested for each in complete)
-        )
-        status = "FINISHED" if ended else "RUNNING"
+        params = {"solver": declared["solver"], "dataset": row["dataset"], **declared["fixed"]}
+        tags = {"chosen": row["chosen_arm"] or ""}
     times = [row["created"], *(run["updated"] for run in study.runs.values())]
     return Entry(
         key=f"{row['study_id']}/{row['created'].timestamp():.3f}",
-        name=f"{row['study']} ({row['dataset'].partition('@')[0]}, {declared['profile']})",
-        status=status,
+        name=f"{row['study']} ({variant_of(row['dataset'])}, {declared['profile']})",
+        status=_study_status(experiment),
         started=row["created"],
         updated=max(times),
-        params={"solver": declared["solver"], "dataset": row["dataset"], **declared["fixed"]},
-        tags={"study_id": row["study_id"], "chosen": row["chosen_arm"] or ""},
+        params=params,
+        tags={"study_id": row["study_id"], **tags},
         scores=[],
-        files=report_files(study) | {"declaration.json": json.dumps(declared, indent=2)},
+        files=summary_files(study) | {"declaration.json": json.dumps(declared, indent=2)},
     )
 
 
+def _study_status(experiment: Experiment) -> str:
+    study = experiment.study
+    trials = experiment.trials() if study.is_ablation else study.trials
+    states = {trial["state"] for trial in trials}
+    if states == {"failed"}:
+        return "FAILED"
+    scores = [group.score() for group in experiment.groups()]
+    tested = any(each.n for each in scores) and not any(each.n_missing for each in scores)
+    return "FINISHED" if tested and "running" not in states else "RUNNING"
+
+
 def trial_entries(study: StudyRecord, parent: Entry) -> Iterator[Entry]:
+    evaluations = study.evaluations(study.trials)
     for trial in study.trials:
         if run := study.runs.get(trial["run_id"]):
-            searching = trial["phase"] == "search"
-            entry = run_entry(
-                run, [each for each in study.evaluations if each["run_id"] == run["run_id"]]
-            )
+            entry = run_entry(run, evaluations[run["run_id"]])
+            tags = {name: trial[name] for name in ("study_id", "phase", "state")}
+            key = f"{parent.key}/{trial['phase']}/{trial['number']}"
+            name, transfer = f"trial {trial['number']}", []
+            if trial["phase"] == "confirm":
+                name = f"confirm {trial['arm']}, seed {trial['seed']}"
+            elif trial["phase"] == "ablate":
+                params = json.loads(trial["params"])
+                where = [params["dataset"], *params["layouts"] * (len(params["layouts"]) == 1)]
+                name = f"{trial['arm']} on {', '.join(where)}, seed {trial['seed']}"
+                key += f"/{run['run_id']}"  # another run would have other parameters
+                tags |= {"arm": trial["arm"], "scored_on": params["test"]}
+                if params["test"] != run["dataset"]:
+                    transfer = _scores("transfer", params["test"], evaluations[run["run_id"]])
             yield replace(
                 entry,
-                key=f"{parent.key}/{trial['phase']}/{trial['number']}",
-                name=f"trial {trial['number']}"
-                if searching
-                else f"confirm {trial['arm']}, seed {trial['seed']}",
+                key=key,
+                name=name,
                 status=_STATUS[trial["state"]],
-                tags=entry.tags | {name: trial[name] for name in ("study_id", "phase", "state")},
+                tags=entry.tags | tags,
+                scores=entry.scores + transfer,
             )
+
+
+def _scores(prefix: str, dataset: str, evaluations: list[Row]) -> list[Row]:
+    return [
+        {
+            "name": f"{prefix}/{each['split']}/{each['layout']}",
+            "value": each["correct"] / each["n"],
+            "step": each["step"],
+            "time": each["time"],
+        }
+        for each in evaluations
+        if each["dataset"] == dataset
+    ]
 
 
 def run_entry(run: Row, evaluations: list[Row]) -> Entry:
@@ -93,16 +122,6 @@ def run_entry(run: Row, evaluations: list[Row]) -> Entry:
         for part in ("model", "train")
         for name, value in config[part].items()
     }
-    scores = [
-        {
-            "name": f"final/{each['split']}/{each['layout']}",
-            "value": each["correct"] / each["n"],
-            "step": each["step"],
-            "time": each["time"],
-        }
-        for each in evaluations
-        if each["dataset"] == run["dataset"]
-    ]
     return Entry(
         key=f"{run['run_id']}/{run['started'].timestamp():.3f}",
         name=f"{run['solver']}, seed {run['seed']}",
@@ -111,6 +130,6 @@ def run_entry(run: Row, evaluations: list[Row]) -> Entry:
         updated=run["updated"],
         params={name: run[name] for name in ("solver", "dataset", "seed")} | settings,
         tags={"run_id": run["run_id"], "error": (run["error"] or "").partition("\n")[0][:1000]},
-        scores=scores,
+        scores=_scores("final", run["dataset"], evaluations),
         run_id=run["run_id"],
     )

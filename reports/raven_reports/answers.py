@@ -1,0 +1,79 @@
+"""The stored predictions, as arrays: which problems each run got right, and their rules."""
+
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from raven_reports.experiment import Group
+from raven_reports.store import Results
+
+Mask = NDArray[np.bool_]
+
+
+class Sheet(NamedTuple):
+    """One run's answers on one layout, in the order of the problems."""
+
+    problems: NDArray[np.int64]
+    correct: Mask
+
+
+class Answers:
+    def __init__(self, results: Results) -> None:
+        self._results = results
+        self._sheets = cache(self._read_sheets)
+        self._rules: dict[tuple[str, str, str], dict[str, Mask]] = {}
+
+    def sheet(self, group: Group, seed: int, layout: str) -> Sheet | None:
+        """The splits that count, end to end. None unless all their predictions are stored."""
+        rows = group.scoring(seed, layout)
+        found = [self._sheets(_key(row)).get(layout) for row in rows]
+        sheets = [each for each in found if each is not None]
+        if not rows or len(sheets) < len(rows):
+            return None
+        return Sheet(*map(np.concatenate, zip(*sheets, strict=True)))
+
+    def by_rule(self, group: Group, seed: int) -> list[tuple[Mask, dict[str, Mask]]]:
+        """For each layout and split: the right answers, and the problems with each rule label."""
+        parts = []
+        for layout in group.benchmark.layouts:
+            if self.sheet(group, seed, layout) is None:
+                return []
+            for row in group.scoring(seed, layout):
+                problems = (row["dataset"], row["split"], layout)
+                if problems not in self._rules:  # every run stores the same labels
+                    self._rules[problems] = self._read_rules(_key(row), layout)
+                parts.append((self._sheets(_key(row))[layout].correct, self._rules[problems]))
+        return parts
+
+    def _read_sheets(self, key: str) -> dict[str, Sheet]:
+        return {
+            layout: Sheet(*(rows[name].to_numpy() for name in ("problem", "correct")))
+            for layout, rows in self._by_layout(key, "correct").items()
+        }
+
+    def _read_rules(self, key: str, layout: str) -> dict[str, Mask]:
+        rules = self._by_layout(key, "rules")[layout]["rules"].to_pylist()
+        masks: dict[str, Mask] = defaultdict(lambda: np.zeros(len(rules), bool))
+        for index, labels in enumerate(rules):
+            for label in labels or ():
+                masks[label][index] = True
+        return dict(masks)
+
+    def _by_layout(self, key: str, column: str) -> dict[str, pa.Table]:
+        import pyarrow.compute as pc
+
+        stored = self._results.read("predictions", key, ["layout", "problem", column])
+        if stored is None:
+            return {}
+        return {
+            layout: stored.filter(pc.equal(stored["layout"], layout)).sort_by("problem")
+            for layout in stored["layout"].unique().to_pylist()
+        }
+
+
+def _key(scoring: dict[str, str]) -> str:
+    return f"{scoring['run_id']}-{scoring['dataset'].rpartition('@')[2]}-{scoring['split']}"

@@ -1,0 +1,94 @@
+"""Learning curves, with a band over the seeds."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from raven_reports.experiment import Experiment
+from raven_reports.figures.chart import Chart, label, legend, line_style, panels
+from raven_reports.schema import Row
+from raven_reports.study import run_ids
+from raven_reports.wording import arm_name, labels_note, marked, scope
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Curve = dict[int, float]  # validation accuracy by step
+
+
+def curves_chart(experiment: Experiment) -> Chart | None:
+    study = experiment.study
+
+    @cache
+    def curve(run_id: str) -> Curve:
+        stored = study.results.read("metrics", run_id, ["step", "name", "value"])
+        rows = [] if stored is None else stored.to_pylist()
+        return {row["step"]: row["value"] for row in rows if row["name"] == "val/accuracy"}
+
+    def band(trials: Iterable[Row]) -> np.ndarray:
+        """Rows of step, mean and standard deviation. A seed's models are averaged first."""
+        by_seed: dict[int, list[Curve]] = defaultdict(list)
+        for trial in trials:
+            if trial["state"] == "complete" and curve(trial["run_id"]):
+                by_seed[trial["seed"]].append(curve(trial["run_id"]))
+        curves = [each for models in by_seed.values() for each in models]
+        points = []
+        for step in sorted(
+            step for first in curves[:1] for step in first if all(step in x for x in curves)
+        ):
+            values = [100 * np.mean([each[step] for each in models]) for models in by_seed.values()]
+            points.append((step, np.mean(values), np.std(values, ddof=1) if values[1:] else 0))
+        return np.array(points)
+
+    lines = {
+        title: {name: band(trials) for name, trials in arms.items()}
+        for title, arms in _panels(experiment).items()
+    }
+    lines = {title: bands for title, bands in lines.items() if any(map(len, bands.values()))}
+    if not lines:
+        return None
+
+    def draw(figure: "Figure") -> None:
+        handles = {}
+        for axes, title in zip(
+            panels(figure, len(lines), "Validation accuracy (%)"), lines, strict=True
+        ):
+            for index, (name, points) in enumerate(lines[title].items()):
+                if len(points):
+                    steps, mean, sd = points.T
+                    style = line_style(index)
+                    (handles[name],) = axes.plot(steps, mean, marker="o", markersize=2, **style)
+                    low, high = (mean - sd).clip(0), (mean + sd).clip(max=100)
+                    axes.fill_between(
+                        steps, low, high, color=style["color"], alpha=0.15, linewidth=0
+                    )
+            axes.set(xlabel="Step", title=label(title, 26) * (len(lines) > 1))
+            axes.set_xlim(left=0)
+            axes.locator_params("x", nbins=4, integer=True)
+        legend(figure, handles)
+
+    caption = (
+        f"Learning curves {scope(experiment)}: the mean over the complete seeds, in a band of one "
+        "standard deviation."
+    )
+    return Chart(" ".join([caption, *labels_note(experiment.labels())]), draw)
+
+
+def _panels(experiment: Experiment) -> dict[str, dict[str, list[Row]]]:
+    """The trials of each line in each panel."""
+    study = experiment.study
+    if not study.is_ablation:
+        return {
+            "": {marked(arm, study.labels(trials)): trials for arm, trials in study.arms().items()}
+        }
+    by_runs: dict[tuple[str, ...], tuple[str, dict[str, list[Row]]]] = {}
+    for each in experiment.benchmarks:
+        arms = {
+            arm_name(experiment, arm): experiment.group(arm, each).trials for arm in experiment.arms
+        }
+        runs = tuple(run_ids(trial for trials in arms.values() for trial in trials))
+        by_runs.setdefault(runs, (each.name, arms))  # datasets that differ in test share a panel
+    return dict(by_runs.values())

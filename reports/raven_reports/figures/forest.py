@@ -1,0 +1,60 @@
+"""A forest plot of the arms' differences from the reference."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from raven_reports.effects import Effect
+from raven_reports.experiment import Experiment, Group
+from raven_reports.figures.chart import COLOURS, GREY, Chart, label, legend
+from raven_reports.wording import arm_name, labels_note, scope
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LOOKS = {"better": (COLOURS[0], "o"), "worse": (COLOURS[1], "s"), "inconclusive": (GREY, "D")}
+_MOST_INCHES = 7.5
+
+
+def forest_chart(experiment: Experiment, effects: Mapping[Group, Effect]) -> Chart | None:
+    if not effects:
+        return None
+    lines: list[tuple[str, Group | None]] = []  # a heading has no group
+    for benchmark in experiment.benchmarks:
+        lines += [(benchmark.name, None)] * (len(experiment.benchmarks) > 1)
+        lines += [
+            (arm_name(experiment, arm), experiment.group(arm, benchmark))
+            for arm in experiment.arms
+            if arm is not experiment.reference
+        ]
+
+    def draw(figure: "Figure") -> None:
+        names = [label(name, 44) for name, _ in lines]
+        height = 0.08 + 0.12 * max(name.count("\n") + 1 for name in names)
+        shrinking = min(1, _MOST_INCHES / (height * len(lines)))
+        figure.set_size_inches(5.5, 0.6 + shrinking * height * len(lines))
+        axes = figure.subplots()
+        axes.axvline(0, color="black", linewidth=0.7)
+        handles = {}
+        for y, (_, group) in enumerate(lines):
+            if effect := group and effects.get(group):
+                colour, marker = _LOOKS[effect.verdict]
+                if effect.difference:
+                    axes.plot([100 * x for x in effect.difference.interval], [y, y], color=colour)
+                (handles[effect.verdict],) = axes.plot(100 * effect.mean, y, marker, color=colour)
+        axes.set_yticks(range(len(lines)), names, fontsize=min(8, 11 * shrinking))
+        for text, (_, group) in zip(axes.get_yticklabels(), lines, strict=True):
+            text.set_fontweight("normal" if group else "bold")
+        axes.set_ylim(len(lines) - 0.4, -0.6)
+        axes.set_xlabel(
+            label(f"Test accuracy minus that of {experiment.reference.name} (points)", 54)
+        )
+        axes.grid(False, axis="y")
+        axes.tick_params("y", length=0)
+        axes.spines["left"].set_visible(False)
+        legend(figure, {name: handles[name] for name in _LOOKS if name in handles})
+
+    caption = (
+        f"Paired differences {scope(experiment)}, with 95% intervals over seeds and test problems. "
+        "The verdicts follow Holm's correction, and the intervals do not."
+    )
+    return Chart(" ".join([caption, *labels_note(experiment.labels())]), draw)

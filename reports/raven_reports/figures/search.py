@@ -1,0 +1,147 @@
+"""Figures of a search: which settings mattered, how each fared, and what the budget bought."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+from raven_reports.experiment import Experiment
+from raven_reports.figures.chart import COLOURS, GREY, Chart, legend, line_style, panels
+from raven_reports.tuning import best_by_budget, best_params, edges, ended_trials, importance
+from raven_reports.wording import (
+    arm_name,
+    counted,
+    heading,
+    labels_note,
+    magnitude,
+    scope,
+    setting_text,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+def importance_chart(experiment: Experiment) -> Chart | None:
+    shares = sorted(importance(experiment.study).items(), key=lambda each: -each[1])
+    if not shares:
+        return None
+
+    def draw(figure: "Figure") -> None:
+        figure.set_size_inches(4.5, 0.6 + 0.24 * len(shares))
+        axes = figure.subplots()
+        bars = axes.barh(range(len(shares)), [100 * x for _, x in shares], 0.65, color=COLOURS[0])
+        axes.bar_label(bars, fmt="%.0f", padding=3)
+        axes.set_yticks(range(len(shares)), [heading(key) for key, _ in shares])
+        axes.set(xlim=(0, 100), xlabel="Variance of the trials' ranks explained (%)")
+        axes.invert_yaxis()
+        axes.grid(False, axis="y")
+
+    n_trials = len(ended_trials(experiment.study))
+    return Chart(
+        f"The importance of each setting on its own, over {counted(n_trials, 'trial')} "
+        f"{scope(experiment)}. It describes this search, whose draws are not independent"
+        f"{', and with so few trials it is mostly chance' * (n_trials < 20)}.",
+        draw,
+    )
+
+
+def slices_chart(experiment: Experiment) -> Chart | None:
+    study = experiment.study
+    space, best = study.declaration["space"], best_params(study)
+    trials = [
+        (trial, json.loads(trial["params"]))
+        for trial in ended_trials(study)
+        if trial["state"] != "failed" and trial["value"] is not None
+    ]
+    if not trials or not space:
+        return None
+    looks: dict[str, dict[str, Any]] = {
+        "pruned": {"color": GREY, "markerfacecolor": "none"},
+        "complete": {"color": COLOURS[0]},
+    }
+
+    def draw(figure: "Figure") -> None:
+        handles = {}
+        for axes, key in zip(
+            panels(figure, len(space), "Validation accuracy (%)"), space, strict=True
+        ):
+            tried = [(trial, params[key]) for trial, params in trials if key in params]
+            places = _horizontal_axis(axes, space[key], [value for _, value in tried])
+            for state, look in looks.items():
+                shown = [
+                    (places.get(x, x), 100 * each["value"])
+                    for each, x in tried
+                    if each["state"] == state
+                ]
+                if shown:
+                    size = 4 if len(trials) < 100 else 2
+                    (handles[state],) = axes.plot(
+                        *zip(*shown, strict=True), "o", markersize=size, **look
+                    )
+            if key in best:
+                place = places.get(best[key], best[key])
+                handles["best"] = axes.axvline(place, color=COLOURS[1], linewidth=0.8, zorder=1)
+            axes.set_xlabel(heading(key) + "\n(best at the edge)" * (key in edges(study)))
+        legend(figure, handles)
+
+    return Chart(
+        f"Each search trial against each setting, {scope(experiment)}. A pruned trial is shown at "
+        "the accuracy that it had when it was stopped.",
+        draw,
+    )
+
+
+def _horizontal_axis(axes: "Axes", declared: dict[str, Any], tried: list[Any]) -> dict[Any, int]:
+    """Spans what was declared and what was tried. Returns the place of each choice."""
+    if "choices" in declared:
+        choices = list(dict.fromkeys([*declared["choices"], *tried]))
+        names = [setting_text(each) for each in choices]
+        slanted = {"rotation": 35, "ha": "right"} if len("".join(names)) > 14 else {}
+        axes.set_xticks(range(len(names)), names, minor=False, **slanted)
+        axes.set_xlim(-0.5, len(names) - 0.5)
+        return {choice: place for place, choice in enumerate(choices)}
+    low, high = (
+        min(declared["low"], *tried, declared["high"]),
+        max(declared["high"], *tried, declared["low"]),
+    )
+    is_log = declared["log"] and low > 0
+    axes.set_xscale("log" if is_log else "linear")
+    middle = float(f"{(low * high) ** 0.5 if is_log else (low + high) / 2:.2g}")
+    ticks = [low, *[middle] * (low < middle < high), high]
+    axes.set_xticks(ticks, [f"{each:.3g}" if each < 1000 else f"{each:.0f}" for each in ticks])
+    axes.minorticks_off()
+    axes.update_datalim([(low, 0), (high, 0)], updatey=False)
+    return {}
+
+
+def budget_chart(experiment: Experiment) -> Chart | None:
+    found = experiment.searches()
+    one_each = len({arm for arm, _ in found}) == len(found)
+    lines = {}
+    for arm, sweep in found:
+        name = arm_name(experiment, arm)
+        if points := best_by_budget(sweep):
+            lines[name if one_each else f"{name}, sweep {sweep.row['study_id'][:8]}"] = points
+    if not lines:
+        return None
+
+    def draw(figure: "Figure") -> None:
+        (axes,) = panels(figure, 1, "Best validation accuracy (%)")
+        handles = {}
+        for index, (name, points) in enumerate(lines.items()):
+            steps, best = [x for x, _ in points], [100 * y for _, y in points]
+            marker = "o" if len(points) < 60 else ""
+            (handles[name],) = axes.step(
+                steps, best, marker, where="post", markersize=2.5, **line_style(index)
+            )
+        axes.set_xlabel("Training steps spent on the search")
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_formatter(lambda value, _: magnitude(value))
+        if experiment.study.is_ablation:
+            legend(figure, handles)
+
+    caption = (
+        f"The best complete trial so far against the search's budget, {scope(experiment)}. "
+        "It shows the course that each search took, on one seed."
+    )
+    return Chart(" ".join([caption, *labels_note(experiment.labels())]), draw)

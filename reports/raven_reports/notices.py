@@ -1,0 +1,86 @@
+"""What a reader must know before trusting the tables: gaps, failures and mixed provenance."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from raven_reports.effects import Effect
+from raven_reports.experiment import Experiment, Group
+from raven_reports.tuning import edge_warnings
+from raven_reports.wording import counted
+
+_ALL_LAYOUTS = ("johnny-1", "johnny-2", "alans-layouts")  # the forms with RAVEN's seven
+_N_LAYOUTS = 7
+
+
+def gaps(experiment: Experiment) -> list[tuple[str, str]]:
+    """What is lacking, each with the command that fills it."""
+    declared = experiment.study.declaration
+    if not experiment.study.is_ablation:
+        return []
+    scores = [group.score() for group in experiment.groups()]
+    lacking = {
+        "missing": sum(each.n_missing for each in scores),
+        "failed": sum(each.n_failed for each in scores),
+    }
+    found = []
+    if counts := " and ".join(f"{count} {what}" for what, count in lacking.items() if count):
+        total = counted(len(scores) * len(experiment.seeds), "result")
+        again = " A run that diverged is not tried again." * bool(lacking["failed"])
+        text = f"Of {total}, one for each arm, dataset and seed: {counts}.{again} To run the rest:"
+        found.append((text, declared["command"]))
+    if declared["table"] in _ALL_LAYOUTS and any(
+        len(x.layouts) < _N_LAYOUTS for x in experiment.benchmarks
+    ):
+        text = "The published table has layouts that this study leaves out. To run all seven:"
+        found.append((text, f"{declared['command']} --layout all"))
+    return found
+
+
+def failure_lines(experiment: Experiment) -> list[str]:
+    study = experiment.study
+    return [
+        (
+            f"{trial['arm']} on {trial['dataset']}, seed {trial['seed']}"
+            if study.is_ablation
+            else f"{trial['phase']} trial {trial['number']}"
+        )
+        + f" (run {trial['run_id']}): "
+        + study.error(trial).partition("\n")[0]
+        for trial in (experiment.trials() if study.is_ablation else study.trials)
+        if trial["state"] == "failed"
+    ]
+
+
+def warnings(experiment: Experiment, effects: Mapping[Group, Effect] | None = None) -> list[str]:
+    sweeps = {sweep.row["study_id"]: sweep for _, sweep in experiment.searches()}
+    found = [each for sweep in sweeps.values() for each in edge_warnings(sweep)]
+    code = Counter(
+        " ".join([run["version"], *filter(None, [(run["commit"] or "")[:8]])])
+        for run in experiment.runs(experiment.trials())
+        if run["version"]
+    )
+    if len(code) > 1:
+        versions = ", ".join(f"{name} ({counted(code[name], 'run')})" for name in sorted(code))
+        found.append(f"The runs were trained with different versions of the code: {versions}.")
+    for benchmark in experiment.benchmarks:
+        tested = defaultdict(set)
+        for arm in experiment.arms:
+            for (_, layout), trial in experiment.group(arm, benchmark).slots.items():
+                tested[layout].add(trial["test"])
+        if mixed := sorted({each for ids in tested.values() if len(ids) > 1 for each in ids}):
+            found.append(
+                f"The runs of {benchmark.name} were scored on different data: {', '.join(mixed)}."
+            )
+    if effects is not None:
+        found += [
+            f"Not every seed of {group.arm.name} on {group.benchmark.name} is compared: "
+            "predictions are absent, or are of other problems than the reference's."
+            for group in experiment.groups()
+            if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
+        ]
+    return found
+
+
+def _n_pairs(experiment: Experiment, group: Group) -> int:
+    reference = experiment.group(experiment.reference, group.benchmark)
+    return 0 if group is reference else len({*group.score().by_seed} & {*reference.score().by_seed})

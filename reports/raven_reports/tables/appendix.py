@@ -1,0 +1,254 @@
+"""What each arm is, what it cost, how it was tuned, and how often test was looked at."""
+
+import statistics
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from raven_reports.experiment import Arm, Experiment, variant_of
+from raven_reports.schema import Row
+from raven_reports.study import StudyRecord, run_ids
+from raven_reports.tables.cells import count_cell
+from raven_reports.tuning import best_params, edges, range_text
+from raven_reports.typeset import Cell, Number, Table
+from raven_reports.typeset.table import stacked
+from raven_reports.wording import (
+    arm_name,
+    counted,
+    heading,
+    labels_note,
+    marked,
+    scope,
+    setting_text,
+)
+
+_TUNING = {None: "fixed", "sweep": "from a sweep", "retuned": "retuned"}
+
+
+def _settings_text(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{heading(key)}={setting_text(value)}" for key, value in settings.items())
+
+
+def arms_table(experiment: Experiment) -> Table:
+    def row(arm: Arm) -> list[str]:
+        tuned = dict.fromkeys(_settings_text(each["settings"]) for each in experiment.trials(arm))
+        return [
+            arm_name(experiment, arm),
+            arm.solver,
+            _settings_text(arm.changes),
+            _TUNING[arm.tuning],
+            "; ".join(filter(None, tuned)),
+        ]
+
+    table = Table(
+        caption=f"The arms, {scope(experiment)}. The reference is {experiment.reference.name}.",
+        header=["Arm", "Solver", "Changes", "Settings", "Tuned values"],
+        rows=[row(arm) for arm in experiment.arms],
+        n_text_columns=5,
+        notes=labels_note(experiment.labels()),
+    )
+    columns = zip(table.header, *table.rows, strict=True)
+    return table.without(*(name for name, *cells in columns if not any(cells)))
+
+
+def cost_table(experiment: Experiment) -> Table | None:
+    runs = {
+        arm: experiment.runs(each for each in experiment.trials(arm) if each["state"] == "complete")
+        for arm in experiment.arms
+    }
+    longest = max((_seconds(run) for each in runs.values() for run in each), default=None)
+    if longest is None:
+        return None
+    unit, length = ("s", 1) if longest < 600 else ("min", 60) if longest < 36_000 else ("h", 3600)
+
+    def time_cell(its_runs: list[Row]) -> Cell:
+        times = [_seconds(run) / length for run in its_runs]
+        if not times:
+            return Cell()
+        mean, sd = statistics.fmean(times), statistics.stdev(times) if times[1:] else None
+        spread = "" if sd is None else f"± {sd:.1f}"
+        return Cell(
+            Number(
+                text=f"{mean:.1f}",
+                spread=spread,
+                value=mean,
+                sd=sd,
+                n=len(times),
+                runs=run_ids(its_runs),
+            )
+        )
+
+    return Table(
+        caption=(
+            f"The cost of one run {scope(experiment)}. Time is the mean ± standard deviation over "
+            "the complete runs, with validation and any first stage that a run took from another."
+        ),
+        header=[
+            "Arm",
+            "Device",
+            "Parameters",
+            "FLOPs per problem",
+            "Steps",
+            f"Time ({unit})",
+            "Runs",
+        ],
+        rows=[
+            [
+                arm_name(experiment, arm),
+                ", ".join(sorted({(run["device"] or "").partition(":")[0] for run in its_runs})),
+                count_cell(its_runs, "parameters", "{:,}".format),
+                count_cell(its_runs, "flops"),
+                count_cell(its_runs, "steps", "{:,}".format),
+                time_cell(its_runs),
+                str(len(its_runs)),
+            ]
+            for arm, its_runs in runs.items()
+        ],
+        n_text_columns=2,
+        notes=labels_note(experiment.labels()),
+    )
+
+
+def _seconds(run: Row) -> float:
+    return float((run["train_seconds"] or 0) + (run["shared_seconds"] or 0))
+
+
+def budget_table(experiment: Experiment) -> Table | None:
+    found = experiment.searches()
+    if not found:
+        return None
+
+    def row(arm: Arm, sweep: StudyRecord | None) -> list[str]:
+        name = arm_name(experiment, arm)
+        if sweep is None:
+            return [name, "none", *["" if arm.tuning else "0"] * 7]
+        searched, confirming = sweep.phase("search"), sweep.phase("confirm")
+        states = Counter(trial["state"] for trial in searched)
+        steps = sum(trial["step"] for trial in sweep.trials)
+        counts = (
+            len(sweep.declaration["space"]),
+            len(searched),
+            states["complete"],
+            states["pruned"],
+            states["failed"],
+            len(confirming),
+            steps,
+        )
+        source = f"study {sweep.row['study_id']}"
+        return [
+            name,
+            sweep.row["study"],
+            *(Cell(Number(text=f"{each:,}", value=each, source=source)) for each in counts),
+        ]
+
+    return Table(
+        caption=(
+            f"The tuning that each arm received, {scope(experiment)}. Steps are those of the "
+            "search and of the runs that confirmed its best settings. None of it saw test."
+        ),
+        header=[
+            *("Arm", "Sweep", "Settings searched", "Trials", "Complete", "Pruned", "Failed"),
+            *("Confirming runs", "Steps"),
+        ],
+        rows=[
+            each
+            for arm in experiment.arms
+            for each in [row(*pair) for pair in found if pair[0] is arm] or [row(arm, None)]
+        ],
+        n_text_columns=2,
+        notes=labels_note(experiment.labels()),
+    )
+
+
+def space_table(experiment: Experiment) -> Table | None:
+    sweeps = {sweep.row["study_id"]: sweep for _, sweep in experiment.searches()}
+
+    def block(sweep: StudyRecord) -> tuple[str, list[list[str]]]:
+        best, at_edge = best_params(sweep), edges(sweep)
+        rows = [
+            [
+                key if heading(key) in key else f"{key} ({heading(key)})",
+                range_text(declared),
+                "choice" if "choices" in declared else "log" if declared["log"] else "linear",
+                ", ".join(
+                    f"{heading(other)} is {' or '.join(map(setting_text, values))}"
+                    for other, values in declared["when"].items()
+                ),
+                setting_text(best.get(key, "")) + "‡" * (key in at_edge),
+            ]
+            for key, declared in sweep.declaration["space"].items()
+        ]
+        tuned = experiment.study.labels(
+            x for x in experiment.trials() if x["sweep"] == sweep.row["study_id"]
+        )
+        title = (
+            f"Sweep {sweep.row['study']}: {marked(sweep.declaration['solver'], tuned)}, "
+            f"{counted(len(sweep.phase('search')), 'trial')}"
+        )
+        return title, rows
+
+    rows, blocks = stacked([block(sweep) for sweep in sweeps.values()])
+    if not rows:
+        return None
+    table = Table(
+        caption=f"The search space and the best value found, {scope(experiment)}.",
+        header=["Setting", "Range", "Scale", "Only when", "Best"],
+        rows=rows,
+        blocks=blocks,
+        n_text_columns=4,
+        notes=[
+            *labels_note(experiment.labels()),
+            *["‡ At the edge of its range."] * any(map(edges, sweeps.values())),
+        ],
+    )
+    return table if any(row[3] for row in rows) else table.without("Only when")
+
+
+def scorings_table(experiment: Experiment) -> Table | None:
+    study = experiment.study
+    keys = [key for key in study.results.keys("evaluations") if "-test-" in key]
+    everything = study.results.gather("evaluations", keys)
+    own = set(run_ids(study.trials))
+    tested: dict[str, dict[str, str]] = {}
+    for group in experiment.groups():
+        for (_, layout), trial in group.slots.items():
+            tested.setdefault(trial["test"], {})[layout] = group.benchmark.layouts[layout]
+    rows = []
+    for dataset, layouts in sorted(tested.items()):
+        # Another choice of layouts has another fingerprint, but may hold the same problems.
+        akin = [
+            row
+            for row in everything
+            if variant_of(row["dataset"]) == variant_of(dataset) and row["layout"] in layouts
+        ]
+        ours = {
+            (x["run_id"], x["time"]) for x in akin if x["dataset"] == dataset and x["run_id"] in own
+        }
+        per_run = Counter(run_id for run_id, _ in ours)
+        anyone = {(row["run_id"], row["time"]) for row in akin}
+        rows.append(
+            [
+                dataset,
+                ", ".join(layouts.values()) if len(layouts) < 4 else str(len(layouts)),
+                Cell(Number(text=str(len(ours)), value=len(ours), runs=sorted(per_run))),
+                str(len(per_run)),
+                str(max(per_run.values(), default=0)),
+                str(len(anyone)),
+                str(len({run_id for run_id, _ in anyone})),
+            ]
+        )
+    if not rows:
+        return None
+    return Table(
+        caption=(
+            f"How often each test split was scored, {scope(experiment)}. Weights are chosen on "
+            "validation, and only a run's first scoring counts."
+        ),
+        header=["Test split", "Layouts", "Scorings", "Runs", "Most of one run", "Scorings", "Runs"],
+        spans=["", "", *["This study"] * 3, *["The workspace"] * 2],
+        rows=rows,
+        n_text_columns=2,
+        notes=[
+            "The workspace's count takes in every test split of the same kind that shares a layout."
+        ],
+    )

@@ -1,0 +1,169 @@
+"""Is a difference real, and how many seeds would tell?"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from raven_reports.effects import Effect
+from raven_reports.experiment import Benchmark, Experiment, Group
+from raven_reports.inference import MOST_SEEDS, Difference
+from raven_reports.tables.cells import accuracy_caption, arm_rows, by_benchmark, count_cell
+from raven_reports.typeset import Cell, Number, Table
+from raven_reports.wording import (
+    arm_name,
+    counted,
+    labels_note,
+    p_text,
+    points,
+    scope,
+    span,
+)
+
+COST_COLUMNS = ("Params", "FLOPs", "Steps", "Tuning trials")
+_DIFFERENCES = (0.003, 0.01, 0.03, 0.1)
+
+
+def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Table:
+    def block(benchmark: Benchmark) -> list[list[str]]:
+        groups = {arm: experiment.group(arm, benchmark) for arm in experiment.arms}
+        accuracies = arm_rows(experiment, lambda arm: [{"": groups[arm].score()}])
+        return [
+            [
+                *accuracy,
+                *(
+                    ["", "", "", "reference"]
+                    if arm is experiment.reference
+                    else _effect_cells(effects.get(group))
+                ),
+                *_cost_cells(experiment, group),
+            ]
+            for accuracy, (arm, group) in zip(accuracies, groups.items(), strict=True)
+        ]
+
+    rows, blocks = by_benchmark(experiment, block)
+    n_comparisons = (len(experiment.arms) - 1) * len(experiment.benchmarks)
+    table = Table(
+        caption=accuracy_caption(experiment),
+        header=["Arm", "Accuracy", "n", "Δ", "95% interval", "p (Holm)", "Verdict", *COST_COLUMNS],
+        rows=rows,
+        blocks=blocks,
+        notes=labels_note(experiment.labels()),
+    )
+    if not n_comparisons:
+        return table.without("Δ", "95% interval", "p (Holm)", "Verdict")
+    method = [
+        f"Δ is the difference from {experiment.reference.name} in points, on the seeds that both "
+        "have. Its interval takes seeds and test problems as random, and is not adjusted; p and "
+        f"the verdict follow Holm's correction over {counted(n_comparisons, 'comparison')}. "
+        "Inconclusive does not mean equal. FLOPs are per problem.",
+        *_few_seeds_note(effects),
+    ]
+    return replace(table, notes=[*method, *table.notes])
+
+
+def _cost_cells(experiment: Experiment, group: Group) -> list[str]:
+    runs = experiment.runs(trial for trial in group.trials if trial["state"] == "complete")
+    budgets = sorted(len(each.phase("search")) for each in experiment.sweeps(group.trials))
+    return [
+        count_cell(runs, "parameters"),
+        count_cell(runs, "flops"),
+        count_cell(runs, "steps", "{:,}".format),
+        span([str(each) for each in budgets]) if group.arm.tuning else "0",
+    ]
+
+
+def _effect_cells(effect: Effect | None) -> list[str]:
+    if effect is None:
+        return [""] * 4
+
+    def cell(text: str, value: float | None = None) -> Cell:
+        return Cell(Number(text=text, value=value, n=effect.n_pairs, runs=effect.runs))
+
+    mean = cell(points(effect.mean), 100 * effect.mean)
+    if effect.n_pairs < effect.group.score().n:
+        mean = Cell(replace(mean.numbers[0], spread=f"(n={effect.n_pairs})"))
+    if effect.difference is None or effect.p is None:
+        return [mean, "", "", effect.verdict]
+    interval = f"[{', '.join(map(points, effect.difference.interval))}]"
+    return [mean, cell(interval), cell(p_text(effect.p), effect.p), effect.verdict]
+
+
+def _few_seeds_note(effects: Mapping[Group, Effect]) -> list[str]:
+    n = max((effect.n_pairs for effect in effects.values()), default=0)
+    if n == 1:
+        return ["An interval needs two seeds."]
+    floor = (
+        f"The test takes seed effects to be normal: an exact sign-flip test on {n} seeds could not "
+        f"go below p = {2 ** (1 - n):g}."
+    )
+    return [floor] * (1 < n < 6)
+
+
+def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Table | None:
+    alone = len(experiment.arms) == 1
+
+    def row(group: Group) -> list[str] | None:
+        score, effect = group.score(), effects.get(group)
+        if alone and score.sd is not None:
+            runs = score.runs
+            noise = Difference(
+                mean=0, n_seeds=score.n, seed_variance=2 * score.sd**2, problem_variance=0
+            )
+        elif effect and effect.difference:
+            runs, noise = effect.runs, effect.difference
+        else:
+            return None
+        figures = (
+            math.sqrt(noise.seed_variance),
+            math.sqrt(noise.problem_variance),
+            noise.detectable(noise.n_seeds),
+        )
+        return [
+            arm_name(experiment, group.arm),
+            str(noise.n_seeds),
+            *(Cell(Number(text=f"{100 * x:.2f}", value=100 * x, runs=runs)) for x in figures),
+            *(Cell(Number(text=_needed(noise, each), runs=runs)) for each in _DIFFERENCES),
+        ]
+
+    rows, blocks = by_benchmark(
+        experiment,
+        lambda each: list(
+            filter(None, (row(experiment.group(arm, each)) for arm in experiment.arms))
+        ),
+    )
+    if not rows:
+        return None
+    rival = "a rival with the same seed noise" if alone else experiment.reference.name
+    notes = [
+        "Seed noise is the standard deviation of one seed's difference, in points. These estimates "
+        "rest on the same few seeds, so take them as rough."
+    ]
+    if alone:
+        notes.append("They are lower bounds, since problems that favour one solver add noise.")
+    else:
+        notes.append(
+            "Problem noise is the standard error due to the draw of test problems, which more "
+            "seeds do not reduce. Never: the test set is too small for this difference."
+        )
+    table = Table(
+        caption=(
+            f"Seeds needed to detect a difference from {rival}, {scope(experiment)}: "
+            "80% power in one two-sided comparison at the 5% level."
+        ),
+        header=[
+            *("Arm", "n", "Seed noise", "Problem noise", "Detectable now"),
+            *(f"{100 * each:g}" for each in _DIFFERENCES),
+        ],
+        spans=[""] * 5 + ["Seeds for a difference (points) of"] * len(_DIFFERENCES),
+        rows=rows,
+        blocks=blocks,
+        notes=[*notes, *labels_note(experiment.labels())],
+    )
+    return table.without("Problem noise") if alone else table
+
+
+def _needed(noise: Difference, difference: float) -> str:
+    count = noise.seeds_needed(difference)
+    if count == math.inf:
+        return "never"
+    return f">{MOST_SEEDS}" if count > MOST_SEEDS else str(count)

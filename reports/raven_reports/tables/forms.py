@@ -1,0 +1,289 @@
+"""The papers' own tables, with our runs above the quoted rows.
+
+The two are never pooled, and bold compares our runs only.
+"""
+
+import json
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from raven_reports.experiment import Arm, Benchmark, Experiment, Measure, Score, accuracy, average
+from raven_reports.published import ALANS, JOHNNY, LABELS, NAMESAKES, Quote, quotes
+from raven_reports.schema import Row
+from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, score_cells
+from raven_reports.typeset import Cell, Number, Table
+from raven_reports.typeset.table import stacked
+from raven_reports.wording import (
+    GENERATED,
+    arm_name,
+    labels_note,
+    marked,
+    points,
+    scale_name,
+    scope,
+    style_of,
+)
+
+_AVERAGE = "Average"
+
+
+@dataclass(frozen=True)
+class Form:
+    table: str  # as published.csv calls it
+    citation: str
+    subject: str
+    paired: bool = True  # the datasets share a cell, or else each has columns of its own
+
+    @property
+    def quotes(self) -> list[Quote]:
+        return [each for each in quotes() if each.table == self.table]
+
+
+FORMS = {
+    "johnny-1": Form("Table I", f"Table I of {JOHNNY}", "by layout"),
+    "johnny-2": Form("Table II", f"Table II of {JOHNNY}", "with and without Spin layers"),
+    "johnny-3": Form("Table III", f"Table III of {JOHNNY}", "in the neutral regime"),
+    "johnny-4": Form("Table IV", f"Table IV of {JOHNNY}", "by regime"),
+    "johnny-5": Form("Table V", f"Table V of {JOHNNY}", "by regime, with rule labels"),
+    "alans-layouts": Form("in-distribution", ALANS, "by layout"),
+    "alans-generalization": Form("generalisation", ALANS, "on rules unseen in training", False),
+}
+MEASURE_FORMS = {
+    "perception": Form("perception", ALANS, "of the attributes that are seen in each object"),
+    "reasoning": Form("reasoning", ALANS, "of the rule that is induced for each attribute"),
+}
+
+
+def _unique(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+class _Filling:
+    """Finds our scores for a form's datasets and columns."""
+
+    def __init__(self, experiment: Experiment, form: Form) -> None:
+        self.experiment = experiment
+        self.columns = _unique(each.column for each in form.quotes)
+        self._places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
+        for each in experiment.benchmarks:
+            if each.train == each.test:  # the papers' tables hold no transfer
+                for layout, heading in each.layouts.items():
+                    column = each.generalization.title() if each.generalization else heading
+                    if column in self.columns:
+                        self._places.setdefault((style_of(each.test), column), (each, layout))
+        self.sides = _unique(
+            [*(each.dataset for each in form.quotes), *(x for x, _ in self._places)]
+        )
+
+    def score(self, arm: Arm, side: str, column: str, measure: Measure = accuracy) -> Score | None:
+        """None where the study declares nothing. An average needs all of the form's columns."""
+        if column == _AVERAGE:
+            scores = [
+                self.score(arm, side, each, measure) for each in self.columns if each != column
+            ]
+            return None if None in scores else average([each for each in scores if each])
+        if (side, column) not in self._places:
+            return None
+        benchmark, layout = self._places[side, column]
+        return self.experiment.group(arm, benchmark).score(layout, measure)
+
+    @property
+    def title(self) -> str:
+        benchmarks = self.experiment.benchmarks
+        generated = any(each.test.startswith(GENERATED) for each in benchmarks)
+        return f"at {scale_name(self.experiment)}{', on generated problems' * generated}"
+
+
+def _quoted(quote: Quote | None, side: str = "", mark: str = "") -> Number:
+    if quote is None:
+        return Number(side=side)
+    # One cell of Table I is printed as 100.00.
+    text = f"{float(quote.value):.1f}" if quote.table.startswith("Table") else quote.value
+    return Number(text=text + mark, side=side, value=float(quote.value), source=quote.place)
+
+
+def misprinted_averages(form: Form) -> dict[Quote, float]:
+    """The printed averages that rounding cannot reconcile with their cells, and the cells' mean."""
+    found = {}
+    for quote in (each for each in form.quotes if each.column == _AVERAGE):
+        cells = [
+            float(each.value)
+            for each in form.quotes
+            if (each.model, each.dataset) == (quote.model, quote.dataset) and each is not quote
+        ]
+        if cells and round(abs(statistics.fmean(cells) - float(quote.value)), 6) > 0.1:
+            found[quote] = statistics.fmean(cells)
+    return found
+
+
+def form_table(experiment: Experiment, form: Form) -> Table:
+    filling = _Filling(experiment, form)
+    sides, columns = filling.sides, filling.columns
+    cells = (
+        [(sides, column) for column in columns]
+        if form.paired
+        else [([side], column) for side in sides for column in columns]
+    )
+
+    def scores(arm: Arm) -> ScoreRow:
+        return [{side: filling.score(arm, side, column) for side in its} for its, column in cells]
+
+    printed = {(each.model, each.dataset, each.column): each for each in form.quotes}
+    misprinted = misprinted_averages(form)
+
+    def quoted_cell(model: str, its_sides: list[str], column: str) -> Cell:
+        found = {side: printed.get((model, side, column)) for side in its_sides}
+        return Cell(
+            *(_quoted(each, side, "‡" * (each in misprinted)) for side, each in found.items())
+        )
+
+    models = _unique(each.model for each in form.quotes)
+    quoted = [
+        [marked(model, LABELS.get(model, ())), *(quoted_cell(model, *each) for each in cells), ""]
+        for model in models
+    ]
+    rows, blocks = stacked(
+        [(f"Our runs, {filling.title}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
+    )
+    pairing = f" Cells give {' / '.join(sides)}." * (form.paired and len(sides) > 1)
+    labels = experiment.labels().union(*(LABELS.get(model, ()) for model in models))
+    return Table(
+        caption=f"Test accuracy (%) {form.subject}.{pairing} Ours: {scope(experiment)}. {SPREAD}",
+        header=["Model", *(column for _, column in cells), "n"],
+        spans=() if form.paired else ["", *(its[0] for its, _ in cells), ""],
+        rows=rows,
+        blocks=blocks,
+        notes=[
+            f"Quoted from {form.citation}.",
+            *["Bold: the best mean among our runs."] * (len(experiment.arms) > 1),
+            *["Our averages are computed from the cells, and need them all."]
+            * (_AVERAGE in columns),
+            *labels_note(labels),
+            *(f"‡ As printed; the cells average {mean:.2f}." for mean in misprinted.values()),
+        ],
+    )
+
+
+_QUOTED = "Quoted: the authors' own runs, on the published data"
+
+
+def _measure(name: str) -> Measure:
+    def measure(rows: list[Row]) -> float | None:
+        values = [json.loads(row["measures"] or "{}").get(name) for row in rows]
+        return None if None in values else statistics.fmean(values, [row["n"] for row in rows])
+
+    return measure
+
+
+def measures_table(experiment: Experiment, form: Form) -> Table | None:
+    """ALANS's perception or reasoning, for the arms that report it."""
+    filling = _Filling(experiment, form)
+    attributes = _unique(each.metric.partition("_")[0] for each in form.quotes)
+    splits = [each for each in filling.columns if each != _AVERAGE]
+
+    def score(arm: Arm, side: str, split: str, attribute: str) -> Score | None:
+        """None for what is not measured, which is no missing seed."""
+        if split == _AVERAGE:  # as on the poster, over the splits that have the attribute
+            plain = [filling.score(arm, side, each) for each in splits]
+            found = [x for each in splits if (x := score(arm, side, each, attribute))]
+            return average(found) if found and all(each and each.n for each in plain) else None
+        measured = filling.score(arm, side, split, _measure(f"{form.table}/{attribute}"))
+        return measured if measured and measured.n else None
+
+    blocks: list[tuple[str, list[list[str]]]] = []
+    labels = set(LABELS["ALANS"])
+    for arm in experiment.arms:
+        scores = {
+            split: [
+                {side: score(arm, side, split, each) for side in filling.sides}
+                for each in attributes
+            ]
+            for split in filling.columns
+        }
+        if any(any(cell.values()) for row in scores.values() for cell in row):
+            rows = [[split, *score_cells(row)] for split, row in scores.items()]
+            blocks.append((f"{arm_name(experiment, arm)}, our runs {filling.title}", rows))
+            labels |= experiment.labels(arm)
+    if not blocks:
+        return None
+    printed = {(x.column, x.dataset, x.metric.partition("_")[0]): x for x in form.quotes}
+    quoted = [
+        [
+            split,
+            *(
+                Cell(*(_quoted(printed.get((split, side, each)), side) for side in filling.sides))
+                for each in attributes
+            ),
+            "",
+        ]
+        for split in filling.columns
+    ]
+    rows, headings = stacked([*blocks, ("ALANS†, quoted: the authors' own runs and data", quoted)])
+    return Table(
+        caption=(
+            f"{form.table.title()}: test accuracy (%) {form.subject}. Cells give "
+            f"{' / '.join(filling.sides)}. Ours: {scope(experiment)}. {SPREAD}"
+        ),
+        header=["Split", *map(str.title, attributes), "n"],
+        rows=rows,
+        blocks=headings,
+        notes=[f"Quoted from {form.citation}.", *labels_note(labels)],
+    )
+
+
+def distance_table(experiment: Experiment) -> Table | None:
+    """Our solvers beside their published selves, where both ran on the same published dataset."""
+    rows = []
+    for group in experiment.groups():
+        arm, benchmark = group.arm, group.benchmark
+        if benchmark.train != benchmark.test or any(
+            key.startswith("model.") for key in arm.changes
+        ):
+            continue
+        namesake = (NAMESAKES.get(arm.solver), benchmark.test)
+        for form in (
+            FORMS[name] for name in FORMS if name not in ("johnny-2", "alans-generalization")
+        ):
+            printed = {x.column: x for x in form.quotes if (x.model, x.dataset) == namesake}
+            layouts: dict[str, str | None] = {v: k for k, v in benchmark.layouts.items()}
+            if _AVERAGE in printed and {*layouts, _AVERAGE} == set(printed):
+                layouts = {_AVERAGE: None}
+            for column, layout in layouts.items():
+                score, quote = group.score(layout), printed.get(column)
+                if quote and score.mean is not None:
+                    gap = score.mean - float(quote.value) / 100
+                    rows.append(
+                        [
+                            *(
+                                arm_name(experiment, arm),
+                                f"{benchmark.test}, {column}",
+                                quote.place,
+                            ),
+                            Cell(_quoted(quote)),
+                            *score_cells([{"": score}]),
+                            Cell(
+                                Number(
+                                    text=points(gap),
+                                    value=100 * gap,
+                                    runs=score.runs,
+                                    source=quote.place,
+                                )
+                            ),
+                        ]
+                    )
+    if not rows:
+        return None
+    return Table(
+        caption=(
+            f"Distance from the published test accuracy (%). Ours: {scope(experiment)}. {SPREAD}"
+        ),
+        header=["Arm", "Data", "Source", "Quoted", "Ours", "n", "Distance"],
+        rows=rows,
+        n_text_columns=3,
+        notes=[
+            "The papers give no seeds or intervals, and their models and training data may be "
+            "larger than ours, so a distance is no test.",
+            *labels_note(experiment.labels()),
+        ],
+    )

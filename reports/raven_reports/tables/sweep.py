@@ -1,0 +1,132 @@
+"""A sweep's tables."""
+
+import json
+
+from raven_reports.experiment import Experiment, Score
+from raven_reports.schema import Row
+from raven_reports.study import StudyRecord, run_ids
+from raven_reports.tables.cells import score_cells
+from raven_reports.typeset import Cell, Number, Table
+from raven_reports.wording import (
+    arm_name,
+    heading,
+    labels_note,
+    marked,
+    percent,
+    scope,
+    setting_text,
+)
+
+
+def _params(study: StudyRecord, trial: Row) -> list[str]:
+    params = json.loads(trial["params"])
+    return [setting_text(params.get(key, "")) for key in study.declaration["space"]]
+
+
+def chosen_table(experiment: Experiment) -> Table | None:
+    """The chosen settings by split and layout, as the papers lay it out."""
+    (group,) = experiment.groups()
+    if not group.trials:
+        return None
+    layouts = group.benchmark.layouts
+    columns = dict([*[(None, "Average")] * (len(layouts) > 1), *layouts.items()])
+    scorings = {
+        (run_id, each["time"])
+        for run_id, rows in experiment.study.evaluations(experiment.study.phase("confirm")).items()
+        for each in rows
+        if (each["dataset"], each["split"]) == (experiment.study.row["dataset"], "test")
+    }
+    return Table(
+        caption=(
+            f"Study {experiment.study.row['study']}: accuracy (%) of {group.arm.solver} "
+            f"{scope(experiment)}. "
+            "Mean ± standard deviation over n fresh seeds, for settings chosen on validation. "
+            f"Scorings of the test split: {len(scorings)}, "
+            f"of {len({run_id for run_id, _ in scorings})} runs."
+        ),
+        header=["Solver", "Split", *columns.values(), "n"],
+        rows=[
+            [
+                arm_name(experiment, group.arm),
+                split,
+                *score_cells(
+                    [{"": group.score(each, validation=split != "Test")} for each in columns]
+                ),
+            ]
+            for split in ("Validation", "Test")
+        ],
+        n_text_columns=2,
+        notes=labels_note(experiment.labels()),
+    )
+
+
+def candidates_table(experiment: Experiment) -> Table | None:
+    study = experiment.study
+    arms = study.arms()
+    if not arms:
+        return None
+    rows = []
+    for arm, trials in arms.items():
+        complete = [trial for trial in trials if trial["state"] == "complete"]
+        score = Score(
+            by_seed={trial["seed"]: trial["value"] for trial in complete},
+            runs=run_ids(complete),
+            n_failed=sum(trial["state"] == "failed" for trial in trials),
+            n_missing=sum(trial["state"] == "running" for trial in trials),
+        )
+        name = marked(arm, study.labels(trials))
+        rows.append([name, *_params(study, trials[0]), *score_cells([{"": score}])])
+    chosen = study.row["chosen_arm"]
+    return Table(
+        caption=(
+            f"The best search trials, retrained on n fresh seeds {scope(experiment)}: validation "
+            f"accuracy (%), mean ± standard deviation. Chosen: {chosen or 'none yet'}."
+        ),
+        header=["Candidate", *map(heading, study.declaration["space"]), "Validation", "n"],
+        rows=rows,
+        bold_row=list(arms).index(chosen) if chosen in arms else None,
+        notes=labels_note(study.labels(study.phase("confirm"))),
+    )
+
+
+def search_table(experiment: Experiment, limit: int | None = None) -> Table:
+    study = experiment.study
+    order = {"complete": 0, "running": 1, "pruned": 2, "failed": 3}
+    trials = sorted(
+        study.phase("search"), key=lambda trial: (order[trial["state"]], -(trial["value"] or 0))
+    )
+    shown = trials[:limit]
+    which = f"The best {len(shown)} of {len(trials)} search" if shown != trials else "Search"
+    return Table(
+        caption=(
+            f"{which} trials of {study.declaration['solver']} {scope(experiment)}: "
+            "validation accuracy (%) on one seed. Late settings had no effect on pruned trials."
+        ),
+        header=["Trial", "State", *map(heading, study.declaration["space"]), "Steps", "Validation"],
+        rows=[
+            [
+                marked(str(each["number"]), study.labels([each])),
+                each["state"],
+                *_params(study, each),
+                str(each["step"]),
+                Cell(
+                    Number(
+                        text=percent(each["value"]),
+                        value=each["value"] and 100 * each["value"],
+                        n=1,
+                        runs=[each["run_id"]],
+                    )
+                ),
+            ]
+            for each in shown
+        ],
+        n_text_columns=2,
+        notes=labels_note(study.labels(shown)),
+    )
+
+
+def chosen_settings(study: StudyRecord) -> list[str]:
+    """As KEY=VALUE in full precision, so that `--set` reproduces the very runs."""
+    trials = study.arms().get(study.row["chosen_arm"])
+    params = json.loads(trials[0]["params"]) if trials else {}
+    return [f"{key}={json.dumps(value).strip(chr(34))}" for key, value in params.items()]

@@ -1,0 +1,99 @@
+"""A table, before it is set in any format."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+NO_NUMBER = "\N{EN DASH}"  # beside another, in a paired cell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Number:
+    """A printed figure, and where it comes from."""
+
+    text: str = ""
+    spread: str = ""  # such as "± 0.3"
+    bold: bool = False
+    side: str = ""  # which half of a paired cell
+    value: float | None = None
+    sd: float | None = None
+    n: int | None = None
+    runs: Sequence[str] = ()
+    source: str = ""  # of a quoted number
+
+
+class Cell(str):
+    """Text that remembers its numbers, so that a terminal can print it as it is."""
+
+    numbers: tuple[Number, ...]
+
+    def __new__(cls, *numbers: Number) -> "Cell":
+        if not any(each.text for each in numbers):
+            numbers = ()
+        numbers = tuple(replace(each, text=each.text or NO_NUMBER) for each in numbers)
+        cell = super().__new__(cls, " / ".join(f"{x.text} {x.spread}".strip() for x in numbers))
+        cell.numbers = numbers
+        return cell
+
+
+def numbers_of(cell: str) -> tuple[Number, ...]:
+    return cell.numbers if isinstance(cell, Cell) else (Number(text=cell),)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    n_text_columns: int = 1  # aligned left; the rest hold numbers
+    bold_row: int | None = None
+    spans: Sequence[str] = ()  # a heading above each column's own; neighbours share theirs
+    blocks: dict[int, str] = field(default_factory=dict)  # a heading before the row of that index
+    notes: Sequence[str] = ()
+
+    @property
+    def full_header(self) -> list[str]:
+        spans = self.spans or [""] * len(self.header)
+        return [f"{above} {own}".strip() for above, own in zip(spans, self.header, strict=True)]
+
+    def span_runs(self) -> list[tuple[str, int]]:
+        """Each heading above the columns, and how many of them it spans."""
+        return [(span, len(list(run))) for span, run in groupby(self.spans)]
+
+    def rows_with_blocks(self) -> Iterator[tuple[str, list[str]]]:
+        block = ""
+        for index, row in enumerate(self.rows):
+            block = self.blocks.get(index, block)
+            yield block, row
+
+    def styled_rows(self) -> list[list[tuple[Number, ...]]]:
+        rows = [[numbers_of(cell) for cell in row] for row in self.rows]
+        if self.bold_row is not None:
+            rows[self.bold_row] = [
+                tuple(replace(each, bold=True) for each in cell) for cell in rows[self.bold_row]
+            ]
+        return rows
+
+    def without(self, *unwanted: str) -> "Table":
+        """Without the columns of these headings."""
+        kept = [index for index, name in enumerate(self.header) if name not in unwanted]
+        return replace(
+            self,
+            header=[self.header[index] for index in kept],
+            spans=self.spans and [self.spans[index] for index in kept],
+            rows=[[row[index] for index in kept] for row in self.rows],
+            n_text_columns=sum(index < self.n_text_columns for index in kept),
+        )
+
+
+def stacked(
+    blocks: Sequence[tuple[str, list[list[str]]]],
+) -> tuple[list[list[str]], dict[int, str]]:
+    """A table's `rows` and `blocks`, from headed lists of rows. An empty heading is left out."""
+    rows: list[list[str]] = []
+    headings = {}
+    for title, block in blocks:
+        if title and block:
+            headings[len(rows)] = title
+        rows += block
+    return rows, headings

@@ -1,0 +1,138 @@
+"""How numbers, settings and the scope of a study are put into words."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from raven_reports.experiment import Arm, Benchmark, Experiment, Score
+
+_SYMBOLS = {
+    "model.codebook_size": "K",
+    "model.codebook_weight": "λ",
+    "model.temperature": "τ",
+}
+_LABELS = {"rules": "rule labels", "objects": "object labels"}
+GENERATED = "generated"
+MINUS = "\N{MINUS SIGN}"
+DASH = "\N{EN DASH}"
+
+
+def percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def points(difference: float) -> str:
+    """A difference of fractions, in signed percentage points."""
+    return f"{100 * difference:+z.2f}".replace("-", MINUS)
+
+
+def p_text(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def magnitude(count: float) -> str:
+    """To three digits, such as 41.3k or 1.2G."""
+    count = float(f"{count:.3g}")
+    power = min(4, (len(str(int(count))) - 1) // 3)
+    return f"{count / 1000**power:g}{' kMGT'[power]}".strip()
+
+
+def span(texts: Sequence[str]) -> str:
+    """From the first to the last."""
+    return DASH.join(dict.fromkeys([*texts[:1], *texts[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def heading(key: str) -> str:
+    return _SYMBOLS.get(key, key.partition(".")[2] or key)
+
+
+def setting_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def slug(text: str) -> str:
+    """Safe in a LaTeX label or \\csname. Greek letters are spelt out."""
+    spelt = ""
+    for each in unicodedata.normalize("NFKD", text).lower():
+        name = unicodedata.name(each, "").replace("LAMDA", "LAMBDA")
+        if not unicodedata.combining(each):
+            spelt += name.split()[-1].lower() if name.startswith("GREEK SMALL") else each
+    return "-".join(re.findall(r"[a-z0-9.+-]+", spelt)) or "x"
+
+
+def seed_count(scores: Sequence[Score]) -> str:
+    """For a row of cells. Seeds that gave no figure are shown, never dropped in silence."""
+    if not scores:
+        return ""
+    lacking = {
+        "failed": max(each.n_failed for each in scores),
+        "missing": max(each.n_missing for each in scores),
+    }
+    notes = ", ".join(f"{count} {what}" for what, count in lacking.items() if count)
+    counts = span([str(n) for n in sorted(each.n for each in scores)])
+    return f"{counts} ({notes})" if notes else counts
+
+
+def marked(name: str, labels: Iterable[str]) -> str:
+    return f"{name}†" if set(labels) else name
+
+
+def arm_name(experiment: Experiment, arm: Arm) -> str:
+    return marked(arm.name, experiment.labels(arm))
+
+
+def labels_note(labels: Iterable[str]) -> list[str]:
+    names = " or ".join(_LABELS.get(each, each) for each in sorted(set(labels)))
+    return [f"† Given {names} as well as the answer."] if names else []
+
+
+def style_of(variant: str) -> str:
+    """Our own variants are called generated_<style>, or generated_<style>_<ALANS-style split>."""
+    origin, *details = variant.split("_")
+    return details[0] if origin == GENERATED and details else variant
+
+
+def data_name(variants: Iterable[str]) -> str:
+    variants = list(dict.fromkeys(variants))
+    generated = [each.split("_") for each in variants if each.startswith(GENERATED)]
+    names = [each for each in variants if not each.startswith(GENERATED)]
+    if generated:
+        notes = ["not a published dataset"]
+        if styles := dict.fromkeys(f"{each[1]}-style" for each in generated if each[1:]):
+            notes.append(f"{' and '.join(styles)} options")
+        if splits := dict.fromkeys(each[2] for each in generated if each[2:]):
+            which = "splits" if len(splits) > 1 else f"{next(iter(splits))} split"
+            notes.append(f"our reconstruction of ALANS's {which}")
+        names.append(f"generated problems ({'; '.join(notes)})")
+    return " and ".join(names)
+
+
+def scale_name(experiment: Experiment) -> str:
+    profile = experiment.study.declaration["profile"]
+    return "laptop size" if profile == "laptop" else f"the {profile} profile"
+
+
+def scope(experiment: Experiment) -> str:
+    """Goes into every caption, so that no toy result can pass for a real one."""
+    benchmarks = experiment.benchmarks
+    data = data_name(variant for each in benchmarks for variant in (each.train, each.test))
+    layouts = {heading: None for each in benchmarks for heading in each.layouts.values()}
+    where = ", ".join(layouts) if len(layouts) < 4 else f"{len(layouts)} layouts"
+    if data == "PGM" and len(layouts) >= 4:
+        where = f"{len(layouts)} regimes"
+    return f"at {scale_name(experiment)} on {data}, {where}"
+
+
+def benchmark_name(benchmark: Benchmark) -> str:
+    """With both variants where they differ."""
+    if benchmark.train == benchmark.test:
+        return benchmark.name
+    train, test = (each.replace("_", " ") for each in (benchmark.train, benchmark.test))
+    whole = ", all splits" * (len(benchmark.splits) > 1)
+    return f"{benchmark.name} (trained on {train}, scored on {test}{whole})"
