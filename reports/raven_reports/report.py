@@ -16,6 +16,7 @@ from raven_reports.typeset import Table
 from raven_reports.typeset.latex import latex_figure, latex_text, to_latex
 from raven_reports.typeset.markdown import markdown_text, to_markdown
 from raven_reports.typeset.spreadsheet import to_csv, trace
+from raven_reports.typeset.table import spreads_of
 
 _TYPES = ("tex", "csv", "pdf", "png")  # of a section's files
 _SCREEN_DPI = 125  # at which a figure's lettering matches the page's
@@ -135,6 +136,7 @@ def _page(contents: Contents, sections: list[Section], pictures: dict[str, bytes
     template = (files("raven_reports") / "page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         contents=contents,
+        spreads_of=spreads_of,
         sections=sections,
         pictures={each.name: picture(each) for each in sections if isinstance(each.content, Chart)},
         gaps=gaps(contents.experiment),

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from raven_reports.experiment import Arm, Benchmark, Experiment, Score
+from raven_reports.experiment import Arm, Benchmark, Experiment
 
 _SYMBOLS = {
     "model.codebook_size": "K",
@@ -63,20 +63,7 @@ def slug(text: str) -> str:
         name = unicodedata.name(each, "").replace("LAMDA", "LAMBDA")
         if not unicodedata.combining(each):
             spelt += name.split()[-1].lower() if name.startswith("GREEK SMALL") else each
-    return "-".join(re.findall(r"[a-z0-9.+-]+", spelt)) or "x"
-
-
-def seed_count(scores: Sequence[Score]) -> str:
-    """For a row of cells. Seeds that gave no figure are shown, never dropped in silence."""
-    if not scores:
-        return ""
-    lacking = {
-        "failed": max(each.n_failed for each in scores),
-        "missing": max(each.n_missing for each in scores),
-    }
-    notes = ", ".join(f"{count} {what}" for what, count in lacking.items() if count)
-    counts = span([str(n) for n in sorted(each.n for each in scores)])
-    return f"{counts} ({notes})" if notes else counts
+    return "-".join(re.findall(r"[a-z0-9+-](?:[a-z0-9.+-]*[a-z0-9+-])?", spelt)) or "x"
 
 
 def marked(name: str, labels: Iterable[str]) -> str:
@@ -115,7 +102,7 @@ def data_name(variants: Iterable[str]) -> str:
 
 def scale_name(experiment: Experiment) -> str:
     profile = experiment.study.declaration["profile"]
-    return "laptop size" if profile == "laptop" else f"the {profile} profile"
+    return "at laptop size" if profile == "laptop" else f"in the {profile} profile"
 
 
 def scope(experiment: Experiment) -> str:
@@ -126,7 +113,7 @@ def scope(experiment: Experiment) -> str:
     where = ", ".join(layouts) if len(layouts) < 4 else f"{len(layouts)} layouts"
     if data == "PGM" and len(layouts) >= 4:
         where = f"{len(layouts)} regimes"
-    return f"at {scale_name(experiment)} on {data}, {where}"
+    return f"{scale_name(experiment)} on {data}, {where}"
 
 
 def benchmark_name(benchmark: Benchmark) -> str:

@@ -86,10 +86,10 @@ def trial_entries(study: StudyRecord, parent: Entry) -> Iterator[Entry]:
                 name = f"confirm {trial['arm']}, seed {trial['seed']}"
             elif trial["phase"] == "ablate":
                 params = json.loads(trial["params"])
-                where = [params["dataset"], *params["layouts"] * (len(params["layouts"]) == 1)]
-                name = f"{trial['arm']} on {', '.join(where)}, seed {trial['seed']}"
+                name = f"{trial['arm']} on {params['dataset']}, seed {trial['seed']}"
                 key += f"/{run['run_id']}"  # another run would have other parameters
                 tags |= {"arm": trial["arm"], "scored_on": params["test"]}
+                tags["layouts"] = ", ".join(params["layouts"])
                 if params["test"] != run["dataset"]:
                     transfer = _scores("transfer", params["test"], evaluations[run["run_id"]])
             yield replace(

@@ -116,24 +116,27 @@ def _horizontal_axis(axes: "Axes", declared: dict[str, Any], tried: list[Any]) -
 
 def budget_chart(experiment: Experiment) -> Chart | None:
     found = experiment.searches()
-    one_each = len({arm for arm, _ in found}) == len(found)
-    lines = {}
-    for arm, sweep in found:
-        name = arm_name(experiment, arm)
-        if points := best_by_budget(sweep):
-            lines[name if one_each else f"{name}, sweep {sweep.row['study_id'][:8]}"] = points
+    lines, labels = {}, set()
+    for index, arm in enumerate(experiment.arms):  # in the colours of the learning curves
+        sweeps = [sweep for its_arm, sweep in found if its_arm is arm]
+        for turn, sweep in enumerate(sweeps):
+            if points := best_by_budget(sweep):
+                which = f", sweep {sweep.row['study_id'][:8]}" * (len(sweeps) > 1)
+                lines[arm_name(experiment, arm) + which] = (
+                    points,
+                    line_style(index + turn * len(COLOURS)),
+                )
+                labels |= experiment.labels(arm)
     if not lines:
         return None
 
     def draw(figure: "Figure") -> None:
         (axes,) = panels(figure, 1, "Best validation accuracy (%)")
         handles = {}
-        for index, (name, points) in enumerate(lines.items()):
+        for name, (points, style) in lines.items():
             steps, best = [x for x, _ in points], [100 * y for _, y in points]
             marker = "o" if len(points) < 60 else ""
-            (handles[name],) = axes.step(
-                steps, best, marker, where="post", markersize=2.5, **line_style(index)
-            )
+            (handles[name],) = axes.step(steps, best, marker, where="post", markersize=2.5, **style)
         axes.set_xlabel("Training steps spent on the search")
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(lambda value, _: magnitude(value))
@@ -144,4 +147,4 @@ def budget_chart(experiment: Experiment) -> Chart | None:
         f"The best complete trial so far against the search's budget, {scope(experiment)}. "
         "It shows the course that each search took, on one seed."
     )
-    return Chart(" ".join([caption, *labels_note(experiment.labels())]), draw)
+    return Chart(" ".join([caption, *labels_note(labels)]), draw)

@@ -178,9 +178,8 @@ def space_table(experiment: Experiment) -> Table | None:
             ]
             for key, declared in sweep.declaration["space"].items()
         ]
-        tuned = experiment.study.labels(
-            x for x in experiment.trials() if x["sweep"] == sweep.row["study_id"]
-        )
+        arms = (arm for arm, each in experiment.searches() if each is sweep)
+        tuned = [label for arm in arms for label in experiment.labels(arm)]
         title = (
             f"Sweep {sweep.row['study']}: {marked(sweep.declaration['solver'], tuned)}, "
             f"{counted(len(sweep.phase('search')), 'trial')}"
@@ -197,7 +196,7 @@ def space_table(experiment: Experiment) -> Table | None:
         blocks=blocks,
         n_text_columns=4,
         notes=[
-            *labels_note(experiment.labels()),
+            *labels_note(x for arm, _ in experiment.searches() for x in experiment.labels(arm)),
             *["‡ At the edge of its range."] * any(map(edges, sweeps.values())),
         ],
     )

@@ -37,17 +37,17 @@ def layouts_table(experiment: Experiment) -> Table:
         return arm_rows(experiment, scores)
 
     if any(len(each.layouts) > 1 for each in benchmarks):
-        columns = ["Average", *layouts.values()]
+        subject, columns = "by layout", ["Average", *layouts.values()]
         rows, blocks = by_benchmark(experiment, across_layouts)
     else:
-        columns, blocks = [each.name for each in benchmarks], {}
+        subject, columns, blocks = "by dataset", [each.name for each in benchmarks], {}
         rows = arm_rows(
             experiment,
             lambda arm: [{"": experiment.group(arm, each).score()} for each in benchmarks],
         )
         notes += [f"{benchmark_name(each)}." for each in benchmarks if each.train != each.test]
     return Table(
-        caption=accuracy_caption(experiment),
+        caption=accuracy_caption(experiment, subject),
         header=["Arm", *columns, "n"],
         rows=rows,
         blocks=blocks,
@@ -56,8 +56,11 @@ def layouts_table(experiment: Experiment) -> Table:
 
 
 def rules_table(experiment: Experiment, answers: Answers) -> Table | None:
-    def topic(_owner: str, _attribute: str, rule: str) -> str:
-        return rule.replace("_", " ")
+    def topic(_owner: str, attribute: str, rule: str) -> str | None:
+        # Objects that keep their places would put every problem without a grid under Constant.
+        return (
+            None if (attribute, rule) == ("Number/Position", "Constant") else rule.replace("_", " ")
+        )
 
     return _by_topic(experiment, answers, topic, "problems that have each rule")
 

@@ -12,7 +12,6 @@ from raven_reports.wording import (
     magnitude,
     percent,
     scope,
-    seed_count,
     span,
 )
 
@@ -22,13 +21,12 @@ SPREAD = "Mean ± standard deviation over n seeds."
 BOLD = "Bold: the best mean, which need not be a significant lead."
 
 
-def accuracy_caption(experiment: Experiment) -> str:
-    return f"Study {experiment.study.row['study']}: test accuracy (%) {scope(experiment)}. {SPREAD}"
+def accuracy_caption(experiment: Experiment, subject: str) -> str:
+    name = experiment.study.row["study"]
+    return f"Study {name}: test accuracy (%) {subject}, {scope(experiment)}. {SPREAD}"
 
 
-def score_number(
-    score: Score | None, usual_n: int = 0, bold: bool = False, side: str = ""
-) -> Number:
+def _score_number(score: Score | None, usual_n: int, bold: bool, side: str) -> Number:
     """A cell with fewer seeds than is usual in its row gives its own n."""
     if score is None or score.mean is None:
         return Number(side=side)
@@ -47,35 +45,38 @@ def score_number(
 
 def score_cells(row: ScoreRow, rivals: Sequence[ScoreRow] = ()) -> list[str]:
     """The cells, and then n. A mean is bold if it is the best of several among `rivals`."""
-    scores = [score for cell in row for score in cell.values() if score]
-    usual_n = max((score.n for score in scores), default=0)
+    by_side: dict[str, list[Score]] = {}
+    for cell in row:
+        for side, score in cell.items():
+            by_side.setdefault(side, []).extend(filter(None, [score]))
 
-    def is_best(column: int, side: str) -> bool:
-        means = [
-            score.mean
-            for each in rivals
-            if (score := each[column][side]) and score.mean is not None
-        ]
-        own = row[column][side]
-        return len(means) > 1 and own is not None and percent(own.mean) == percent(max(means))
+    def number(column: int, side: str) -> Number:
+        own, others = row[column][side], (each[column][side] for each in rivals)
+        means = [score.mean for score in others if score and score.mean is not None]
+        is_best = len(means) > 1 and own is not None and percent(own.mean) == percent(max(means))
+        return _score_number(own, max((each.n for each in by_side[side]), default=0), is_best, side)
 
-    cells = [
-        Cell(*(score_number(cell[side], usual_n, is_best(column, side), side) for side in cell))
-        for column, cell in enumerate(row)
-    ]
-    return [*cells, seed_count(scores)]
+    cells = [Cell(*(number(column, side) for side in cell)) for column, cell in enumerate(row)]
+    counts = [_seed_count(scores) for scores in by_side.values()]
+    return [*cells, Cell(*(counts if len(set(counts)) > 1 else counts[:1]))]
+
+
+def _seed_count(scores: Sequence[Score]) -> Number:
+    """Seeds that gave no figure are shown, never dropped in silence."""
+    lacking = {
+        "failed": max((each.n_failed for each in scores), default=0),
+        "missing": max((each.n_missing for each in scores), default=0),
+    }
+    notes = ", ".join(f"{count} {what}" for what, count in lacking.items() if count)
+    counts = span([str(n) for n in sorted(each.n for each in scores)])
+    return Number(text=counts, spread=notes and f"({notes})")
 
 
 def arm_rows(experiment: Experiment, scores: Callable[[Arm], ScoreRow]) -> list[list[str]]:
-    """One for each arm. Those that had more labels than others do not compete for bold."""
-    rows = {arm: scores(arm) for arm in experiment.arms}
-    rivals = [arm for arm in rows if not experiment.labels(arm)] or list(rows)
+    rows = [scores(arm) for arm in experiment.arms]
     return [
-        [
-            arm_name(experiment, arm),
-            *score_cells(row, [rows[each] for each in rivals] * (arm in rivals)),
-        ]
-        for arm, row in rows.items()
+        [arm_name(experiment, arm), *score_cells(row, rows)]
+        for arm, row in zip(experiment.arms, rows, strict=True)
     ]
 
 

@@ -43,7 +43,7 @@ def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> T
     rows, blocks = by_benchmark(experiment, block)
     n_comparisons = (len(experiment.arms) - 1) * len(experiment.benchmarks)
     table = Table(
-        caption=accuracy_caption(experiment),
+        caption=accuracy_caption(experiment, "and cost of each arm"),
         header=["Arm", "Accuracy", "n", "Δ", "95% interval", "p (Holm)", "Verdict", *COST_COLUMNS],
         rows=rows,
         blocks=blocks,
@@ -80,7 +80,7 @@ def _effect_cells(effect: Effect | None) -> list[str]:
         return Cell(Number(text=text, value=value, n=effect.n_pairs, runs=effect.runs))
 
     mean = cell(points(effect.mean), 100 * effect.mean)
-    if effect.n_pairs < effect.group.score().n:
+    if effect.n_pairs < len(effect.group.seeds):
         mean = Cell(replace(mean.numbers[0], spread=f"(n={effect.n_pairs})"))
     if effect.difference is None or effect.p is None:
         return [mean, "", "", effect.verdict]
@@ -152,9 +152,9 @@ def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Tabl
         ),
         header=[
             *("Arm", "n", "Seed noise", "Problem noise", "Detectable now"),
-            *(f"{100 * each:g}" for each in _DIFFERENCES),
+            *(f"{100 * each:g} pt" for each in _DIFFERENCES),
         ],
-        spans=[""] * 5 + ["Seeds for a difference (points) of"] * len(_DIFFERENCES),
+        spans=[""] * 5 + ["Seeds needed for"] * len(_DIFFERENCES),
         rows=rows,
         blocks=blocks,
         notes=[*notes, *labels_note(experiment.labels())],

@@ -92,7 +92,7 @@ class _Filling:
     def title(self) -> str:
         benchmarks = self.experiment.benchmarks
         generated = any(each.test.startswith(GENERATED) for each in benchmarks)
-        return f"at {scale_name(self.experiment)}{', on generated problems' * generated}"
+        return f"{scale_name(self.experiment)}{', on generated problems' * generated}"
 
 
 def _quoted(quote: Quote | None, side: str = "", mark: str = "") -> Number:
@@ -144,7 +144,7 @@ def form_table(experiment: Experiment, form: Form) -> Table:
         for model in models
     ]
     rows, blocks = stacked(
-        [(f"Our runs, {filling.title}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
+        [(f"Our runs {filling.title}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
     )
     pairing = f" Cells give {' / '.join(sides)}." * (form.paired and len(sides) > 1)
     labels = experiment.labels().union(*(LABELS.get(model, ()) for model in models))
@@ -165,7 +165,7 @@ def form_table(experiment: Experiment, form: Form) -> Table:
     )
 
 
-_QUOTED = "Quoted: the authors' own runs, on the published data"
+_QUOTED = "Quoted, at the paper's scale and on its data"
 
 
 def _measure(name: str) -> Measure:
@@ -219,7 +219,9 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
         ]
         for split in filling.columns
     ]
-    rows, headings = stacked([*blocks, ("ALANS†, quoted: the authors' own runs and data", quoted)])
+    rows, headings = stacked(
+        [*blocks, ("ALANS†, quoted, at the poster's scale and on its data", quoted)]
+    )
     return Table(
         caption=(
             f"{form.table.title()}: test accuracy (%) {form.subject}. Cells give "

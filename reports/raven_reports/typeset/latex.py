@@ -4,7 +4,7 @@ import re
 import textwrap
 import unicodedata
 
-from raven_reports.typeset.table import Number, Table
+from raven_reports.typeset.table import Number, Table, spreads_of
 
 _LINES_ON_A_PAGE = 38  # a float cannot break, so a longer table goes on in another
 _HEADING_WIDTH, _TEXT_WIDTH, _BLOCK_WIDTH = 11, 40, 80  # in characters, beyond which lines wrap
@@ -51,7 +51,8 @@ _BEYOND_PDFLATEX = re.compile(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿĆćČčĚěĞğŁł�
 
 def _or_code_point(match: re.Match[str]) -> str:
     """XeLaTeX and LuaLaTeX get the character, and pdfLaTeX its number in place of an error."""
-    return rf"{{\ifdefined\Umathchar {match[0]}\else [U+{ord(match[0]):04X}]\fi}}"
+    character = match[0] * match[0].isprintable()
+    return rf"{{\ifdefined\Umathchar {character}\else [U+{ord(match[0]):04X}]\fi}}"
 
 
 def latex_text(text: str) -> str:
@@ -74,17 +75,14 @@ def _cell_lines(numbers: tuple[Number, ...]) -> list[str]:
     def bold(text: str, number: Number) -> str:
         return rf"\textbf{{{latex_text(text)}}}" if number.bold and text else latex_text(text)
 
-    def small(text: str) -> str:
-        return rf"{{\scriptsize {latex_text(text.replace('± ', '±'))}}}"
-
+    spreads = spreads_of(numbers)
+    small = spreads and rf"{{\scriptsize {latex_text(spreads)}}}"
     if len(numbers) == 1:
-        (number,) = numbers
-        lines = [bold(line, number) for line in _wrapped(number.text, _TEXT_WIDTH)]
-        return [*lines[:-1], lines[-1] + (rf"\,{small(number.spread)}" if number.spread else "")]
+        *lines, last = (bold(line, numbers[0]) for line in _wrapped(numbers[0].text, _TEXT_WIDTH))
+        return [*lines, rf"{last}\,{small}" if small else last]
     # Eight paired columns fit a page only with their spreads on a second line.
     means = "/".join(bold(each.text, each) for each in numbers)
-    spreads = "/".join(each.spread for each in numbers if each.spread)
-    return [means, small(spreads)] if spreads else [means]
+    return [means, small] if small else [means]
 
 
 def _row(cells: list[str]) -> str:
@@ -129,17 +127,16 @@ def _pages(table: Table, alignment: str) -> list[list[str]]:
 def to_latex(table: Table, label: str) -> str:
     """A table that is wider than the text shrinks to fit."""
     alignment = ("l" * table.n_text_columns).ljust(len(table.header), "r")
-    notes = (
-        rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {latex_text(' '.join(table.notes))}}}"
-    )
+    tied = (latex_text(note).replace("dagger$ ", "dagger$~", 1) for note in table.notes)
+    notes = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {' '.join(tied)}}}"
     lines = []
     for index, body in enumerate(_pages(table, alignment)):
         caption = rf"\caption{{{latex_text(table.caption)}}}\label{{tab:{label}}}"
         lines += [
             r"\begin{table}[!htbp]",
             rf"\centering\small\setlength{{\tabcolsep}}{{{4 if len(alignment) > 7 else 6}pt}}",
-            rf"Table~\ref{{tab:{label}}}, continued.\par" if index else caption,
-            r"\smallskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"Table~\ref{{tab:{label}}}, continued." if index else caption,
+            r"\par\medskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             *_head(table, alignment),

@@ -36,6 +36,15 @@ class Cell(str):
         return cell
 
 
+def spreads_of(numbers: Sequence[Number]) -> str:
+    """Compactly, for setting in small type."""
+    if not any(each.spread for each in numbers):
+        return ""
+    is_remark = all(each.spread.startswith("(") for each in numbers if each.spread)
+    spreads = [each.spread or NO_NUMBER for each in numbers if each.spread or not is_remark]
+    return "/".join(spreads).replace("± ", "±")
+
+
 def numbers_of(cell: str) -> tuple[Number, ...]:
     return cell.numbers if isinstance(cell, Cell) else (Number(text=cell),)
 

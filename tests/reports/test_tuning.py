@@ -1,0 +1,84 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from made_up import MadeUp
+from raven_reports.study import StudyRecord
+from raven_reports.tuning import best_by_budget, edges, explained_share, importance
+
+
+def search(space, *trials):
+    """From (state, value, step, params) of each trial."""
+    row = {"chosen_arm": None, "declaration": json.dumps({"space": space})}
+    rows = [
+        {
+            "phase": "search",
+            "state": state,
+            "value": value,
+            "step": step,
+            "params": json.dumps(params),
+        }
+        for state, value, step, params in trials
+    ]
+    return StudyRecord(None, row, rows)
+
+
+@pytest.mark.parametrize(
+    ("declared", "value", "edge"),
+    [
+        ({"low": 0.01, "high": 10, "log": True}, 0.015, "lower"),
+        ({"low": 0.01, "high": 10, "log": True}, 0.3, None),
+        ({"low": 0.01, "high": 10, "log": False}, 0.3, "lower"),
+        ({"low": 0.01, "high": 10, "log": True}, 6, "upper"),
+        ({"low": 0, "high": 1, "log": False}, 0.0, None),
+        ({"choices": [64, 16, 32]}, 64, "upper"),
+        ({"choices": [64, 16, 32]}, 32, None),
+        ({"choices": [16, 32]}, 32, None),
+        ({"choices": ["a", "b", "c"]}, "c", None),
+    ],
+)
+def test_edges(declared, value, edge):
+    study = search({"x": declared}, ("complete", 0.1, 9, {}), ("complete", 0.9, 9, {"x": value}))
+    assert edges(study).get("x") == edge
+
+
+def test_the_best_by_budget_pays_for_every_trial_and_credits_only_complete_ones():
+    trials = [
+        ("pruned", 0.9, 3),
+        ("complete", 0.5, 10),
+        ("failed", None, 2),
+        ("complete", 0.7, 10),
+        ("running", 0.99, 5),
+    ]
+    study = search({}, *((*each, {}) for each in trials))
+    assert best_by_budget(study) == [(13, 0.5), (15, 0.5), (25, 0.7)]
+
+
+def test_the_explained_share_follows_from_scipys_kruskal_wallis_statistic():
+    rng = np.random.default_rng(0)
+    bins = rng.integers(3, size=40)
+    values = bins + rng.integers(4, size=40)  # with ties
+    statistic = stats.kruskal(*(values[bins == each] for each in range(3))).statistic
+    assert explained_share(values, bins) == pytest.approx((statistic - 2) / 37)
+    assert explained_share(np.ones(6), np.arange(6) % 2) == 0
+
+
+def test_importance_finds_the_one_setting_that_matters(tmp_path):
+    study = MadeUp(tmp_path).sweep("sweep", n_trials=40, n_seeds=0)
+    shares = importance(study)
+    assert shares.pop("train.lr") > 0.8
+    assert len(shares) == 2
+    assert max(shares.values()) < 0.2
+    assert importance(replace(study, trials=study.trials[:5])) == {}
+
+
+def test_a_pruned_trial_ranks_below_a_complete_one_whatever_its_value():
+    trials = [
+        ("complete", 0.5, 10, {"x": "a"}),
+        ("pruned", 0.9, 3, {"x": "b"}),
+        ("pruned", 0.1, 3, {"x": "b"}),
+    ]
+    assert importance(search({"x": {"choices": ["a", "b"]}}, *trials * 3))["x"] > 0.7
