@@ -1,0 +1,101 @@
+"""Cells from scores and from runs."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from raven_reports.experiment import Arm, Benchmark, Experiment, Score
+from raven_reports.schema import Row
+from raven_reports.typeset import Cell, Number
+from raven_reports.typeset.table import stacked
+from raven_reports.wording import (
+    arm_name,
+    benchmark_name,
+    magnitude,
+    percent,
+    scope,
+    span,
+)
+
+# A row's scores: for each column, those of its sides. An ordinary cell has the one side "".
+ScoreRow = Sequence[Mapping[str, Score | None]]
+SPREAD = "Mean ± standard deviation over n seeds."
+BOLD = "Bold: the best mean, which need not be a significant lead."
+
+
+def accuracy_caption(experiment: Experiment, subject: str) -> str:
+    name = experiment.study.row["study"]
+    return f"Study {name}: test accuracy (%) {subject}, {scope(experiment)}. {SPREAD}"
+
+
+def _score_number(score: Score | None, usual_n: int, bold: bool, side: str) -> Number:
+    """A cell with fewer seeds than is usual in its row gives its own n."""
+    if score is None or score.mean is None:
+        return Number(side=side)
+    spread = "" if score.sd is None else f"± {percent(score.sd)}"
+    return Number(
+        text=percent(score.mean),
+        spread=f"{spread} (n={score.n})".strip() if score.n < usual_n else spread,
+        bold=bold,
+        side=side,
+        value=100 * score.mean,
+        sd=None if score.sd is None else 100 * score.sd,
+        n=score.n,
+        runs=score.runs,
+    )
+
+
+def score_cells(row: ScoreRow, rivals: Sequence[ScoreRow] = ()) -> list[str]:
+    """The cells, and then n. A mean is bold if it is the best of several among `rivals`."""
+    by_side: dict[str, list[Score]] = {}
+    for cell in row:
+        for side, score in cell.items():
+            by_side.setdefault(side, []).extend(filter(None, [score]))
+
+    def number(column: int, side: str) -> Number:
+        own, others = row[column][side], (each[column][side] for each in rivals)
+        means = [score.mean for score in others if score and score.mean is not None]
+        is_best = len(means) > 1 and own is not None and percent(own.mean) == percent(max(means))
+        return _score_number(own, max((each.n for each in by_side[side]), default=0), is_best, side)
+
+    cells = [Cell(*(number(column, side) for side in cell)) for column, cell in enumerate(row)]
+    counts = [_seed_count(scores) for scores in by_side.values()]
+    return [*cells, Cell(*(counts if len(set(counts)) > 1 else counts[:1]))]
+
+
+def _seed_count(scores: Sequence[Score]) -> Number:
+    """Seeds that gave no figure are shown, never dropped in silence."""
+    lacking = {
+        "failed": max((each.n_failed for each in scores), default=0),
+        "missing": max((each.n_missing for each in scores), default=0),
+    }
+    notes = ", ".join(f"{count} {what}" for what, count in lacking.items() if count)
+    counts = span([str(n) for n in sorted(each.n for each in scores)])
+    return Number(text=counts, spread=notes and f"({notes})")
+
+
+def arm_rows(experiment: Experiment, scores: Callable[[Arm], ScoreRow]) -> list[list[str]]:
+    rows = [scores(arm) for arm in experiment.arms]
+    return [
+        [arm_name(experiment, arm), *score_cells(row, rows)]
+        for arm, row in zip(experiment.arms, rows, strict=True)
+    ]
+
+
+def count_cell(runs: Sequence[Row], column: str, text: Callable[[int], str] = magnitude) -> Cell:
+    """A column of `runs`, as a range if the runs differ."""
+    values = sorted(run[column] for run in runs if run[column])
+    return Cell(
+        Number(
+            text=span([text(value) for value in values]),
+            value=values[0] if len(set(values)) == 1 else None,
+            runs=[run["run_id"] for run in runs],
+        )
+    )
+
+
+def by_benchmark(
+    experiment: Experiment, rows: Callable[[Benchmark], list[list[str]]]
+) -> tuple[list[list[str]], dict[int, str]]:
+    """A block of rows for each dataset, headed unless the caption says it all."""
+    first, *others = experiment.benchmarks
+    headed = bool(others) or first.train != first.test
+    return stacked([(benchmark_name(each) * headed, rows(each)) for each in experiment.benchmarks])
