@@ -71,17 +71,6 @@ def spec_of(run: Row) -> RunSpec:
     )
 
 
-def recorded_test(workspace: Workspace, run_id: str, dataset: Dataset) -> list[Row]:
-    """The rows of the run's first scoring on this test split, if it has had one."""
-    rows = [
-        row
-        for row in workspace.results.rows("evaluations", run_id)
-        if (row["dataset"], row["split"]) == (dataset.name, "test")
-    ]
-    first = min((row["time"] for row in rows), default=None)
-    return [row for row in rows if row["time"] == first]
-
-
 def model_of(workspace: Workspace, run: Row, device: torch.device) -> Model:
     name = checkpoints.final_name(run["run_id"])
     state = checkpoints.load(workspace.checkpoints, name)

@@ -34,4 +34,5 @@ class Sweep:
         return confirmation.complete_trials(chosen) if chosen else []
 
     def test(self, session: Session, chosen: list[Trial]) -> None:
-        session.score(self.workspace, [Exam(trial.run_id, self.dataset) for trial in chosen])
+        specs = (self.study.spec(trial.params, self.dataset, trial.seed) for trial in chosen)
+        session.score(self.workspace, [Exam(spec, self.dataset) for spec in specs])

@@ -42,7 +42,7 @@ class Comparison(Campaign):
 
     def exams(self) -> list[Exam]:
         exams = (
-            Exam(trial.run_id, slot.unit.test, split)
+            Exam(slot.job.spec, slot.unit.test, split)
             for trial in self._ledger.trials("ablate")
             if trial.state == "complete" and (slot := self._slots.get(trial.number))
             for split in slot.unit.cell.splits

@@ -93,8 +93,12 @@ def say_outcome(record: StudyRecord, workspace: Workspace, started: float) -> No
 
 
 def raise_if_failed(record: StudyRecord) -> None:
-    if record.declaration.get("kind") != "ablation":
+    if not record.is_ablation:
         if not record.row["chosen_arm"]:
             raise WorkError("no settings could be confirmed; the failures above give the cause")
-    elif any(run["status"] == "failed" for run in record.runs.values()):
+        return
+    # A run that diverged is a result, and one of an arm that was removed no longer counts.
+    arms = {arm["name"] for arm in record.declaration["arms"]}
+    runs = (record.runs.get(trial["run_id"]) for trial in record.trials if trial["arm"] in arms)
+    if any(run and run["status"] == "failed" for run in runs):
         raise WorkError("some runs failed, as shown above; repeat the command to retry them")

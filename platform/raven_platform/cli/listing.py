@@ -4,6 +4,7 @@ from raven_platform.cli.output import say, say_table
 from raven_platform.errors import InputError, suggestion
 from raven_platform.study.document import find_study, is_ablation, known_studies, read_document
 from raven_platform.study.load import load_study, single_run_study
+from raven_platform.study.plugins import is_plugin
 from raven_platform.study.study import Study
 from raven_platform.study.values import fields_of
 from raven_reports.tables import setting_text
@@ -15,9 +16,9 @@ from raven_solvers.solver import PROFILES
 def run_list(name: str | None) -> None:
     if name is None:
         _say_overview()
-    elif name in SOLVERS:
+    elif name in SOLVERS or is_plugin(name):
         studies = [single_run_study(name, profile, {}) for profile in PROFILES]
-        _say_settings(f"{name}: {SOLVERS[name].summary}", studies, ("model", "train", "data"))
+        _say_settings(f"{name}: {studies[0].solver.summary}", studies, ("model", "train", "data"))
     elif name in known_studies() or name.endswith((".yaml", ".yml")):
         if is_ablation(read_document(file := find_study(name))):
             say(f"{name}: an ablation, which `platform ablate {name} --dry-run` spells out.\n")

@@ -144,7 +144,10 @@ def stop(
 
 @app.command()
 def train(
-    solver: Annotated[str, Argument(metavar="SOLVER", help="A name from `platform list`.")],
+    solver: Annotated[
+        str,
+        Argument(metavar="SOLVER", help="A name from `platform list`, or a plug-in's .py file."),
+    ],
     workspace: WorkspaceOption = None,
     data: DataOption = None,
     layout: LayoutOption = None,

@@ -73,7 +73,7 @@ def run_train(
         raise WorkError(f"run {run['run_id']}: {cause}")
     rows = workspace.results.get("evaluations", run["run_id"])
     if test:
-        rows += Exam(run["run_id"], dataset).sit(workspace, torch.device(device))
+        rows += Exam(job.spec, dataset).sit(workspace, torch.device(device))
     mirror_now(workspace, run["run_id"])
     say_table(_scores(run, rows))
     say()

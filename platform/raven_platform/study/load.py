@@ -5,7 +5,7 @@ from typing import Any
 
 from raven_data.layouts import RAVEN_LAYOUTS
 from raven_platform.errors import InputError, suggestion
-from raven_platform.study.document import find_study, read_document
+from raven_platform.study.document import find_study, is_ablation, read_document
 from raven_platform.study.layers import Entry, Layer, file_layers
 from raven_platform.study.parameters import read_space
 from raven_platform.study.plugins import check_plugin, is_plugin, read_plugin
@@ -24,24 +24,27 @@ from raven_solvers.solver import Profile, Solver
 
 def load_study(name: str, profile: Profile, options: Layer) -> Study:
     file = find_study(name)
-    base, profiles = file_layers(read_document(file), str(file))
+    document = read_document(file)
+    if is_ablation(document):
+        raise InputError(f"{file} declares arms; run it with `platform ablate`")
+    base, profiles = file_layers(document, str(file))
     entries = base | profiles[profile] | options
     if "solver" not in entries:
         raise InputError(f"{file}: name a solver, such as `solver: johnny-act3`")
-    study = _resolve(Path(file.name).stem, str(file), profile, entries)
+    study = resolve_study(Path(file.name).stem, str(file), profile, entries)
     # A slip in another profile should show now, not when its GPUs are paid for.
     for layer in (base, *profiles.values()):
         solver = find_solver(layer.get("solver", entries["solver"]))
         read_space(_searched(layer), fields_of(solver), _fixed(layer, solver))
     for other, layer in profiles.items():
         if layer and other != profile and "solver" in base | layer:
-            _resolve(study.name, f"{file}, profile {other}", other, base | layer)
+            resolve_study(study.name, f"{file}, profile {other}", other, base | layer)
     return study
 
 
 def single_run_study(solver: str, profile: Profile, options: Layer) -> Study:
     """The settings of `platform train`, as a study that searches nothing."""
-    return _resolve(solver, solver, profile, {"solver": Entry(solver, "SOLVER")} | options)
+    return resolve_study(solver, solver, profile, {"solver": Entry(solver, "SOLVER")} | options)
 
 
 def data_options(options: Layer) -> dict[str, Any]:
@@ -54,7 +57,7 @@ def data_options(options: Layer) -> dict[str, Any]:
 
 def data_settings(options: Layer, profile: Profile = "laptop") -> DataSettings:
     """The data that Johnny would be given under these options."""
-    return _data(section(ACT3.presets[profile], "data") | data_options(options), profile)
+    return data_of(section(ACT3.presets[profile], "data") | data_options(options), profile)
 
 
 def find_solver(entry: Entry) -> Solver:
@@ -80,14 +83,14 @@ def _fixed(entries: Layer, solver: Solver) -> dict[str, object]:
     }
 
 
-def _data(values: dict[str, Any], profile: Profile) -> DataSettings:
+def data_of(values: dict[str, Any], profile: Profile) -> DataSettings:
     data = DataSettings(**values)
     if profile == "laptop" or data.folder or data.layouts or data.generalization:
         return data
     return data.model_copy(update={"layouts": tuple(RAVEN_LAYOUTS)})  # a laptop learns Center alone
 
 
-def _resolve(name: str, origin: str, profile: Profile, entries: Layer) -> Study:
+def resolve_study(name: str, origin: str, profile: Profile, entries: Layer) -> Study:
     solver = find_solver(entries["solver"])
     values: dict[str, Any] = {**solver.presets[profile], **_fixed(entries, solver)}
     study = Study(
@@ -97,7 +100,7 @@ def _resolve(name: str, origin: str, profile: Profile, entries: Layer) -> Study:
         seed=values.get("seed", 0),
         fixed={key: each for key, each in values.items() if key.startswith(("model.", "train."))},
         space=read_space(_searched(entries), fields_of(solver), values),
-        data=_data(section(values, "data"), profile),
+        data=data_of(section(values, "data"), profile),
         search=SearchSettings(**section(values, "search")),
         confirm=ConfirmSettings(**section(values, "confirm")),
         resources=ResourceSettings(**section(values, "resources")),

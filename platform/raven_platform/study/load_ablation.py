@@ -14,7 +14,7 @@ from raven_platform.study.benches import Bench, overlaid, read_benches
 from raven_platform.study.designs import read_arms
 from raven_platform.study.document import DESIGN_KEYS, find_study, is_ablation, read_document
 from raven_platform.study.layers import Layer, file_layers
-from raven_platform.study.load import _data, _resolve, data_options, find_solver
+from raven_platform.study.load import data_of, data_options, find_solver, resolve_study
 from raven_platform.study.sections import AblateSettings
 from raven_platform.study.values import fields_of, section, typed
 from raven_solvers.settings import Settings
@@ -153,14 +153,14 @@ class _Source:
             solving |= {
                 key: each for key, each in bench.training.items() if key not in changes | options
             }
-            study = _resolve(self.name, origin, profile, solving | train)
+            study = resolve_study(self.name, origin, profile, solving | train)
             test = data_options(overlaid(data, bench.test)) | {"size": study.data.size}
             cells.append(
                 Cell(
                     arm=arm,
                     dataset=dataset,
                     study=replace(study, name=", ".join(filter(None, (self.name, name, dataset)))),
-                    test=_data(test, profile),
+                    test=data_of(test, profile),
                     splits=SPLITS if bench.is_scored_whole else ("test",),
                 )
             )

@@ -20,7 +20,7 @@ from raven_solvers.solver import Solver
 
 class _TopLevel(Settings):
     solver: str
-    """A name from `platform list`."""
+    """A name from `platform list`, or a plug-in's .py file."""
     description: str = ""
     """One line for `platform list`."""
     seed: Integer = Field(0, ge=0, lt=2**53)
