@@ -141,4 +141,5 @@ def test_a_slip_is_named(tmp_path, text, message):
 def test_the_manuals_examples_load(tmp_path):
     page = (REPOSITORY / "docs/ablations.md").read_text(encoding="utf-8")
     examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    assert [len(written(tmp_path, each).cells) for each in examples] == [7, 3, 6]
+    ablations = [written(tmp_path, each) for each in examples]
+    assert [len(each.cells) + len(each.twins) for each in ablations] == [7, 3, 6]

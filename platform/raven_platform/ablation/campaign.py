@@ -5,6 +5,7 @@ from raven_platform.exam import Exam
 from raven_platform.job import SETTLED, Job
 from raven_platform.search.campaign import Campaign, OnTrial
 from raven_platform.search.ledger import Ledger, Trial
+from raven_solvers.training.checkpoints import fork_name
 
 
 class Comparison(Campaign):
@@ -13,7 +14,7 @@ class Comparison(Campaign):
     ) -> None:
         super().__init__(ledger, on_change, on_loss)
         self._slots = slots
-        self._live: set[int] = set()
+        self._live: dict[int, int] = {}  # by trial: the step until which it trains a shared stage
         for stored in ledger.trials("ablate"):
             if (slot := slots.get(stored.number)) and slot.trial != stored:
                 ledger.put(slot.trial)  # its arm was redefined, so its old run no longer counts
@@ -32,12 +33,14 @@ class Comparison(Campaign):
                 self._changed(self._ledger.settle(trial))
                 continue
             self._unfinished.appendleft(trial)
-            self._live.add(trial.number)
+            slot = self._slots[trial.number]
+            is_forked = slot.job.workspace.checkpoints.size(fork_name(slot.first_stage))
+            self._live[trial.number] = 0 if is_forked else slot.job.spec.late_step
             return super().take()
         return None
 
     def end(self, trial: Trial, crash: str | None) -> None:
-        self._live.discard(trial.number)
+        del self._live[trial.number]
         super().end(trial, crash)
 
     def exams(self) -> list[Exam]:
@@ -57,7 +60,7 @@ class Comparison(Campaign):
         if self._slots[number].first_stage != self._slots[trial.number].first_stage:
             return False
         live = self._ledger.numbered("ablate", number)
-        return live.run_id == trial.run_id or live.step < self.job(live).spec.late_step
+        return live.run_id == trial.run_id or live.step < self._live[number]
 
     def _new_trial(self) -> None:
         """All are known from the start."""

@@ -45,6 +45,8 @@ def load_ablation(
         )
     source = _Source(Path(file.name).stem, str(file), document, command)
     ablation = source.resolve(profile, options, folders)
+    if ablation.twins and len(ablation.arms) == 1:
+        raise InputError(f"{file}: with these settings all arms are the same run")
     for other in PROFILES:  # a slip there should show now, not when its GPUs are paid for
         if other != profile and "solver" not in options:
             source.resolve(other, {}, {})
@@ -85,7 +87,7 @@ class _Source:
             for key, entry in (common | options).items()
             if key.startswith(_SOLVER_SECTIONS) and not (entry.searched and key in fields)
         }
-        twins = _twins(by_arm, self.file)
+        twins = _twins(by_arm)
         reference = settings.reference or next(iter(arms))
         if reference not in arms:
             raise InputError(f"{self.file}: no arm is {reference}; {suggestion(reference, arms)}")
@@ -179,7 +181,7 @@ def _values(layer: Layer, fields: Mapping[str, Any]) -> dict[str, Any]:
     return {key: typed(fields, key, entry.value, entry.origin) for key, entry in layer.items()}
 
 
-def _twins(by_arm: dict[str, list[Cell]], file: str) -> dict[str, str]:
+def _twins(by_arm: dict[str, list[Cell]]) -> dict[str, str]:
     """A control may equal its reference in one profile, and a factor be idle at some levels."""
     firsts: dict[str, str] = {}
     twins = {}
@@ -190,6 +192,4 @@ def _twins(by_arm: dict[str, list[Cell]], file: str) -> dict[str, str]:
         tuning = cell.arm.sweep and (cell.arm.sweep, cell.arm.stated)
         if (first := firsts.setdefault(repr((content, tuning)), name)) != name:
             twins[name] = first
-    if twins and len(firsts) == 1:
-        raise InputError(f"{file}: with these settings all arms are the same run")
     return twins
