@@ -51,6 +51,7 @@ def cluster(folder, n_workers, cpus, gpus):
             "RAY_TMPDIR": short,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+            "RAY_raylet_start_wait_time_s": "300",  # a busy machine needs more than 30
             "RAY_worker_niceness": "0",
         }
         command = [sys.executable, __file__, *map(str, (folder, n_workers, cpus, gpus))]
