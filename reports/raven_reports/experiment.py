@@ -164,7 +164,13 @@ class Experiment:
         return [trial for group in groups for trial in group.trials]
 
     def runs(self, trials: Iterable[Row]) -> list[Row]:
-        return [self.study.runs[each] for each in run_ids(trials) if each in self.study.runs]
+        return [self._runs[each] for each in run_ids(trials) if each in self._runs]
+
+    @cached_property
+    def _runs(self) -> dict[str, Row]:
+        return {
+            run["run_id"]: run for run in self.study.results.gather("runs", run_ids(self.trials()))
+        }
 
     def labels(self, arm: Arm | None = None) -> set[str]:
         """Before a sweep has chosen, those of any of its trials."""
@@ -174,22 +180,15 @@ class Experiment:
 
     def sweeps(self, trials: Iterable[Row]) -> list[StudyRecord]:
         """The sweeps that tuned these trials."""
-        wanted = {trial["sweep"] for trial in trials}
-        return [sweep for study_id, sweep in self._sweeps.items() if study_id in wanted]
+        ids = dict.fromkeys(trial["sweep"] for trial in trials if trial["sweep"])
+        found = (self.study.other(each) if self.study.is_ablation else self.study for each in ids)
+        return [sweep for sweep in found if sweep]
 
     def searches(self) -> list[tuple[Arm, StudyRecord]]:
         """Each arm with each sweep that tuned it. A sweep is its own, also before it has chosen."""
         if not self.study.is_ablation:
             return [(self.reference, self.study)]
         return [(arm, sweep) for arm in self.arms for sweep in self.sweeps(self.trials(arm))]
-
-    @cached_property
-    def _sweeps(self) -> dict[str, StudyRecord]:
-        if not self.study.is_ablation:
-            return {self.study.row["study_id"]: self.study}
-        results = self.study.results
-        rows = results.gather("studies", sorted({each["sweep"] for each in self.trials()} - {None}))
-        return {row["study_id"]: StudyRecord.load(results, row) for row in rows}
 
 
 def _as_ablation(study: StudyRecord) -> tuple[dict[str, Any], list[Row]]:

@@ -1,15 +1,15 @@
 """What a reader must know before trusting the tables: gaps, failures and mixed provenance."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import pairwise
 
 from raven_reports.effects import Effect
 from raven_reports.experiment import Experiment, Group
+from raven_reports.tables.forms import FORMS, undeclared_columns
 from raven_reports.tuning import edge_warnings
 from raven_reports.wording import counted
-
-_ALL_LAYOUTS = ("johnny-1", "johnny-2", "alans-layouts")  # the forms with RAVEN's seven
-_N_LAYOUTS = 7
 
 
 def gaps(experiment: Experiment) -> list[tuple[str, str]]:
@@ -28,12 +28,24 @@ def gaps(experiment: Experiment) -> list[tuple[str, str]]:
         again = " A run that diverged is not tried again." * bool(lacking["failed"])
         text = f"Of {total}, one for each arm, dataset and seed: {counts}.{again} To run the rest:"
         found.append((text, declared["command"]))
-    if declared["table"] in _ALL_LAYOUTS and any(
-        len(x.layouts) < _N_LAYOUTS for x in experiment.benchmarks
-    ):
-        text = "The published table has layouts that this study leaves out. To run all seven:"
-        found.append((text, f"{declared['command']} --layout all"))
+    form = FORMS.get(declared["table"])
+    if form and (columns := undeclared_columns(experiment, form)):
+        command = _with_all_layouts(declared["command"], "Center" in form.columns)
+        if command != declared["command"]:
+            text = f"The study leaves out {', '.join(columns)} of the published table. To fill it:"
+            found.append((text, command))
     return found
+
+
+def _with_all_layouts(command: str, is_raven: bool) -> str:
+    """Without --layout, a study on PGM runs every regime that its file names."""
+    words = shlex.split(command)
+    kept = [
+        word
+        for before, word in pairwise(["", *words])
+        if "--layout" not in (before, word.partition("=")[0])
+    ]
+    return shlex.join([*kept, *["--layout", "all"] * is_raven])
 
 
 def failure_lines(experiment: Experiment) -> list[str]:

@@ -34,8 +34,8 @@ class Results:
         pq.write_table(pa.Table.from_pylist(list(rows), SCHEMAS[table]), sink, compression="zstd")
         (self.folder / table).write(key + _SUFFIX, sink.getvalue().to_pybytes())
 
-    def get(self, table: TableName, key: str) -> list[Row]:
-        stored = self.read(table, key)
+    def get(self, table: TableName, key: str, columns: list[str] | None = None) -> list[Row]:
+        stored = self.read(table, key, columns)
         return [] if stored is None else list(stored.to_pylist())
 
     def one(self, table: TableName, key: str) -> Row | None:
@@ -55,8 +55,10 @@ class Results:
         """The rows of every key that starts with `prefix`, in the order of their keys."""
         return self.gather(table, self.keys(table, prefix))
 
-    def gather(self, table: TableName, keys: Iterable[str]) -> list[Row]:
-        get = partial(self.get, table)
+    def gather(
+        self, table: TableName, keys: Iterable[str], columns: list[str] | None = None
+    ) -> list[Row]:
+        get = partial(self.get, table, columns=columns)
         with ThreadPoolExecutor(_N_REQUESTS) as pool:
             files = map(get, keys) if self.folder.is_local else pool.map(get, keys)
             return [row for rows in files for row in rows]

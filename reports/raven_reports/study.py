@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ class StudyRecord:
     results: Results
     row: Row
     trials: list[Row]
+    _others: dict[str, "StudyRecord"] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def load(cls, results: Results, row: Row) -> "StudyRecord":
@@ -29,6 +30,11 @@ class StudyRecord:
     @property
     def is_ablation(self) -> bool:
         return self.declaration.get("kind") == "ablation"
+
+    @property
+    def scores_test(self) -> bool:
+        """A sweep that only retunes an ablation's arm does not."""
+        return bool(self.declaration.get("scores_test", True))
 
     @cached_property
     def runs(self) -> dict[str, Row]:
@@ -54,12 +60,23 @@ class StudyRecord:
 
     def labels(self, trials: Iterable[Row]) -> set[str]:
         """What these trials' runs were given beyond the answer."""
-        runs = (self.runs.get(trial["run_id"], {}) for trial in trials)
+        runs = (self._remarks.get(trial["run_id"], {}) for trial in trials)
         return {label for run in runs for label in run.get("labels") or ()}
 
     def error(self, trial: Row) -> str:
-        run = self.runs.get(trial["run_id"])
-        return (run and run["error"]) or ""
+        return self._remarks.get(trial["run_id"], {}).get("error") or ""
+
+    @cached_property
+    def _remarks(self) -> dict[str, Row]:
+        """All that a report needs of a search's runs, read in a third of the time of `runs`."""
+        rows = self.results.gather("runs", run_ids(self.trials), ["run_id", "labels", "error"])
+        return {row["run_id"]: row for row in rows}
+
+    def other(self, study_id: str) -> "StudyRecord | None":
+        """Another study of the same workspace."""
+        if study_id not in self._others and (row := self.results.one("studies", study_id)):
+            self._others[study_id] = StudyRecord.load(self.results, row)
+        return self._others.get(study_id)
 
 
 def run_ids(trials: Iterable[Row]) -> list[str]:
@@ -68,4 +85,5 @@ def run_ids(trials: Iterable[Row]) -> list[str]:
 
 def load_studies(results: Results) -> list[StudyRecord]:
     rows = sorted(results.rows("studies"), key=lambda row: row["created"])
-    return [StudyRecord.load(results, row) for row in rows]
+    studies = {row["study_id"]: StudyRecord.load(results, row) for row in rows}
+    return [replace(study, _others=studies) for study in studies.values()]

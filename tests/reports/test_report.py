@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import re
 import shutil
@@ -18,6 +19,7 @@ from raven_platform.tracking.entries import study_entry, trial_entries
 from raven_reports.figures.chart import Chart
 from raven_reports.folder import Folder
 from raven_reports.report import write_report
+from raven_reports.study import StudyRecord
 from raven_reports.typeset import Table
 from raven_reports.typeset.latex import latex_text, to_latex
 from raven_reports.typeset.markdown import markdown_text
@@ -255,3 +257,14 @@ def test_mlflow_gets_an_ablation_without_a_look_at_its_predictions(tmp_path):
     assert {each["name"] for each in far.scores} - {each["name"] for each in own.scores} == {
         "transfer/test/center_single"
     }
+
+
+def test_a_sweep_that_only_tunes_is_finished_without_a_test_score(tmp_path):
+    study = MadeUp(tmp_path, 10).sweep("s", n_trials=2)
+    for path in tmp_path.glob("results/evaluations/*-test-*"):
+        path.unlink()
+    assert study_entry(study).status == "RUNNING"
+    row = study.row | {"declaration": json.dumps(study.declaration | {"scores_test": False})}
+    entry = study_entry(StudyRecord.load(study.results, row))
+    assert entry.status == "FINISHED"
+    assert "missing" not in entry.files["report.md"]

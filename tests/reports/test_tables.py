@@ -231,6 +231,15 @@ def test_some_layouts_make_no_average_to_set_beside_the_papers(made_up):
     assert gaps(Contents(study).experiment)[0][1].endswith(" --layout all")
 
 
+def test_the_command_for_the_other_regimes_drops_the_choice_of_layouts(made_up):
+    data = [benchmark("d", "PGM", ["interpolation"])]
+    study = made_up.ablation("s", ARMS, data, n_seeds=1, table="johnny-4")
+    command = "platform ablate table4 --layout interpolation --data 'my PGM' --layout=neutral"
+    ((words, filling),) = gaps(Contents(redeclared(made_up, study, command=command)).experiment)
+    assert "leaves out Extrapolation, Held-out" in words
+    assert filling == "platform ablate table4 --data 'my PGM'"
+
+
 def test_alans_measures_show_only_what_an_arm_reports(made_up):
     study = study_in_form(made_up, "alans-generalization")
     stored = frame(study, "evaluations").dropna().query("measures != '{}'")

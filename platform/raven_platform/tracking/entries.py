@@ -69,9 +69,9 @@ def _study_status(experiment: Experiment) -> str:
     states = {trial["state"] for trial in trials}
     if states == {"failed"}:
         return "FAILED"
-    scores = [group.score() for group in experiment.groups()]
-    tested = any(each.n for each in scores) and not any(each.n_missing for each in scores)
-    return "FINISHED" if tested and "running" not in states else "RUNNING"
+    scores = [group.score(validation=not study.scores_test) for group in experiment.groups()]
+    is_scored = any(each.n for each in scores) and not any(each.n_missing for each in scores)
+    return "FINISHED" if is_scored and "running" not in states else "RUNNING"
 
 
 def trial_entries(study: StudyRecord, parent: Entry) -> Iterator[Entry]:

@@ -24,8 +24,7 @@ def curves_chart(experiment: Experiment) -> Chart | None:
 
     @cache
     def curve(run_id: str) -> Curve:
-        stored = study.results.read("metrics", run_id, ["step", "name", "value"])
-        rows = [] if stored is None else stored.to_pylist()
+        rows = study.results.get("metrics", run_id, ["step", "name", "value"])
         return {row["step"]: row["value"] for row in rows if row["name"] == "val/accuracy"}
 
     def band(trials: Iterable[Row]) -> np.ndarray:

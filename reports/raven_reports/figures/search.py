@@ -136,7 +136,9 @@ def budget_chart(experiment: Experiment) -> Chart | None:
         for name, (points, style) in lines.items():
             steps, best = [x for x, _ in points], [100 * y for _, y in points]
             marker = "o" if len(points) < 60 else ""
-            (handles[name],) = axes.step(steps, best, marker=marker, where="post", markersize=2.5, **style)
+            (handles[name],) = axes.step(
+                steps, best, marker=marker, where="post", markersize=2.5, **style
+            )
         axes.set_xlabel("Training steps spent on the search")
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(lambda value, _: magnitude(value))

@@ -26,6 +26,7 @@ from raven_reports.wording import (
 )
 
 _AVERAGE = "Average"
+_QUOTED = "Quoted, at the paper's scale and on its data"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Form:
     @property
     def quotes(self) -> list[Quote]:
         return [each for each in quotes() if each.table == self.table]
+
+    @property
+    def columns(self) -> list[str]:
+        return _unique(each.column for each in self.quotes)
 
 
 FORMS = {
@@ -64,16 +69,16 @@ class _Filling:
 
     def __init__(self, experiment: Experiment, form: Form) -> None:
         self.experiment = experiment
-        self.columns = _unique(each.column for each in form.quotes)
-        self._places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
+        self.columns = form.columns
+        self.places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
         for each in experiment.benchmarks:
             if each.train == each.test:  # the papers' tables hold no transfer
                 for layout, heading in each.layouts.items():
                     column = each.generalization.title() if each.generalization else heading
                     if column in self.columns:
-                        self._places.setdefault((style_of(each.test), column), (each, layout))
+                        self.places.setdefault((style_of(each.test), column), (each, layout))
         self.sides = _unique(
-            [*(each.dataset for each in form.quotes), *(x for x, _ in self._places)]
+            [*(each.dataset for each in form.quotes), *(x for x, _ in self.places)]
         )
 
     def score(self, arm: Arm, side: str, column: str, measure: Measure = accuracy) -> Score | None:
@@ -83,9 +88,9 @@ class _Filling:
                 self.score(arm, side, each, measure) for each in self.columns if each != column
             ]
             return None if None in scores else average([each for each in scores if each])
-        if (side, column) not in self._places:
+        if (side, column) not in self.places:
             return None
-        benchmark, layout = self._places[side, column]
+        benchmark, layout = self.places[side, column]
         return self.experiment.group(arm, benchmark).score(layout, measure)
 
     @property
@@ -93,6 +98,11 @@ class _Filling:
         benchmarks = self.experiment.benchmarks
         generated = any(each.test.startswith(GENERATED) for each in benchmarks)
         return f"{scale_name(self.experiment)}{', on generated problems' * generated}"
+
+
+def undeclared_columns(experiment: Experiment, form: Form) -> list[str]:
+    declared = {column for _, column in _Filling(experiment, form).places}
+    return [each for each in form.columns if each not in (*declared, _AVERAGE)]
 
 
 def _quoted(quote: Quote | None, side: str = "", mark: str = "") -> Number:
@@ -163,9 +173,6 @@ def form_table(experiment: Experiment, form: Form) -> Table:
             *(f"‡ As printed; the cells average {mean:.2f}." for mean in misprinted.values()),
         ],
     )
-
-
-_QUOTED = "Quoted, at the paper's scale and on its data"
 
 
 def _measure(name: str) -> Measure:

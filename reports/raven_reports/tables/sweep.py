@@ -53,7 +53,7 @@ def chosen_table(experiment: Experiment) -> Table | None:
                     [{"": group.score(each, validation=split != "Test")} for each in columns]
                 ),
             ]
-            for split in ("Validation", "Test")
+            for split in ["Validation", *["Test"] * experiment.study.scores_test]
         ],
         n_text_columns=2,
         notes=labels_note(experiment.labels()),
