@@ -86,7 +86,7 @@ class Contents:
             OPTIONS: ["ablation" if self.study.is_ablation else "accuracy"]
             * (
                 any(arm.solver == "options-only" for arm in experiment.arms)
-                or any(each.train != each.test for each in experiment.benchmarks)
+                or any(each.is_transfer for each in experiment.benchmarks)
             ),
         }
         return [

@@ -41,6 +41,10 @@ class Benchmark:
     test: str
     generalization: str | None = None
 
+    @property
+    def is_transfer(self) -> bool:
+        return self.train != self.test or list(self.splits) != ["test"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Score:

@@ -30,6 +30,7 @@ class Difference:
     seed_variance: float  # of one seed's mean difference, on these very problems
     problem_variance: float  # from the draw of the problems, which no number of seeds reduces
     problem_doubt: float = 0  # that term's part of Satterthwaite's denominator
+    answer_variance: float = 0  # what `seed_variance` would be if seeds had no effect of their own
 
     @property
     def standard_error(self) -> float:
@@ -49,20 +50,33 @@ class Difference:
 
     @property
     def interval(self) -> tuple[float, float]:
-        margin = float(_special().stdtrit(self.df, 1 - ALPHA / 2)) * self.standard_error
+        margin = self._margin(1 - ALPHA / 2)
         return self.mean - margin, self.mean + margin
 
     @property
     def p(self) -> float:
-        if not self.standard_error:
-            return float(self.mean == 0)
-        return float(2 * _special().stdtr(self.df, -abs(self.mean) / self.standard_error))
+        tails = [
+            2 * _special().stdtr(df, -abs(self.mean) / error) for error, df in self._tests if error
+        ]
+        return float(max(tails, default=self.mean == 0))
 
     def detectable(self, n_seeds: int) -> float:
         """The true difference that so many seeds find with probability POWER."""
-        planned = replace(self, n_seeds=n_seeds)
+        return replace(self, n_seeds=n_seeds)._margin(1 - ALPHA / 2, POWER)
+
+    @property
+    def _tests(self) -> list[tuple[float, float]]:
+        """Standard errors with their degrees of freedom, of which the more cautious counts.
+
+        Near 100%, seeds may each differ in a single answer and so show no spread at all. The
+        second test allows for no seed effect, but for the noise of single answers.
+        """
+        floor = math.sqrt(self.answer_variance / self.n_seeds + self.problem_variance)
+        return [(self.standard_error, self.df), (floor, math.inf)]
+
+    def _margin(self, *quantiles: float) -> float:
         return float(
-            _special().stdtrit(planned.df, [1 - ALPHA / 2, POWER]).sum() * planned.standard_error
+            max(_special().stdtrit(df, quantiles).sum() * error for error, df in self._tests)
         )
 
     def seeds_needed(self, difference: float) -> float:
@@ -81,7 +95,7 @@ def paired_difference(layouts: Sequence[NDArray[np.floating]]) -> Difference:
     """
     n_seeds = len(layouts[0])
     seed_means = np.mean([layout.mean(axis=1) for layout in layouts], axis=0)
-    variance = doubt = 0.0
+    variance = doubt = residuals = 0.0
     for layout in layouts:
         n_problems = layout.shape[1]
         if n_problems < 2:
@@ -93,6 +107,7 @@ def paired_difference(layouts: Sequence[NDArray[np.floating]]) -> Difference:
         problems = weight * n_seeds * np.square(problem_effects).sum() / problem_df
         residual = weight * np.square(centred - problem_effects).sum() / residual_df
         variance += problems - residual  # the seeds' term holds the residual already
+        residuals += residual
         doubt += problems**2 / problem_df + residual**2 / residual_df
     return Difference(
         mean=float(seed_means.mean()),
@@ -100,6 +115,7 @@ def paired_difference(layouts: Sequence[NDArray[np.floating]]) -> Difference:
         seed_variance=float(seed_means.var(ddof=1)),
         problem_variance=max(0.0, float(variance)),
         problem_doubt=float(doubt) if variance > 0 else 0.0,
+        answer_variance=float(n_seeds * residuals),
     )
 
 

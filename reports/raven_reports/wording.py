@@ -118,7 +118,7 @@ def scope(experiment: Experiment) -> str:
 
 def benchmark_name(benchmark: Benchmark) -> str:
     """With both variants where they differ."""
-    if benchmark.train == benchmark.test:
+    if not benchmark.is_transfer:
         return benchmark.name
     train, test = (each.replace("_", " ") for each in (benchmark.train, benchmark.test))
     whole = ", all splits" * (len(benchmark.splits) > 1)

@@ -10,6 +10,7 @@ from raven_reports.inference import Difference, holm, paired_difference, verdict
 NOISES = {
     "seeds": (0.08, 0.0),
     "problems": (0.0, 0.6),
+    "neither": (0.0, 0.0),
     "both": (0.03, 0.6),
     "mostly seeds": (0.08, 0.5),  # where plain Satterthwaite does worst
 }
@@ -42,9 +43,24 @@ def test_five_seeds_find_an_effect_of_four_standard_errors(noise):
     assert verdicts.count("better") / len(verdicts) >= 0.8
 
 
+@pytest.mark.parametrize("n_seeds", [3, 5, 10])
+def test_equal_arms_that_get_almost_everything_right_are_seldom_called_different(n_seeds):
+    wrong = np.random.default_rng(0).random((1500, 2, n_seeds, 100)) < 0.005
+    p_values = [paired_difference([ours.astype(float) - theirs]).p for ours, theirs in wrong]
+    assert np.mean(np.less(p_values, 0.05)) <= 0.075
+
+
+def test_one_answer_a_seed_is_no_proof_although_the_seeds_agree():
+    found = paired_difference([np.eye(3, 2000)])
+    assert found.p == pytest.approx(2 * stats.norm.sf(math.sqrt(3)), rel=0.01)
+    assert found.interval[0] < 0
+
+
 def test_a_test_over_seeds_alone_would_fail_that_simulation():
     p_values = [
-        Difference(**vars(each) | {"problem_variance": 0, "problem_doubt": 0}).p
+        Difference(
+            mean=each.mean, n_seeds=10, seed_variance=each.seed_variance, problem_variance=0
+        ).p
         for each in simulated("both", 10)
     ]
     assert np.mean(np.less(p_values, 0.05)) > 2 * 0.075

@@ -45,7 +45,7 @@ def layouts_table(experiment: Experiment) -> Table:
             experiment,
             lambda arm: [{"": experiment.group(arm, each).score()} for each in benchmarks],
         )
-        notes += [f"{benchmark_name(each)}." for each in benchmarks if each.train != each.test]
+        notes += [f"{benchmark_name(each)}." for each in benchmarks if each.is_transfer]
     return Table(
         caption=accuracy_caption(experiment, subject),
         header=["Arm", *columns, "n"],

@@ -97,5 +97,5 @@ def by_benchmark(
 ) -> tuple[list[list[str]], dict[int, str]]:
     """A block of rows for each dataset, headed unless the caption says it all."""
     first, *others = experiment.benchmarks
-    headed = bool(others) or first.train != first.test
+    headed = bool(others) or first.is_transfer
     return stacked([(benchmark_name(each) * headed, rows(each)) for each in experiment.benchmarks])

@@ -72,7 +72,7 @@ class _Filling:
         self.columns = form.columns
         self.places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
         for each in experiment.benchmarks:
-            if each.train == each.test:  # the papers' tables hold no transfer
+            if not each.is_transfer:  # the papers' tables hold no transfer
                 for layout, heading in each.layouts.items():
                     column = each.generalization.title() if each.generalization else heading
                     if column in self.columns:
@@ -246,9 +246,7 @@ def distance_table(experiment: Experiment) -> Table | None:
     rows = []
     for group in experiment.groups():
         arm, benchmark = group.arm, group.benchmark
-        if benchmark.train != benchmark.test or any(
-            key.startswith("model.") for key in arm.changes
-        ):
+        if benchmark.is_transfer or any(key.startswith("model.") for key in arm.changes):
             continue
         namesake = (NAMESAKES.get(arm.solver), benchmark.test)
         for form in (
