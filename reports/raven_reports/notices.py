@@ -63,7 +63,7 @@ def failure_lines(experiment: Experiment) -> list[str]:
     ]
 
 
-def warnings(experiment: Experiment, effects: Mapping[Group, Effect] | None = None) -> list[str]:
+def warnings(experiment: Experiment, effects: Mapping[Group, Effect]) -> list[str]:
     sweeps = {sweep.row["study_id"]: sweep for _, sweep in experiment.searches()}
     found = [each for sweep in sweeps.values() for each in edge_warnings(sweep)]
     code = Counter(
@@ -83,13 +83,18 @@ def warnings(experiment: Experiment, effects: Mapping[Group, Effect] | None = No
             found.append(
                 f"The runs of {benchmark.name} were scored on different data: {', '.join(mixed)}."
             )
-    if effects is not None:
-        found += [
-            f"Not every seed of {group.arm.name} on {group.benchmark.name} is compared: "
-            "predictions are absent, or are of other problems than the reference's."
-            for group in experiment.groups()
-            if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
-        ]
+    found += [
+        f"{group.arm.name} gets the very same problems of {group.benchmark.name} right as the "
+        "reference, on every seed. Its changes may have no effect."
+        for group, effect in effects.items()
+        if effect.difference and effect.difference.interval == (0, 0)
+    ]
+    found += [
+        f"Not every seed of {group.arm.name} on {group.benchmark.name} is compared: "
+        "predictions are absent, or are of other problems than the reference's."
+        for group in experiment.groups()
+        if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
+    ]
     return found
 
 

@@ -133,3 +133,11 @@ def test_no_number_of_seeds_makes_up_for_a_small_test_set():
     floor = 0.01 * (stats.norm.ppf(0.975) + stats.norm.ppf(0.8))
     assert noise.seeds_needed(0.999 * floor) == math.inf
     assert 40 < noise.seeds_needed(1.01 * floor) < 60
+
+
+if __name__ == "__main__":  # the table in docs/reports.md
+    for name in NOISES:
+        nulls = [list(simulated(name, n_seeds, n_studies=10_000)) for n_seeds in (3, 5, 10)]
+        effect = 4 * np.std([each.mean for each in nulls[1]])
+        found = list(simulated(name, 5, effect, n_studies=10_000))
+        print(name, *(f"{np.mean([x.p < 0.05 for x in each]):.1%}" for each in (*nulls, found)))

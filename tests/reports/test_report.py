@@ -219,6 +219,7 @@ def test_names_stay_text_in_csv_markdown_and_latex(workspace):
         *("-1.5", "+2", "a=1"),
     ]
     assert markdown_text("a_b _c_ <i>|[z]*\n# x") == r"a_b \_c\_ \<i\>\|\[z\]\* \# x"
+    assert latex_text("--data") == "-{}-data"
     assert latex_text(r"a_b & 5% \x{τ}") == r"a\_b \& 5\% \textbackslash{}x\{$\tau$\}"
 
 

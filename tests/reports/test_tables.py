@@ -150,6 +150,14 @@ def test_lost_predictions_and_changed_code_are_flagged(made_up):
     assert cells(study, "ablation")["", "new", "Δ"].endswith("(n=2)")
 
 
+def test_an_arm_that_answers_as_the_reference_does_is_flagged(made_up):
+    arms = [arm("base", skill=2), arm("idle", skill=2)]
+    study = made_up.ablation("s", arms, [benchmark("d", "RAVEN")])
+    (warning,) = Contents(study).warnings
+    assert warning.startswith("idle gets the very same problems of d right")
+    assert table(study, "seeds") is None
+
+
 def test_cost_and_tuning_budget_stand_beside_each_arm(made_up):
     sweep = made_up.sweep("tuning", n_trials=9)
     arms = [arm("base", "scl"), arm("new", sweep=sweep.row["study_id"])]

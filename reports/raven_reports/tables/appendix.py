@@ -35,7 +35,7 @@ def arms_table(experiment: Experiment) -> Table:
         return [
             arm_name(experiment, arm),
             arm.solver,
-            _settings_text(arm.changes),
+            _settings_text({key: each for key, each in arm.changes.items() if key != "solver"}),
             _TUNING[arm.tuning],
             "; ".join(filter(None, tuned)),
         ]

@@ -113,6 +113,8 @@ def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Tabl
             runs, noise = effect.runs, effect.difference
         else:
             return None
+        if not noise.detectable(noise.n_seeds):  # without any spread there is nothing to go by
+            return None
         figures = (
             math.sqrt(noise.seed_variance),
             math.sqrt(noise.problem_variance),

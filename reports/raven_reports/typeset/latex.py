@@ -7,7 +7,7 @@ import unicodedata
 from raven_reports.typeset.table import Number, Table, spreads_of
 
 _LINES_ON_A_PAGE = 38  # a float cannot break, so a longer table goes on in another
-_HEADING_WIDTH, _TEXT_WIDTH, _BLOCK_WIDTH = 11, 40, 80  # in characters, beyond which lines wrap
+_HEADING_WIDTH, _TEXT_WIDTH = 12, 30  # in characters, beyond which lines wrap
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
@@ -57,6 +57,8 @@ def _or_code_point(match: re.Match[str]) -> str:
 
 def latex_text(text: str) -> str:
     escaped = unicodedata.normalize("NFC", " ".join(text.split())).translate(_LATEX)
+    escaped = re.sub(r"-(?=-)", "-{}", escaped)  # or --data would become a dash
+    escaped = re.sub(r"(?<!\S)(\$\^\\d?dagger\$) ", r"\1~", escaped)  # a note's mark stays with it
     return _BEYOND_PDFLATEX.sub(_or_code_point, escaped)
 
 
@@ -105,6 +107,8 @@ def _head(table: Table, alignment: str) -> list[str]:
 def _pages(table: Table, alignment: str) -> list[list[str]]:
     pages: list[list[str]] = [[]]
     height, block = 0, ""
+    columns = zip(table.header, *table.rows, strict=True)
+    width = sum(min(_TEXT_WIDTH, max(map(len, column))) + 2 for column in columns)
     for index, row in enumerate(table.styled_rows()):
         cells = [_cell_lines(cell) for cell in row]
         block = table.blocks.get(index, block)
@@ -116,7 +120,7 @@ def _pages(table: Table, alignment: str) -> list[list[str]]:
             pages[-1].append(r"\midrule")
             pages[-1] += [
                 _row([rf"\multicolumn{{{len(row)}}}{{l}}{{\emph{{{latex_text(line)}}}}}"])
-                for line in _wrapped(block, _BLOCK_WIDTH)
+                for line in _wrapped(block, max(width, 2 * _TEXT_WIDTH))
                 if line
             ]
         pages[-1].append(_row([_lines(*each, "t") for each in zip(cells, alignment, strict=True)]))
@@ -127,8 +131,8 @@ def _pages(table: Table, alignment: str) -> list[list[str]]:
 def to_latex(table: Table, label: str) -> str:
     """A table that is wider than the text shrinks to fit."""
     alignment = ("l" * table.n_text_columns).ljust(len(table.header), "r")
-    tied = (latex_text(note).replace("dagger$ ", "dagger$~", 1) for note in table.notes)
-    notes = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {' '.join(tied)}}}"
+    remarks = latex_text(" ".join(table.notes))
+    notes = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {remarks}}}"
     lines = []
     for index, body in enumerate(_pages(table, alignment)):
         caption = rf"\caption{{{latex_text(table.caption)}}}\label{{tab:{label}}}"
