@@ -14,6 +14,8 @@ from raven_reports.figures.forest import forest_chart
 from raven_reports.figures.search import budget_chart, importance_chart, slices_chart
 from raven_reports.study import StudyRecord
 from raven_reports.tables import appendix, breakdown, comparison, forms, sweep
+from raven_reports.tables.distance import distance_table
+from raven_reports.tables.scorings import scorings_table
 from raven_reports.typeset import Table
 from raven_reports.wording import scope, slug
 
@@ -146,9 +148,7 @@ class Contents:
     def _of_results(self) -> list[Section]:
         it = self.experiment
         return [
-            Section(
-                "distance", "Distance from the published scores", lambda: forms.distance_table(it)
-            ),
+            Section("distance", "Distance from the published scores", lambda: distance_table(it)),
             Section(
                 "seeds", "Seeds needed", lambda: comparison.seeds_table(it, self.effects), NOISE
             ),
@@ -174,5 +174,5 @@ class Contents:
             Section("budget", "Tuning budget", lambda: appendix.budget_table(it), TUNING),
             Section("space", "Search space", lambda: appendix.space_table(it), TUNING),
             Section("cost", "Cost", lambda: appendix.cost_table(it), SIZE),
-            Section("scorings", "Scorings of test", lambda: appendix.scorings_table(it), TEST),
+            Section("scorings", "Scorings of test", lambda: scorings_table(it), TEST),
         ]

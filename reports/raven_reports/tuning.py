@@ -2,7 +2,8 @@
 
 import json
 import math
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,19 +82,15 @@ def edge_warnings(study: StudyRecord) -> list[str]:
     ]
 
 
-def importance(study: StudyRecord) -> dict[str, float]:
-    """The share of the variance in the trials' ranks that each setting explains on its own.
+class Share(NamedTuple):
+    explained: float
+    by_chance: float  # what a setting without any effect would explain, on average
 
-    Ranks let pruned trials count: a trial that got further ranks higher, and a failed one last.
-    """
-    trials = ended_trials(study)
-    outcomes = [
-        (each["state"] != "failed", each["state"] == "complete", each["value"] or 0)
-        if each["state"] != "pruned"
-        else (True, False, each["step"] + (each["value"] or 0))
-        for each in trials
-    ]
-    levels = {outcome: level for level, outcome in enumerate(sorted(set(outcomes)))}
+
+def importance(study: StudyRecord) -> dict[str, Share]:
+    """The share of the variance in the trials' ranks that each setting explains on its own."""
+    trials = sorted(ended_trials(study), key=_outcome)
+    levels = [level for level, (_, ties) in enumerate(groupby(trials, _outcome)) for _ in ties]
     params = [json.loads(trial["params"]) for trial in trials]
     shares = {}
     for key, declared in study.declaration["space"].items():
@@ -103,17 +100,22 @@ def importance(study: StudyRecord) -> dict[str, float]:
             if "low" in declared:
                 n_bins = min(_MOST_BINS, len(tried) // _TRIALS_PER_BIN)
                 bins = np.digitize(bins, np.quantile(bins, np.arange(1, n_bins) / n_bins))
-            shares[key] = explained_share(np.array([levels[outcomes[i]] for i in tried]), bins)
+            shares[key] = explained_share(np.take(levels, tried), bins)
     return shares
 
 
-def explained_share(values: np.ndarray, bins: np.ndarray) -> float:
-    """η² of the Kruskal-Wallis test, which allows for what the bins would explain by chance."""
+def _outcome(trial: Row) -> tuple[int, int, float]:
+    """Orders trials that were judged at different steps: one that got further is better."""
+    state = trial["state"]
+    stage = ("failed", "pruned", "complete").index(state)
+    return stage, trial["step"] if state == "pruned" else 0, trial["value"] or 0
+
+
+def explained_share(values: np.ndarray, bins: np.ndarray) -> Share:
+    """The Kruskal-Wallis statistic H and its expectation, each over n - 1."""
     _, level, ties = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(ties) - (ties - 1) / 2)[level]
     _, member, sizes = np.unique(bins, return_inverse=True, return_counts=True)
-    if len(ties) == 1 or len(sizes) == len(values):
-        return 0.0
     fitted = (np.bincount(member, ranks) / sizes)[member]
-    statistic = (len(values) - 1) * fitted.var() / ranks.var()
-    return max(0.0, float((statistic - len(sizes) + 1) / (len(values) - len(sizes))))
+    explained = float(fitted.var() / ranks.var()) if len(ties) > 1 else 0.0
+    return Share(explained, (len(sizes) - 1) / (len(values) - 1))

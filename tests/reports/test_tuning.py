@@ -62,13 +62,13 @@ def test_the_explained_share_follows_from_scipys_kruskal_wallis_statistic():
     bins = rng.integers(3, size=40)
     values = bins + rng.integers(4, size=40)  # with ties
     statistic = stats.kruskal(*(values[bins == each] for each in range(3))).statistic
-    assert explained_share(values, bins) == pytest.approx((statistic - 2) / 37)
-    assert explained_share(np.ones(6), np.arange(6) % 2) == 0
+    assert explained_share(values, bins) == pytest.approx((statistic / 39, 2 / 39))
+    assert explained_share(np.ones(6), np.arange(6) % 2).explained == 0
 
 
 def test_importance_finds_the_one_setting_that_matters(tmp_path):
     study = MadeUp(tmp_path).sweep("sweep", n_trials=40, n_seeds=0)
-    shares = importance(study)
+    shares = {key: each.explained for key, each in importance(study).items()}
     assert shares.pop("train.lr") > 0.8
     assert len(shares) == 2
     assert max(shares.values()) < 0.2
@@ -81,4 +81,4 @@ def test_a_pruned_trial_ranks_below_a_complete_one_whatever_its_value():
         ("pruned", 0.9, 3, {"x": "b"}),
         ("pruned", 0.1, 3, {"x": "b"}),
     ]
-    assert importance(search({"x": {"choices": ["a", "b"]}}, *trials * 3))["x"] > 0.7
+    assert importance(search({"x": {"choices": ["a", "b"]}}, *trials * 3))["x"].explained > 0.7

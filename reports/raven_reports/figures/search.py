@@ -22,16 +22,21 @@ if TYPE_CHECKING:
 
 
 def importance_chart(experiment: Experiment) -> Chart | None:
-    shares = sorted(importance(experiment.study).items(), key=lambda each: -each[1])
-    if not shares:
+    found = importance(experiment.study)
+    keys = sorted(found, key=lambda key: found[key].by_chance - found[key].explained)
+    if not keys:
         return None
 
     def draw(figure: "Figure") -> None:
-        figure.set_size_inches(4.5, 0.6 + 0.24 * len(shares))
-        axes = figure.subplots()
-        bars = axes.barh(range(len(shares)), [100 * x for _, x in shares], 0.65, color=COLOURS[0])
-        axes.bar_label(bars, fmt="%.0f", padding=3)
-        axes.set_yticks(range(len(shares)), [heading(key) for key, _ in shares])
+        figure.set_size_inches(4.5, 0.6 + 0.24 * len(keys))
+        axes, places = figure.subplots(), range(len(keys))
+        bars = axes.barh(
+            places, [100 * found[key].explained for key in keys], 0.6, color=COLOURS[5]
+        )
+        chance = [100 * found[key].by_chance for key in keys]
+        (marks,) = axes.plot(chance, places, "|", color="black", markersize=13)
+        legend(figure, {"observed": bars, "expected by chance": marks})
+        axes.set_yticks(places, [heading(key) for key in keys])
         axes.set(xlim=(0, 100), xlabel="Variance of the trials' ranks explained (%)")
         axes.invert_yaxis()
         axes.grid(False, axis="y")

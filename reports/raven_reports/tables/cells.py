@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from raven_reports.experiment import Arm, Benchmark, Experiment, Score
+from raven_reports.published import Quote
 from raven_reports.schema import Row
 from raven_reports.typeset import Cell, Number
 from raven_reports.typeset.table import stacked
@@ -78,6 +79,14 @@ def arm_rows(experiment: Experiment, scores: Callable[[Arm], ScoreRow]) -> list[
         [arm_name(experiment, arm), *score_cells(row, rows)]
         for arm, row in zip(experiment.arms, rows, strict=True)
     ]
+
+
+def quoted_number(quote: Quote | None, side: str = "", mark: str = "") -> Number:
+    if quote is None:
+        return Number(side=side)
+    # One cell of Table I is printed as 100.00.
+    text = f"{float(quote.value):.1f}" if quote.table.startswith("Table") else quote.value
+    return Number(text=text + mark, side=side, value=float(quote.value), source=quote.place)
 
 
 def count_cell(runs: Sequence[Row], column: str, text: Callable[[int], str] = magnitude) -> Cell:

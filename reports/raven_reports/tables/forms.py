@@ -7,19 +7,19 @@ import json
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from raven_reports.experiment import Arm, Benchmark, Experiment, Measure, Score, accuracy, average
-from raven_reports.published import ALANS, JOHNNY, LABELS, NAMESAKES, Quote, quotes
+from raven_reports.published import ALANS, JOHNNY, LABELS, Quote, quotes
 from raven_reports.schema import Row
-from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, score_cells
-from raven_reports.typeset import Cell, Number, Table
+from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, quoted_number, score_cells
+from raven_reports.typeset import Cell, Table
 from raven_reports.typeset.table import stacked
 from raven_reports.wording import (
     GENERATED,
     arm_name,
     labels_note,
     marked,
-    points,
     scale_name,
     scope,
     style_of,
@@ -36,7 +36,7 @@ class Form:
     subject: str
     paired: bool = True  # the datasets share a cell, or else each has columns of its own
 
-    @property
+    @cached_property
     def quotes(self) -> list[Quote]:
         return [each for each in quotes() if each.table == self.table]
 
@@ -95,22 +95,14 @@ class _Filling:
 
     @property
     def title(self) -> str:
-        benchmarks = self.experiment.benchmarks
-        generated = any(each.test.startswith(GENERATED) for each in benchmarks)
-        return f"{scale_name(self.experiment)}{', on generated problems' * generated}"
+        generated = [each.test.startswith(GENERATED) for each, _ in self.places.values()]
+        data = f", {'' if all(generated) else 'partly '}on generated problems"
+        return scale_name(self.experiment) + data * any(generated)
 
 
 def undeclared_columns(experiment: Experiment, form: Form) -> list[str]:
     declared = {column for _, column in _Filling(experiment, form).places}
     return [each for each in form.columns if each not in (*declared, _AVERAGE)]
-
-
-def _quoted(quote: Quote | None, side: str = "", mark: str = "") -> Number:
-    if quote is None:
-        return Number(side=side)
-    # One cell of Table I is printed as 100.00.
-    text = f"{float(quote.value):.1f}" if quote.table.startswith("Table") else quote.value
-    return Number(text=text + mark, side=side, value=float(quote.value), source=quote.place)
 
 
 def misprinted_averages(form: Form) -> dict[Quote, float]:
@@ -145,7 +137,7 @@ def form_table(experiment: Experiment, form: Form) -> Table:
     def quoted_cell(model: str, its_sides: list[str], column: str) -> Cell:
         found = {side: printed.get((model, side, column)) for side in its_sides}
         return Cell(
-            *(_quoted(each, side, "‡" * (each in misprinted)) for side, each in found.items())
+            *(quoted_number(each, side, "‡" * (each in misprinted)) for side, each in found.items())
         )
 
     models = _unique(each.model for each in form.quotes)
@@ -219,7 +211,12 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
         [
             split,
             *(
-                Cell(*(_quoted(printed.get((split, side, each)), side) for side in filling.sides))
+                Cell(
+                    *(
+                        quoted_number(printed.get((split, side, each)), side)
+                        for side in filling.sides
+                    )
+                )
                 for each in attributes
             ),
             "",
@@ -238,59 +235,4 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
         rows=rows,
         blocks=headings,
         notes=[f"Quoted from {form.citation}.", *labels_note(labels)],
-    )
-
-
-def distance_table(experiment: Experiment) -> Table | None:
-    """Our solvers beside their published selves, where both ran on the same published dataset."""
-    rows = []
-    for group in experiment.groups():
-        arm, benchmark = group.arm, group.benchmark
-        if benchmark.is_transfer or any(key.startswith("model.") for key in arm.changes):
-            continue
-        namesake = (NAMESAKES.get(arm.solver), benchmark.test)
-        for form in (
-            FORMS[name] for name in FORMS if name not in ("johnny-2", "alans-generalization")
-        ):
-            printed = {x.column: x for x in form.quotes if (x.model, x.dataset) == namesake}
-            layouts: dict[str, str | None] = {v: k for k, v in benchmark.layouts.items()}
-            if _AVERAGE in printed and {*layouts, _AVERAGE} == set(printed):
-                layouts = {_AVERAGE: None}
-            for column, layout in layouts.items():
-                score, quote = group.score(layout), printed.get(column)
-                if quote and score.mean is not None:
-                    gap = score.mean - float(quote.value) / 100
-                    rows.append(
-                        [
-                            *(
-                                arm_name(experiment, arm),
-                                f"{benchmark.test}, {column}",
-                                quote.place,
-                            ),
-                            Cell(_quoted(quote)),
-                            *score_cells([{"": score}]),
-                            Cell(
-                                Number(
-                                    text=points(gap),
-                                    value=100 * gap,
-                                    runs=score.runs,
-                                    source=quote.place,
-                                )
-                            ),
-                        ]
-                    )
-    if not rows:
-        return None
-    return Table(
-        caption=(
-            f"Distance from the published test accuracy (%). Ours: {scope(experiment)}. {SPREAD}"
-        ),
-        header=["Arm", "Data", "Source", "Quoted", "Ours", "n", "Distance"],
-        rows=rows,
-        n_text_columns=3,
-        notes=[
-            "The papers give no seeds or intervals, and their models and training data may be "
-            "larger than ours, so a distance is no test.",
-            *labels_note(experiment.labels()),
-        ],
     )
