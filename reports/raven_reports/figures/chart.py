@@ -43,14 +43,15 @@ class Chart:
         """By file type. The same data gives the same bytes, whatever the user's matplotlibrc."""
         from matplotlib import style
         from matplotlib.figure import Figure
+        from matplotlib.layout_engine import ConstrainedLayoutEngine
 
         png, pdf = io.BytesIO(), io.BytesIO()
         with style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
-            figure = Figure(layout="constrained")
+            figure = Figure(layout=(layout := ConstrainedLayoutEngine()))
             self.draw(figure)
-            figure.draw_without_rendering()
-            figure.set_layout_engine("none")  # laying out takes most of the time, so do it once
+            layout.execute(figure)
+            figure.set_layout_engine(None)  # or each format would be laid out and drawn twice
             figure.savefig(png, format="png", dpi=PNG_DPI)
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         return {"png": png.getvalue(), "pdf": pdf.getvalue()}
