@@ -1,15 +1,15 @@
 """What a reader must know before trusting the tables: gaps, failures and mixed provenance."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import pairwise
 
 from raven_reports.effects import Effect
 from raven_reports.experiment import Experiment, Group
+from raven_reports.tables.forms import FORMS, undeclared_columns
 from raven_reports.tuning import edge_warnings
 from raven_reports.wording import counted
-
-_ALL_LAYOUTS = ("johnny-1", "johnny-2", "alans-layouts")  # the forms with RAVEN's seven
-_N_LAYOUTS = 7
 
 
 def gaps(experiment: Experiment) -> list[tuple[str, str]]:
@@ -28,12 +28,24 @@ def gaps(experiment: Experiment) -> list[tuple[str, str]]:
         again = " A run that diverged is not tried again." * bool(lacking["failed"])
         text = f"Of {total}, one for each arm, dataset and seed: {counts}.{again} To run the rest:"
         found.append((text, declared["command"]))
-    if declared["table"] in _ALL_LAYOUTS and any(
-        len(x.layouts) < _N_LAYOUTS for x in experiment.benchmarks
-    ):
-        text = "The published table has layouts that this study leaves out. To run all seven:"
-        found.append((text, f"{declared['command']} --layout all"))
+    form = FORMS.get(declared["table"])
+    if form and (columns := undeclared_columns(experiment, form)):
+        command = _with_all_layouts(declared["command"], "Center" in form.columns)
+        if command != declared["command"]:
+            text = f"The study leaves out {', '.join(columns)} of the published table. To fill it:"
+            found.append((text, command))
     return found
+
+
+def _with_all_layouts(command: str, is_raven: bool) -> str:
+    """Without --layout, a study on PGM runs every regime that its file names."""
+    words = shlex.split(command)
+    kept = [
+        word
+        for before, word in pairwise(["", *words])
+        if "--layout" not in (before, word.partition("=")[0])
+    ]
+    return shlex.join([*kept, *["--layout", "all"] * is_raven])
 
 
 def failure_lines(experiment: Experiment) -> list[str]:
@@ -51,7 +63,7 @@ def failure_lines(experiment: Experiment) -> list[str]:
     ]
 
 
-def warnings(experiment: Experiment, effects: Mapping[Group, Effect] | None = None) -> list[str]:
+def warnings(experiment: Experiment, effects: Mapping[Group, Effect]) -> list[str]:
     sweeps = {sweep.row["study_id"]: sweep for _, sweep in experiment.searches()}
     found = [each for sweep in sweeps.values() for each in edge_warnings(sweep)]
     code = Counter(
@@ -71,13 +83,18 @@ def warnings(experiment: Experiment, effects: Mapping[Group, Effect] | None = No
             found.append(
                 f"The runs of {benchmark.name} were scored on different data: {', '.join(mixed)}."
             )
-    if effects is not None:
-        found += [
-            f"Not every seed of {group.arm.name} on {group.benchmark.name} is compared: "
-            "predictions are absent, or are of other problems than the reference's."
-            for group in experiment.groups()
-            if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
-        ]
+    found += [
+        f"{group.arm.name} gets the very same problems of {group.benchmark.name} right as the "
+        "reference, on every seed. Its changes may have no effect."
+        for group, effect in effects.items()
+        if effect.difference and effect.difference.interval == (0, 0)
+    ]
+    found += [
+        f"Not every seed of {group.arm.name} on {group.benchmark.name} is compared: "
+        "predictions are absent, or are of other problems than the reference's."
+        for group in experiment.groups()
+        if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
+    ]
     return found
 
 

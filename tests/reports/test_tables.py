@@ -150,6 +150,14 @@ def test_lost_predictions_and_changed_code_are_flagged(made_up):
     assert cells(study, "ablation")["", "new", "Δ"].endswith("(n=2)")
 
 
+def test_an_arm_that_answers_as_the_reference_does_is_flagged(made_up):
+    arms = [arm("base", skill=2), arm("idle", skill=2)]
+    study = made_up.ablation("s", arms, [benchmark("d", "RAVEN")])
+    (warning,) = Contents(study).warnings
+    assert warning.startswith("idle gets the very same problems of d right")
+    assert table(study, "seeds") is None
+
+
 def test_cost_and_tuning_budget_stand_beside_each_arm(made_up):
     sweep = made_up.sweep("tuning", n_trials=9)
     arms = [arm("base", "scl"), arm("new", sweep=sweep.row["study_id"])]
@@ -229,6 +237,15 @@ def test_some_layouts_make_no_average_to_set_beside_the_papers(made_up):
     study = study_in_form(made_up, "johnny-1", TWO)
     assert [bool(cell) for cell in table(study, "paper").rows[0][1:5]] == [False, True, True, False]
     assert gaps(Contents(study).experiment)[0][1].endswith(" --layout all")
+
+
+def test_the_command_for_the_other_regimes_drops_the_choice_of_layouts(made_up):
+    data = [benchmark("d", "PGM", ["interpolation"])]
+    study = made_up.ablation("s", ARMS, data, n_seeds=1, table="johnny-4")
+    command = "platform ablate table4 --layout interpolation --data 'my PGM' --layout=neutral"
+    ((words, filling),) = gaps(Contents(redeclared(made_up, study, command=command)).experiment)
+    assert "leaves out Extrapolation, Held-out" in words
+    assert filling == "platform ablate table4 --data 'my PGM'"
 
 
 def test_alans_measures_show_only_what_an_arm_reports(made_up):

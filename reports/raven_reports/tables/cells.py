@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from raven_reports.experiment import Arm, Benchmark, Experiment, Score
+from raven_reports.published import Quote
 from raven_reports.schema import Row
 from raven_reports.typeset import Cell, Number
 from raven_reports.typeset.table import stacked
@@ -80,6 +81,14 @@ def arm_rows(experiment: Experiment, scores: Callable[[Arm], ScoreRow]) -> list[
     ]
 
 
+def quoted_number(quote: Quote | None, side: str = "", mark: str = "") -> Number:
+    if quote is None:
+        return Number(side=side)
+    # One cell of Table I is printed as 100.00.
+    text = f"{float(quote.value):.1f}" if quote.table.startswith("Table") else quote.value
+    return Number(text=text + mark, side=side, value=float(quote.value), source=quote.place)
+
+
 def count_cell(runs: Sequence[Row], column: str, text: Callable[[int], str] = magnitude) -> Cell:
     """A column of `runs`, as a range if the runs differ."""
     values = sorted(run[column] for run in runs if run[column])
@@ -97,5 +106,5 @@ def by_benchmark(
 ) -> tuple[list[list[str]], dict[int, str]]:
     """A block of rows for each dataset, headed unless the caption says it all."""
     first, *others = experiment.benchmarks
-    headed = bool(others) or first.train != first.test
+    headed = bool(others) or first.is_transfer
     return stacked([(benchmark_name(each) * headed, rows(each)) for each in experiment.benchmarks])

@@ -7,25 +7,26 @@ import json
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from raven_reports.experiment import Arm, Benchmark, Experiment, Measure, Score, accuracy, average
-from raven_reports.published import ALANS, JOHNNY, LABELS, NAMESAKES, Quote, quotes
+from raven_reports.published import ALANS, JOHNNY, LABELS, Quote, quotes
 from raven_reports.schema import Row
-from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, score_cells
-from raven_reports.typeset import Cell, Number, Table
+from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, quoted_number, score_cells
+from raven_reports.typeset import Cell, Table
 from raven_reports.typeset.table import stacked
 from raven_reports.wording import (
     GENERATED,
     arm_name,
     labels_note,
     marked,
-    points,
     scale_name,
     scope,
     style_of,
 )
 
 _AVERAGE = "Average"
+_QUOTED = "Quoted, at the paper's scale and on its data"
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,13 @@ class Form:
     subject: str
     paired: bool = True  # the datasets share a cell, or else each has columns of its own
 
-    @property
+    @cached_property
     def quotes(self) -> list[Quote]:
         return [each for each in quotes() if each.table == self.table]
+
+    @property
+    def columns(self) -> list[str]:
+        return _unique(each.column for each in self.quotes)
 
 
 FORMS = {
@@ -64,16 +69,16 @@ class _Filling:
 
     def __init__(self, experiment: Experiment, form: Form) -> None:
         self.experiment = experiment
-        self.columns = _unique(each.column for each in form.quotes)
-        self._places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
+        self.columns = form.columns
+        self.places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
         for each in experiment.benchmarks:
-            if each.train == each.test:  # the papers' tables hold no transfer
+            if not each.is_transfer:  # the papers' tables hold no transfer
                 for layout, heading in each.layouts.items():
                     column = each.generalization.title() if each.generalization else heading
                     if column in self.columns:
-                        self._places.setdefault((style_of(each.test), column), (each, layout))
+                        self.places.setdefault((style_of(each.test), column), (each, layout))
         self.sides = _unique(
-            [*(each.dataset for each in form.quotes), *(x for x, _ in self._places)]
+            [*(each.dataset for each in form.quotes), *(x for x, _ in self.places)]
         )
 
     def score(self, arm: Arm, side: str, column: str, measure: Measure = accuracy) -> Score | None:
@@ -83,24 +88,21 @@ class _Filling:
                 self.score(arm, side, each, measure) for each in self.columns if each != column
             ]
             return None if None in scores else average([each for each in scores if each])
-        if (side, column) not in self._places:
+        if (side, column) not in self.places:
             return None
-        benchmark, layout = self._places[side, column]
+        benchmark, layout = self.places[side, column]
         return self.experiment.group(arm, benchmark).score(layout, measure)
 
     @property
     def title(self) -> str:
-        benchmarks = self.experiment.benchmarks
-        generated = any(each.test.startswith(GENERATED) for each in benchmarks)
-        return f"{scale_name(self.experiment)}{', on generated problems' * generated}"
+        generated = [each.test.startswith(GENERATED) for each, _ in self.places.values()]
+        data = f", {'' if all(generated) else 'partly '}on generated problems"
+        return scale_name(self.experiment) + data * any(generated)
 
 
-def _quoted(quote: Quote | None, side: str = "", mark: str = "") -> Number:
-    if quote is None:
-        return Number(side=side)
-    # One cell of Table I is printed as 100.00.
-    text = f"{float(quote.value):.1f}" if quote.table.startswith("Table") else quote.value
-    return Number(text=text + mark, side=side, value=float(quote.value), source=quote.place)
+def undeclared_columns(experiment: Experiment, form: Form) -> list[str]:
+    declared = {column for _, column in _Filling(experiment, form).places}
+    return [each for each in form.columns if each not in (*declared, _AVERAGE)]
 
 
 def misprinted_averages(form: Form) -> dict[Quote, float]:
@@ -135,7 +137,7 @@ def form_table(experiment: Experiment, form: Form) -> Table:
     def quoted_cell(model: str, its_sides: list[str], column: str) -> Cell:
         found = {side: printed.get((model, side, column)) for side in its_sides}
         return Cell(
-            *(_quoted(each, side, "‡" * (each in misprinted)) for side, each in found.items())
+            *(quoted_number(each, side, "‡" * (each in misprinted)) for side, each in found.items())
         )
 
     models = _unique(each.model for each in form.quotes)
@@ -163,9 +165,6 @@ def form_table(experiment: Experiment, form: Form) -> Table:
             *(f"‡ As printed; the cells average {mean:.2f}." for mean in misprinted.values()),
         ],
     )
-
-
-_QUOTED = "Quoted, at the paper's scale and on its data"
 
 
 def _measure(name: str) -> Measure:
@@ -212,7 +211,12 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
         [
             split,
             *(
-                Cell(*(_quoted(printed.get((split, side, each)), side) for side in filling.sides))
+                Cell(
+                    *(
+                        quoted_number(printed.get((split, side, each)), side)
+                        for side in filling.sides
+                    )
+                )
                 for each in attributes
             ),
             "",
@@ -231,61 +235,4 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
         rows=rows,
         blocks=headings,
         notes=[f"Quoted from {form.citation}.", *labels_note(labels)],
-    )
-
-
-def distance_table(experiment: Experiment) -> Table | None:
-    """Our solvers beside their published selves, where both ran on the same published dataset."""
-    rows = []
-    for group in experiment.groups():
-        arm, benchmark = group.arm, group.benchmark
-        if benchmark.train != benchmark.test or any(
-            key.startswith("model.") for key in arm.changes
-        ):
-            continue
-        namesake = (NAMESAKES.get(arm.solver), benchmark.test)
-        for form in (
-            FORMS[name] for name in FORMS if name not in ("johnny-2", "alans-generalization")
-        ):
-            printed = {x.column: x for x in form.quotes if (x.model, x.dataset) == namesake}
-            layouts: dict[str, str | None] = {v: k for k, v in benchmark.layouts.items()}
-            if _AVERAGE in printed and {*layouts, _AVERAGE} == set(printed):
-                layouts = {_AVERAGE: None}
-            for column, layout in layouts.items():
-                score, quote = group.score(layout), printed.get(column)
-                if quote and score.mean is not None:
-                    gap = score.mean - float(quote.value) / 100
-                    rows.append(
-                        [
-                            *(
-                                arm_name(experiment, arm),
-                                f"{benchmark.test}, {column}",
-                                quote.place,
-                            ),
-                            Cell(_quoted(quote)),
-                            *score_cells([{"": score}]),
-                            Cell(
-                                Number(
-                                    text=points(gap),
-                                    value=100 * gap,
-                                    runs=score.runs,
-                                    source=quote.place,
-                                )
-                            ),
-                        ]
-                    )
-    if not rows:
-        return None
-    return Table(
-        caption=(
-            f"Distance from the published test accuracy (%). Ours: {scope(experiment)}. {SPREAD}"
-        ),
-        header=["Arm", "Data", "Source", "Quoted", "Ours", "n", "Distance"],
-        rows=rows,
-        n_text_columns=3,
-        notes=[
-            "The papers give no seeds or intervals, and their models and training data may be "
-            "larger than ours, so a distance is no test.",
-            *labels_note(experiment.labels()),
-        ],
     )
