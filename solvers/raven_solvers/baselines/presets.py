@@ -57,7 +57,7 @@ COPINET = Solver(
         model="raven_solvers.baselines.copinet:CoPINet",
     ),
     presets={
-        "laptop": {**_LAPTOP, "model.channels": 16},
+        "laptop": {**_LAPTOP, "model.channels": 8},
         "gpu": recipes.GPU,
         "paper": _paper(lr=1e-3, batch_size=32),
     },
