@@ -12,7 +12,10 @@ from raven_platform.workspace import Workspace
 
 
 class Sweep:
-    def __init__(self, study: Study, dataset: Dataset, workspace: Workspace) -> None:
+    def __init__(
+        self, study: Study, dataset: Dataset, workspace: Workspace, *, scores_test: bool = True
+    ) -> None:
+        self._scores_test = scores_test
         self.study, self.dataset, self.workspace = study, dataset, workspace
         self.ledger = Ledger(workspace.results, study.identify(dataset), study.name)
         self.exhausted = self.has_given_up = False
@@ -21,7 +24,7 @@ class Sweep:
         """Search and confirm. Returns the winner's confirming trials, if there is a winner."""
         context = Context(self.study, self.dataset, self.workspace, self.ledger, on_change, on_loss)
         check_against_earlier_trials(self.study, self.ledger)
-        declaration = self.study.declaration(self.dataset)
+        declaration = self.study.declaration(self.dataset) | {"scores_test": self._scores_test}
         self.ledger.declare(self.dataset.name, declaration)
         search = Search(context)
         session.work_through(search)

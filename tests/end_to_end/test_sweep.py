@@ -140,7 +140,7 @@ def test_the_report_is_rebuilt_from_parquet_alone(swept, tmp_path):
         {path.name: path.read_bytes() for path in folder.glob("*/*")}
         for folder in (tmp_path / "paper", swept[0].local / "reports")
     )
-    assert set(rebuilt) == {"report.md", "accuracy.tex", "candidates.tex", "search.tex"}
+    assert set(rebuilt) >= {"report.md", "accuracy.tex", "candidates.tex", "search.tex"}
     assert rebuilt == original
     assert "4 complete" in platform("status", cwd=tmp_path)
 

@@ -71,7 +71,7 @@ def _retuned(unit: Unit, workspace: Workspace, session: Session) -> Tuned:
     say(f"\nRetuning {study.name} on {', '.join(unit.train.layouts)}")
     study_id = study.identify(unit.train)
     with sole_driver(workspace, study_id):
-        sweep = Sweep(study, unit.train, workspace)
+        sweep = Sweep(study, unit.train, workspace, scores_test=False)
         chosen = _choose(sweep, session)
     if not chosen:
         raise WorkError(f"no settings of {study.name} could be confirmed; see `platform status`")
@@ -85,7 +85,7 @@ def say_outcome(record: StudyRecord, workspace: Workspace, started: float) -> No
     say_facts(
         {
             "Took": duration(time.monotonic() - started),
-            "Report": f"{report}/report.md, with LaTeX tables beside it",
+            "Report": f"{report}/report.html, with report.md, LaTeX, CSV and figures beside it",
             "Parquet": workspace.results.folder,
             "Weights": workspace.checkpoints,
         }

@@ -217,7 +217,7 @@ def report(
     cluster: ClusterOption = None,
     local: LocalOption = False,
 ) -> None:
-    """Rebuild each study's Markdown and LaTeX tables from Parquet."""
+    """Rebuild each study's page, tables and figures from Parquet."""
     from raven_platform.cli.viewing import run_report
 
     run_report(Where(workspace, cluster, local), out)
