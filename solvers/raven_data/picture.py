@@ -8,6 +8,7 @@ from raven_data.problem import N_CONTEXT, Bytes
 
 GREEN, RED = "#1a7f37", "#cf222e"
 _SIDE, _GAP, _LINE = 120, 8, 22
+_N_NOTES, _NOTE_LINE = 4, 19  # so many fit beside the matrix; more make the picture taller
 _STEP = _SIDE + _GAP
 _OPTIONS_LEFT = 3 * _STEP + 4 * _GAP
 _WIDTH = _OPTIONS_LEFT + 4 * _STEP
@@ -22,9 +23,10 @@ def draw_problem(
     notes: Sequence[str] = (),
     ninth: Bytes | None = None,
 ) -> Image.Image:
-    """`frames` gives some options a colour. `notes` go below the options, up to four."""
+    """`frames` gives some options a colour. `notes` go below the options."""
     top = _LINE + 2 * _GAP
-    image = Image.new("RGB", (_WIDTH, top + 3 * _STEP + _GAP), "white")
+    height = top + 3 * _STEP + _GAP + max(len(notes) - _N_NOTES, 0) * _NOTE_LINE
+    image = Image.new("RGB", (_WIDTH, height), "white")
     draw, font = ImageDraw.Draw(image), ImageFont.load_default(15)
 
     def paste(panel: Bytes | None, x: int, y: int, colour: str | None = None) -> None:

@@ -1,7 +1,7 @@
 """What the training loop asks of a model."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from raven_data.layouts import Layout
+from raven_data.problem import Bytes
 from raven_solvers.team import ALONE, Team
 
 # Ink from 0 (white) to 1 (black): eight context panels, then the options. There are eight of those
@@ -37,7 +38,17 @@ class Moment:
     team: Team = ALONE  # `losses` is given this worker's part of the batch
 
 
+class Explanation(NamedTuple):
+    """How a model reached its answer to one problem."""
+
+    findings: list[str]  # short lines, for people
+    panel: Bytes  # the ninth panel that it expects
+
+
 class Model(nn.Module):
+    skips_parameters: ClassVar[bool] = False
+    """Whether a step may leave some parameters without a gradient, which DDP must be told."""
+
     def forward(self, panels: Panels) -> Scores:
         raise NotImplementedError
 
@@ -57,6 +68,10 @@ class Model(nn.Module):
     def assess(self, batch: Batch) -> tuple[Scores, dict[str, Tensor]]:
         """Scores, and tallies that are added up over a split and handed to `summarise`."""
         return self(batch.panels), {}
+
+    def explain(self, batch: Batch) -> Explanation | None:
+        """For `platform solve`, whose batch holds one problem."""
+        return None
 
     def summarise(self, tallies: dict[str, Tensor]) -> dict[str, float]:
         return {}

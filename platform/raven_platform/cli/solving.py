@@ -1,15 +1,16 @@
 """`platform solve`."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from raven_data.layouts import Layout
 from raven_data.picture import GREEN, RED, draw_problem
 from raven_data.problem import N_CONTEXT, Bytes, resize
-from raven_data.records import Problem
+from raven_data.records import Problem, fill, record_type
 from raven_data.sources import layout_of, read_file
 from raven_platform.cli.output import say, say_facts, say_table
 from raven_platform.errors import InputError
@@ -19,14 +20,16 @@ from raven_reports.schema import Row
 from raven_reports.tables import percent
 from raven_reports.typeset import Table
 from raven_solvers.composing import distances
+from raven_solvers.interface import Batch
 from raven_solvers.training.batches import to_ink, to_pixels
 
 
 @dataclass(frozen=True)
 class _Solution:
     probabilities: list[float]
-    composed: Bytes | None = None
+    ninth: Bytes | None = None  # composed, or drawn from the findings
     nearest: int | None = None  # the option that is most like the composed panel
+    findings: list[str] = field(default_factory=list)
 
     @property
     def choice(self) -> int:
@@ -47,14 +50,16 @@ def run_solve(
     run = find_run(workspace, prefix)
     if sample is not None:
         check_composes(run, "--sample")
-    solution = _solve(workspace, run, problem, sample)
+    solution = _solve(workspace, run, problem, layout, sample)
 
     choice = solution.choice
     verdict = "right" if choice == problem.target else f"wrong: the answer is {problem.target}"
     facts: dict[str, object] = {"Choice": f"option {choice}, which is {verdict}"}
-    if solution.composed is not None:
+    if solution.nearest is not None:
         kind = "best" if sample is None else "sampled"
         facts["Composed"] = f"the ninth cell ({kind}), most like option {solution.nearest}"
+    if solution.findings:
+        facts["Drawn"] = "the ninth cell, from the rules that it induced"
     shares = list(map(percent, solution.probabilities))
     picture.parent.mkdir(parents=True, exist_ok=True)
     draw_problem(
@@ -62,8 +67,8 @@ def run_solve(
         title=f"{run['solver']} on {layout.column}, {path.name}",
         frames={choice: RED} | {problem.target: GREEN},
         captions=[f"{option}: {share}%" for option, share in enumerate(shares)],
-        notes=[f"{label}: {fact}" for label, fact in facts.items()],
-        ninth=solution.composed,
+        notes=[*(f"{label}: {fact}" for label, fact in facts.items()), *solution.findings],
+        ninth=solution.ninth,
     ).save(picture)
 
     say_facts({"Run": f"{run['run_id']}: {run['solver']}, trained on {run['dataset']}"})
@@ -76,16 +81,25 @@ def run_solve(
         )
     )
     say()
+    if solution.findings:
+        say("\n".join(solution.findings) + "\n")
     say_facts(facts | {"Picture": picture})
 
 
 @torch.no_grad()
-def _solve(workspace: Workspace, run: Row, problem: Problem, sample: int | None) -> _Solution:
+def _solve(
+    workspace: Workspace, run: Row, problem: Problem, layout: Layout, sample: int | None
+) -> _Solution:
     spec = spec_of(run)
     model = model_of(workspace, run, torch.device("cpu")).eval()
     pixels = np.stack([resize(panel, spec.size) for panel in problem.panels])
     panels = to_ink(torch.from_numpy(pixels)[None])
-    probabilities = model(panels)[0].softmax(0).tolist()
+    record = np.zeros(1, record_type(layout, spec.size))[0]
+    fill(record, 0, replace(problem, panels=pixels), layout)
+    batch = Batch(panels, torch.tensor([problem.target]), [record], [layout])
+    probabilities = model.assess(batch)[0][0].softmax(0).tolist()
+    if explanation := model.explain(batch):
+        return _Solution(probabilities, explanation.panel, findings=explanation.findings)
     if not spec.model.composes():
         return _Solution(probabilities)
     rng = None if sample is None else torch.Generator().manual_seed(sample)

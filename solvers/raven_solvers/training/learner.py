@@ -54,7 +54,11 @@ class Learner:
         self._losses: nn.Module = _Losses(self._model)
         if team.size > 1:
             # Buffers that steer training are kept alike by the model: see `Team.joined`.
-            self._losses = DistributedDataParallel(self._losses, broadcast_buffers=False)
+            self._losses = DistributedDataParallel(
+                self._losses,
+                broadcast_buffers=False,
+                find_unused_parameters=self._model.skips_parameters,
+            )
 
     def start(self, stored: RunState | None) -> RunState:
         if stored is None:

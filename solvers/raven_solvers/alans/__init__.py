@@ -1,0 +1,5 @@
+"""ALANS, from Zhang et al., "Learning Algebraic Representation for Systematic Generalization in
+Abstract Reasoning".
+
+A `case` is one component of one problem: the unit that has its own rules.
+"""
