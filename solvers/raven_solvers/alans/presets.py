@@ -26,8 +26,7 @@ _OUR_CHANGES: Preset = {
     "train.clip_norm": 1.0,
     "train.augment": True,
 }
-# True objects are certain, so the authors' pooling serves and smaller errors can be told apart.
-_WITHOUT_NOISE: Preset = {"model.pooling": "product", "model.error_floor": 1e-3}
+_WITHOUT_NOISE: Preset = {"model.error_floor": 1e-3}  # true objects leave smaller errors
 
 ALANS = Solver(
     name="alans",
