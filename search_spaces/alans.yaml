@@ -11,7 +11,7 @@ space:
 profiles:
   laptop:
     # Type is the last attribute to be learned, and trials look alike until it is.
-    search: {trials: 8, random_trials: 4, first_rung: 0.4, min_survivors: 0.35}
+    search: {trials: 8, random_trials: 4, first_rung: 0.5, min_survivors: 0.35}
     confirm: {candidates: 1, seeds: 3}
   gpu:
     search: {trials: 40}

@@ -36,8 +36,9 @@ ALANS = Solver(
         "laptop": {
             **_OUR_CHANGES,
             "data.count": 5000,  # half a gigabyte at 80 px
-            "train.steps": 1500,
-            "train.batch_size": 16,
+            "model.crop_size": 24,
+            "train.steps": 2400,
+            "train.batch_size": 8,
             "train.validations": 10,
         },
         "gpu": {
@@ -62,6 +63,6 @@ ALANS_V = ALANS.variant(
     "alans-v",
     "ALANS's reasoner alone, given the true objects",
     {"model.perception": "labels", "data.size": 8},  # it reads no pixels
-    laptop={**_WITHOUT_NOISE, "train.steps": 300},
+    laptop={**_WITHOUT_NOISE, "train.steps": 300, "train.validations": 3},
     gpu={**_WITHOUT_NOISE, "train.steps": 2000},
 )
