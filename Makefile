@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup sweep test lint test-cluster soak
+.PHONY: setup sweep test lint test-cluster test-studies soak
 
 setup: .venv/installed
 
@@ -25,6 +25,9 @@ lint: setup
 
 test-cluster: setup
 	$(BIN)/python tests/lab.py
+
+test-studies: setup
+	$(BIN)/python tests/bundled.py $(ARGS)
 
 soak: setup
 	$(BIN)/python -u tests/soak.py $(ARGS)

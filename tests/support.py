@@ -34,6 +34,7 @@ TINY_MODELS = {
     "copinet": {"model.channels": 4},
     "wren": {"model.width": 16, "model.rule_weight": 1},
     "options-only": {},
+    "alans": {},
 }
 TINY = {
     "data.count": 200,

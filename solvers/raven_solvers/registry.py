@@ -1,5 +1,6 @@
 """Every solver, by name."""
 
+from raven_solvers.alans.presets import ALANS, ALANS_IND, ALANS_V
 from raven_solvers.baselines.presets import COPINET, OPTIONS_ONLY, SCL, WREN
 from raven_solvers.johnny.presets import ACT1, ACT1_RULES, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC
 from raven_solvers.rs_tran.presets import RS_TRAN
@@ -9,6 +10,7 @@ SOLVERS = {
     for solver in (
         *(ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC, ACT1_RULES),
         RS_TRAN,
+        *(ALANS, ALANS_IND, ALANS_V),
         *(SCL, COPINET, WREN, OPTIONS_ONLY),
     )
 }

@@ -6,6 +6,9 @@ import pytest
 
 from ablations import written
 from raven_platform.errors import InputError
+from raven_platform.study.document import is_ablation, read_document
+from raven_platform.study.load_ablation import load_ablation
+from raven_solvers.solver import PROFILES
 from support import REPOSITORY
 
 ACT3 = "solver: johnny-act3\n"
@@ -143,3 +146,17 @@ def test_the_manuals_examples_load(tmp_path):
     examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     ablations = [written(tmp_path, each) for each in examples]
     assert [len(each.cells) + len(each.twins) for each in ablations] == [7, 3, 6]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_every_bundled_ablation_compares_arms_on_the_same_problems(profile):
+    files = sorted(REPOSITORY.glob("search_spaces/*.yaml"))
+    for file in (each for each in files if is_ablation(read_document(each))):
+        ablation = load_ablation(str(file), profile, {}, {}, "")
+        assert len(ablation.arms) > 1
+        data = {
+            (cell.dataset, each.model_copy(update={"size": 80}))
+            for cell in ablation.cells
+            for each in (cell.study.data, cell.test)
+        }
+        assert len(data) == len(ablation.cells) / len(ablation.arms), file

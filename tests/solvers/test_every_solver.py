@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from raven_platform.study.document import read_document
+from raven_platform.study.document import is_ablation, read_document
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study, single_run_study
 from raven_solvers.interface import Moment
@@ -32,7 +32,6 @@ EXEMPT = {
 }
 # By searched key, or else by family: the weights in which a searched parameter must show.
 WATCHED = {"model.codebook_weight": "codebook.vectors", "johnny": "encoder.embed.weight"}
-ABLATION_KEYS = {"arms", "parts", "factors"}
 
 # Besides the presets: each mixer in every place, with a codebook and sub-enumeration or in RS-Tran.
 EVERYWHERE = {"model.mixer_in": "both", "model.encoder_depth": 2, "model.reasoner_depth": 2}
@@ -128,7 +127,7 @@ def searched_parameters():
     """Each study's keys, with the range of the smallest profile that searches them."""
     found = {}
     for file in sorted(REPOSITORY.glob("search_spaces/*.yaml")):
-        if ABLATION_KEYS & read_document(file).keys():
+        if is_ablation(read_document(file)):
             continue
         for profile in PROFILES:
             study = load_study(str(file), profile, {})

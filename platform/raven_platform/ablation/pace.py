@@ -13,7 +13,7 @@ from raven_solvers.training.spec import RunSpec
 
 _BATCH_SIZES = (2, 8, 32, 128)
 _LONGEST_STEP = 0.1  # seconds, past which no larger batch is tried
-_N_TIMINGS = 3
+_N_TIMINGS, _PATIENCE = 3, 1.5  # so many timings of a step, unless they take more seconds
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ def pace_of(spec: RunSpec, sample: Dataset, n_validation: int, device: torch.dev
         settings = spec.train.model_copy(update={"batch_size": batch_size})
         batches = Batches(sample.split("train"), settings, spec.seed, device)
         seconds: list[float] = []
-        while len(seconds) < _N_TIMINGS and sum(seconds[1:]) < _LONGEST_STEP:
+        while len(seconds) < _N_TIMINGS and sum(seconds) < _PATIENCE:
             started = _now(device)
             if late is None:
                 with torch.no_grad():

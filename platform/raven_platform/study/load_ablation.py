@@ -156,13 +156,18 @@ class _Source:
                 key: each for key, each in bench.training.items() if key not in changes | options
             }
             study = resolve_study(self.name, origin, profile, solving | train)
-            test = data_options(overlaid(data, bench.test)) | {"size": study.data.size}
+            # Of the data, a solver's preset chooses only the size of the panels.
+            trained_on, tested_on = (
+                data_of(data_options(each) | {"size": study.data.size}, profile)
+                for each in (train, overlaid(data, bench.test))
+            )
+            title = ", ".join(filter(None, (self.name, name, dataset)))
             cells.append(
                 Cell(
                     arm=arm,
                     dataset=dataset,
-                    study=replace(study, name=", ".join(filter(None, (self.name, name, dataset)))),
-                    test=data_of(test, profile),
+                    study=replace(study, name=title, data=trained_on),
+                    test=tested_on,
                     splits=SPLITS if bench.is_scored_whole else ("test",),
                 )
             )
