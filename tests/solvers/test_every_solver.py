@@ -6,6 +6,9 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from raven_data.cache import prepare
+from raven_data.generator.puzzle import Recipe
+from raven_data.sources import generated_sources
 from raven_platform.study.document import is_ablation, read_document
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study, single_run_study
@@ -18,7 +21,7 @@ from raven_solvers.training.batches import Batches
 from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.scoring import score
-from support import CPU, REPOSITORY, final_weights, finish, tiny_job
+from support import CPU, REPOSITORY, TINY, final_weights, finish, tiny_job
 
 # A new family needs a row in `support.TINY_MODELS`, and perhaps in the tables here.
 
@@ -31,7 +34,11 @@ EXEMPT = {
     ("options-only", "reads_context"): "it is the control that sees the options alone",
 }
 # By searched key, or else by family: the weights in which a searched parameter must show.
-WATCHED = {"model.codebook_weight": "codebook.vectors", "johnny": "encoder.embed.weight"}
+WATCHED = {
+    "model.codebook_weight": "codebook.vectors",
+    "johnny": "encoder.embed.weight",
+    "alans": "network.heads.type_head.weight",
+}
 
 # Besides the presets: each mixer in every place, with a codebook and sub-enumeration or in RS-Tran.
 EVERYWHERE = {"model.mixer_in": "both", "model.encoder_depth": 2, "model.reasoner_depth": 2}
@@ -40,6 +47,13 @@ CASES = [pytest.param(solver, {}, id=solver) for solver in SOLVERS] + [
     for solver in ("johnny-act3", "rs-tran")
     for mixer in get_args(Mixer)[1:]
 ]
+
+
+@pytest.fixture(scope="module")
+def dataset(private_cache):
+    """A grid, since some of ALANS's parameters serve only those."""
+    sources = generated_sources(Recipe(), ("distribute_four",), TINY["data.count"])
+    return prepare(sources, TINY["data.size"])
 
 
 def late_moment(step=0):
@@ -68,7 +82,8 @@ def assert_every_parameter_gets_a_gradient(model, batch):
     model.losses(batch, late_moment())["total"].backward()
     assert [name for name, each in trainable.items() if each.grad is None] == []
     # A bias that lifts all eight scores alike is connected, though the loss is blind to it.
-    scores(model, batch).square().sum().backward()
+    if (lifted := scores(model, batch)).requires_grad:
+        lifted.square().sum().backward()
     assert [name for name, each in trainable.items() if not each.grad.any()] == []
 
 

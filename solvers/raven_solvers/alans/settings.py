@@ -78,7 +78,7 @@ class AlansSettings(ModelSettings):
             )
 
     def idle(self) -> dict[str, str]:
-        idle = {}
+        idle: dict[str, str] = {}
         if self.network == "separate":
             idle |= dict.fromkeys(_OF_SHARED, "model.network is separate")
         if self.perception == "labels":
