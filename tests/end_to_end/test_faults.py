@@ -55,7 +55,7 @@ def test_a_killed_worker_and_driver_lose_nothing_double_nothing_and_go_on_from_c
     assert list(trials.state) == ["complete"] * 5
     assert sorted(trials.run_id) == sorted(set(runs.run_id))
     assert set(before["trials"].run_id) <= set(trials.run_id)
-    finished = before["runs"].query("status == 'complete'")
+    finished = before["runs"].query("status == 'complete'").drop(columns="labels")  # unhashable
     assert len(finished.merge(runs)) == len(finished) > 0
     # A step that was trained again would bear a later time.
     assert len(before["metrics"].merge(metrics)) == len(before["metrics"])

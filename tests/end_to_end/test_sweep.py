@@ -41,7 +41,7 @@ def test_it_speaks_of_results_and_not_of_ray(swept):
     for part in ("trial 0 complete", "pruned at step", "±", "Chosen", "report.md", "platform ui"):
         assert part in output
     for noise in ("INFO", "WARN", "Warning", "Traceback", "pid=", "Scheduler"):
-        assert noise not in output
+        assert noise not in output.replace("Warning: In sweep", "")  # ours, of a range's edge
 
 
 def test_it_leaves_no_process_and_no_stray_file(swept):

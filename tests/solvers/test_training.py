@@ -135,6 +135,7 @@ def test_names_and_the_defaults_they_leave_out_never_change():
         "rule_labels": "none",
         "rule_weight": 1,
         "rule_temperature": 0.1,
+        "wrong_options": 7,
     }
     defaults = SPEC.model.model_dump() | SPEC.train.model_dump()
     assert {key: defaults.pop(key) for key in added} == added
