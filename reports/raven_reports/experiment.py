@@ -28,6 +28,7 @@ class Arm:
     solver: str
     changes: dict[str, Any]
     tuning: str | None
+    trained_on: dict[str, str] = field(default_factory=dict)  # the variant, by dataset
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -92,6 +93,12 @@ class Group:
     evaluations: dict[str, list[Row]]
 
     @property
+    def is_transfer(self) -> bool:
+        """An arm may train on other data than its dataset's."""
+        own = self.arm.trained_on.get(self.benchmark.name, self.benchmark.train)
+        return self.benchmark.is_transfer or own != self.benchmark.test
+
+    @property
     def trials(self) -> list[Row]:
         return list({trial["number"]: trial for trial in self.slots.values()}.values())
 
@@ -133,7 +140,8 @@ class Experiment:
         declared, trials = _as_ablation(study)
         self.seeds: list[int] = declared["seeds"]
         self.arms = [
-            Arm(**{key: each[key] for key in Arm.__annotations__}) for each in declared["arms"]
+            Arm(**{key: each[key] for key in Arm.__annotations__ if key in each})
+            for each in declared["arms"]
         ]
         self.benchmarks = [
             Benchmark(**{key: each[key] for key in Benchmark.__annotations__})

@@ -11,7 +11,7 @@ _SYMBOLS = {
     "model.codebook_weight": "λ",
     "model.temperature": "τ",
 }
-_LABELS = {"rules": "rule labels", "objects": "object labels"}
+_LABELS = {"rules": ("†", "rule labels"), "objects": ("§", "object labels")}
 GENERATED = "generated"
 MINUS = "\N{MINUS SIGN}"
 DASH = "\N{EN DASH}"
@@ -67,7 +67,7 @@ def slug(text: str) -> str:
 
 
 def marked(name: str, labels: Iterable[str]) -> str:
-    return f"{name}†" if set(labels) else name
+    return name + "".join(mark for mark, _ in _described(labels))
 
 
 def arm_name(experiment: Experiment, arm: Arm) -> str:
@@ -75,8 +75,12 @@ def arm_name(experiment: Experiment, arm: Arm) -> str:
 
 
 def labels_note(labels: Iterable[str]) -> list[str]:
-    names = " or ".join(_LABELS.get(each, each) for each in sorted(set(labels)))
-    return [f"† Given {names} as well as the answer."] if names else []
+    return [f"{mark} Given {kind} as well as the answer." for mark, kind in _described(labels)]
+
+
+def _described(labels: Iterable[str]) -> list[tuple[str, str]]:
+    given = set(labels)
+    return [each for label, each in _LABELS.items() if label in given]
 
 
 def style_of(variant: str) -> str:
@@ -108,7 +112,12 @@ def scale_name(experiment: Experiment) -> str:
 def scope(experiment: Experiment) -> str:
     """Goes into every caption, so that no toy result can pass for a real one."""
     benchmarks = experiment.benchmarks
-    data = data_name(variant for each in benchmarks for variant in (each.train, each.test))
+    data = data_name(
+        [
+            *(variant for each in benchmarks for variant in (each.train, each.test)),
+            *(variant for arm in experiment.arms for variant in arm.trained_on.values()),
+        ]
+    )
     layouts = {heading: None for each in benchmarks for heading in each.layouts.values()}
     where = ", ".join(layouts) if len(layouts) < 4 else f"{len(layouts)} layouts"
     if data == "PGM" and len(layouts) >= 4:

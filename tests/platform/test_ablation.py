@@ -75,6 +75,8 @@ def test_only_what_is_missing_is_trained_and_the_forecast_says_so(workspace, tmp
     trials = table(workspace, "trials").merge(table(workspace, "runs"), on="run_id")
     assert (trials.study_id.nunique(), len(trials)) == (1, 4)
     assert {json.loads(each)["train"]["lr"] for each in trials.config} == {0.01, 0.03}
+    replaced = {run for each in trials.params for run in json.loads(each).get("replaced", ())}
+    assert replaced == set(table(workspace, "runs").run_id) - set(trials.run_id) != set()
 
 
 def test_the_forecast_counts_a_shared_stage_once(workspace):
@@ -84,13 +86,25 @@ def test_the_forecast_counts_a_shared_stage_once(workspace):
 
 
 def test_one_run_serves_every_dataset_that_trains_alike(workspace, tmp_path):
-    text = TWO + "datasets: {own: {}, other: {test: {style: RAVEN, split: all}}}"
+    text = TWO + "datasets: {own: {}, other: {test: {style: RAVEN, seed: 1, split: all}}}"
     comparison = comparison_of(written(tmp_path, text, {"ablate.seeds": 1}), workspace)
     assert len(work_through(comparison)) == 2
     assert table(workspace, "trials").state.tolist() == ["complete"] * 4
     scored = [(exam.dataset.name.partition("@")[0], exam.split) for exam in comparison.exams()]
     foreign = [("generated_RAVEN", split) for split in ("train", "val", "test")]
     assert scored == [("generated_I-RAVEN", "test"), *foreign] * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TWO + "datasets: {x: {test: {style: RAVEN, split: all}}}", "its training problems"),
+        (TWO.replace("train.lr: 0.02", "data.generalization: localism"), "scored on the same"),
+    ],
+)
+def test_an_unfair_scoring_is_refused(text, message, workspace, tmp_path):
+    with pytest.raises(InputError, match=message):
+        comparison_of(written(tmp_path, text), workspace)
 
 
 def test_each_layout_may_have_a_model_of_its_own(workspace, tmp_path):

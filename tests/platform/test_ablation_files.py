@@ -94,6 +94,23 @@ def test_the_command_gives_datasets_their_folders_and_chooses_among_their_layout
         written(tmp_path, text, {"data.folder": "raven"})
 
 
+def test_the_command_cannot_undo_what_sets_arms_or_datasets_apart(tmp_path):
+    text = ACT3 + TWO + "datasets: {few: {train.wrong_options: 1, count: 50}, all: {count: 50}}"
+    with pytest.raises(InputError, match=r"arm b has its own train\.lr"):
+        written(tmp_path, text, {"train.lr": 0.5})
+    with pytest.raises(InputError, match=r"datasets differ in train\.wrong_options"):
+        written(tmp_path, text, {"train.wrong_options": 3})
+    assert written(tmp_path, text, {"data.count": 99}).cells[0].study.data.count == 99
+
+
+def test_an_arm_that_differs_on_any_dataset_stays(tmp_path):
+    text = (
+        "datasets: {seven: {}, one: {train.wrong_options: 1}}\n"
+        "arms: {own: {}, full: {train.wrong_options: 7}}"
+    )
+    assert list(written(tmp_path, ACT3 + text).arms) == ["own", "full"]
+
+
 def test_only_retuned_arms_search_and_never_what_they_fix(tmp_path):
     ablation = written(
         tmp_path,
@@ -124,6 +141,11 @@ def test_its_seeds_lie_beyond_all_that_a_sweep_could_use(tmp_path):
         ("arms: {a: {seed: 3}}", "all arms share seed"),
         ("arms: {a: {search.trials: 99}}", "all arms share search.trials"),
         ("arms: {a: {retune: true}}", "has no `space`"),
+        (TWO + "space: {train.jitter: {lo: banana}}", "no arm searches the `space`"),
+        ("arms: {a: {space: {train.lr: {choices: [1, 2]}}}}", "needs `retune: true`"),
+        ("arms: {a: {retune: true, sweep: act3}}", "not both"),
+        ('arms: {"a\\ud800": {}}', "write the character itself"),
+        (TWO + "datasets: {d: {test: {data.size: 16}}}", "test takes the size"),
         ("arms: {a: {profiles: {gpu: {train.lr: fast}}}}", "profile gpu: train.lr"),
         (TWO + "ablate: {reference: bb}", "no arm is bb; did you mean b?"),
         (TWO + "ablate: {seed: 3}", "did you mean ablate.seeds?"),

@@ -288,3 +288,17 @@ def test_a_distance_is_given_only_on_the_papers_own_dataset(made_up):
     rows = table(made_up.ablation("s", arms, datasets, n_seeds=1), "distance").rows
     assert [(row[0], row[3]) for row in rows] == [("SCL", "91.6"), ("SCL", "74.2")]
     assert rows[0][-1].numbers[0].value == pytest.approx(rows[0][4].numbers[0].value - 91.6)
+
+
+def test_a_form_prefers_the_published_dataset_and_holds_no_arm_trained_elsewhere(made_up):
+    arms = [arm("base"), arm("moved") | {"trained_on": {"real": "generated_I-RAVEN"}}]
+    datasets = [benchmark("made", "generated_RAVEN"), benchmark("real", "RAVEN")]
+    study = made_up.ablation("s", arms, datasets, table="johnny-1")
+    used = {run for row in table(study, "paper").rows for x in row for run in runs_in(x)}
+    trials = frame(study, "trials").query("arm == 'base'")
+    assert used == set(trials[trials.params.str.contains('"real"')].run_id)
+    assert "I-RAVEN-style" in table(study, "ablation").caption
+
+
+def runs_in(cell):
+    return [run for number in numbers_of(cell) for run in number.runs]

@@ -1,6 +1,6 @@
 """An ablation with its data: the models that it trains for each seed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -40,10 +40,21 @@ class Grid:
         """All the data is found before any is prepared, so that a slip shows at once."""
         find = cache(sources_with)
         cells = []
+        by_dataset: dict[str, tuple[str, ...]] = {}
         for cell in ablation.cells:
+            if "train" in cell.splits and _have_one_origin(cell.study.data, cell.test):
+                raise InputError(
+                    f"{cell.dataset}: `split: all` would score its training problems; "
+                    "give `test` another folder or seed"
+                )
             found = find(cell.study.data, ("train", "val"))
             layouts = tuple(dict.fromkeys(source.layout for source in found))
             cell.study.check_layouts(layouts)
+            if set(others := by_dataset.setdefault(cell.dataset, layouts)) != set(layouts):
+                raise InputError(
+                    f"arm {cell.arm.name} trains on {', '.join(layouts)}, and an earlier one on "
+                    f"{', '.join(others)}; all must be scored on the same, so name data.layouts"
+                )
             per_layout = ablation.settings.per_layout
             for own in [(each,) for each in layouts] if per_layout else [layouts]:
                 study = replace(cell.study, data=_on(cell.study.data, own))
@@ -84,8 +95,10 @@ class Grid:
 
     def declaration(self, seeds: list[int]) -> dict[str, Any]:
         ablation = self.study
+        # An arm with training data of its own does not speak for the dataset.
+        plain = [unit for unit in self.units if not unit.cell.arm.has_own_data]
         by_dataset: dict[str, list[Unit]] = {}
-        for unit in self._of_reference:
+        for unit in plain or self._of_reference:
             by_dataset.setdefault(unit.dataset, []).append(unit)
         return {
             "kind": "ablation",
@@ -96,7 +109,7 @@ class Grid:
             "reference": ablation.reference,
             "table": ablation.settings.table,
             "command": ablation.command,
-            "arms": list(map(_declared_arm, ablation.arms.values())),
+            "arms": [_declared_arm(cell, self.units) for cell in ablation.arms.values()],
             "datasets": list(map(_declared_dataset, by_dataset.values())),
         }
 
@@ -105,11 +118,18 @@ def _on(data: DataSettings, layouts: tuple[str, ...]) -> DataSettings:
     return data.model_copy(update={"layouts": layouts})
 
 
+def _have_one_origin(train: DataSettings, test: DataSettings) -> bool:
+    """One seed gives the same contexts in every style and at every count."""
+    if train.folder or test.folder:
+        return train.folder == test.folder
+    return train.seed == test.seed
+
+
 def _variant(dataset: Dataset) -> str:
     return dataset.name.rpartition("@")[0]
 
 
-def _declared_arm(cell: Cell) -> Mapping[str, Any]:
+def _declared_arm(cell: Cell, units: Sequence[Unit]) -> Mapping[str, Any]:
     study = cell.study
     return {
         "name": cell.arm.name,
@@ -117,6 +137,9 @@ def _declared_arm(cell: Cell) -> Mapping[str, Any]:
         "changes": cell.arm.changes,
         "settings": study.unsearched(),
         "tuning": "retuned" if study.space.parameters else cell.arm.sweep and "sweep",
+        "trained_on": {
+            unit.dataset: _variant(unit.train) for unit in units if unit.cell.arm == cell.arm
+        },
     }
 
 

@@ -54,6 +54,9 @@ def lay_out(
         )
         old = earlier.get(_place(trial))
         trial = replace(trial, number=old.number if old else next(numbers))
+        if old and (replaced := {*old.params.get("replaced", ()), old.run_id} - {trial.run_id}):
+            # Their scorings of test stay on this study's record.
+            trial = replace(trial, params=trial.params | {"replaced": sorted(replaced)})
         if old and (old.run_id, old.params) == (trial.run_id, trial.params):
             trial = old
         slots[trial.number] = Slot(unit, job, trial)

@@ -206,5 +206,6 @@ def run_ui(where: Where, port: int) -> None:
     if has_server:
         say("The server at MLFLOW_TRACKING_URI is up to date: open its experiment raven-platform.")
         return
-    say(f"Serving http://{HOST}:{port}/#/experiments/{experiment}/runs in a moment; Ctrl-C ends it")
+    page = f"experiments/{experiment}/runs?workflowType=machine_learning"
+    say(f"Serving http://{HOST}:{port}/#/{page} in a moment; Ctrl-C ends it")
     serve(tracking_uri(workspace), port)

@@ -22,6 +22,10 @@ class Arm:
     stated: tuple[str, ...]  # the keys that the file or the command sets, which no sweep overrides
     sweep: str | None  # the name or id of a sweep to take settings from
 
+    @property
+    def has_own_data(self) -> bool:
+        return any(key.startswith("data.") for key in self.changes)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Cell:

@@ -40,10 +40,21 @@ def read_benches(
     styled = [name for name, each in benches.items() if "data.style" in each.train]
     if styled and "data.folder" in options:
         raise InputError(f"say which dataset the folder is, as in --data {styled[0]}=DIR")
+    _check_still_distinct(benches, options)
     chosen = {name: _narrowed(bench, options) for name, bench in benches.items()}
     if not any(chosen.values()):
         raise InputError(f"{file}: none of its datasets has the layouts asked for")
     return {name: bench for name, bench in chosen.items() if bench}
+
+
+def _check_still_distinct(benches: dict[str, Bench], options: Layer) -> None:
+    stated = [each.train | each.training for each in benches.values()]
+    for key in sorted(options.keys() - {"data.folder", "data.layouts"}):
+        if len({str(layer[key].value) if key in layer else None for layer in stated}) > 1:
+            raise InputError(
+                f"{options[key].origin}: the datasets differ in {key}, and would no longer be "
+                "what their names say; change it in a copy of the file"
+            )
 
 
 def overlaid(below: Layer, above: Layer) -> Layer:
@@ -67,7 +78,7 @@ def _bench(values: dict[str, Any], origin: str) -> Bench:
         raise InputError(f"{origin}: the split to score is test or all, got {split!r}")
     if split == "all" and not test:
         raise InputError(f"{origin}: `split: all` would score the training problems; name others")
-    if shared := sorted(test.keys() & {"layouts", "size"}):
+    if shared := sorted({key.removeprefix("data.") for key in test} & {"layouts", "size"}):
         raise InputError(f"{origin}: test takes the {shared[0]} of the training data; remove it")
     train_layer, test_layer = (
         {f"data.{key.removeprefix('data.')}": Entry(value, origin) for key, value in part.items()}

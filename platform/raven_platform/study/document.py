@@ -5,6 +5,7 @@ and YAML's own guesses (`010` as octal, `no` as false) never apply.
 """
 
 import os
+import re
 from importlib import resources
 from importlib.resources.abc import Traversable
 from itertools import count
@@ -83,6 +84,8 @@ class _Reader:
             return self._mapping(node, depth)
         if isinstance(node, yaml.SequenceNode):
             return [self.value(item, depth + 1) for item in node.value]
+        if re.search("[\ud800-\udfff]", node.value):
+            raise self._error(node, "write the character itself, not the halves of its \\u escape")
         return node.value.strip()
 
     def _mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:

@@ -77,6 +77,9 @@ class _Source:
             name: self._cells(name, changes, common, options, benches, profile)
             for name, changes in arms.items()
         }
+        is_retuned = any(cells[0].study.space.parameters for cells in by_arm.values())
+        if not is_retuned and any(entry.searched for entry in common.values()):
+            raise InputError(f"{self.file}: no arm searches the `space`; give one `retune: true`")
         fields = {
             key: field
             for cells in by_arm.values()
@@ -121,6 +124,11 @@ class _Source:
                 ("search.", "confirm.", "resources.", "ablate.")
             ):
                 raise InputError(f"{entry.origin}: all arms share {key}; set it beside `arms`")
+            if key in options and not entry.searched:
+                raise InputError(
+                    f"{options[key].origin}: arm {name} has its own {key}, and would no longer be "
+                    "what its name says; change it in a copy of the file"
+                )
         entries = common | changes | options
         if "solver" not in entries:
             raise InputError(f"{origin}: name a solver, such as `solver: johnny-act3`")
@@ -128,6 +136,10 @@ class _Source:
         tuning = _Tuning(
             **_values({key: entries[key] for key in _TUNING & entries.keys()}, _TUNING)
         )
+        if not tuning.retune and any(entry.searched for entry in changes.values()):
+            raise InputError(f"{origin}: it has a `space`, so it needs `retune: true`")
+        if tuning.retune and tuning.sweep and ("retune" in changes) == ("sweep" in changes):
+            raise InputError(f"{origin}: give it `retune` or `sweep`, not both")
         # A setting for all arms is meant for those whose solver has it.
         entries = {
             key: entry
@@ -190,11 +202,14 @@ def _twins(by_arm: dict[str, list[Cell]]) -> dict[str, str]:
     """A control may equal its reference in one profile, and a factor be idle at some levels."""
     firsts: dict[str, str] = {}
     twins = {}
-    for name, (cell, *_) in by_arm.items():
-        study = cell.study
-        model, train = study.settings(next(study.space.corners()))
-        content = study.solver.family, model.identity(), train.identity(), study.data, study.space
-        tuning = cell.arm.sweep and (cell.arm.sweep, cell.arm.stated)
-        if (first := firsts.setdefault(repr((content, tuning)), name)) != name:
+    for name, cells in by_arm.items():
+        if (first := firsts.setdefault(repr(list(map(_content, cells))), name)) != name:
             twins[name] = first
     return twins
+
+
+def _content(cell: Cell) -> tuple[object, ...]:
+    study = cell.study
+    model, train = study.settings(next(study.space.corners()))
+    tuning = cell.arm.sweep and (cell.arm.sweep, cell.arm.stated)
+    return study.solver.family, model.identity(), train.identity(), study.data, study.space, tuning

@@ -87,7 +87,12 @@ def _by_topic(experiment: Experiment, answers: Answers, topic: Topic, wording: s
         sizes = next((sizes for _, sizes in found.values() if sizes), None)
         if sizes is None:
             return []
-        rows = arm_rows(experiment, lambda arm: [{"": found[arm][0].get(each)} for each in topics])
+
+        def scores(arm: Arm) -> ScoreRow:
+            overall = experiment.group(arm, benchmark).score()  # without seeds, it says why
+            return [{"": found[arm][0].get(each) if overall.n else overall} for each in topics]
+
+        rows = arm_rows(experiment, scores)
         return [*rows, ["Problems", *(f"{sizes[each]:,}" for each in topics), ""]]
 
     rows, blocks = by_benchmark(experiment, block)

@@ -47,7 +47,7 @@ def _counterparts(group: Group) -> Iterator[tuple[Quote, Score]]:
     """The average if we ran all of a table's layouts, and else those that we did."""
     arm, benchmark = group.arm, group.benchmark
     changed = {key for key in arm.changes if key.startswith("model.")} - {"model.rule_labels"}
-    if benchmark.is_transfer or changed:
+    if group.is_transfer or changed:
         return
     namesake = (NAMESAKES.get(arm.solver), benchmark.test)
     for name in _FORMS:

@@ -71,7 +71,8 @@ class _Filling:
         self.experiment = experiment
         self.columns = form.columns
         self.places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
-        for each in experiment.benchmarks:
+        # Where both fit one place, a published dataset comes before generated problems.
+        for each in sorted(experiment.benchmarks, key=lambda x: x.test.startswith(GENERATED)):
             if not each.is_transfer:  # the papers' tables hold no transfer
                 for layout, heading in each.layouts.items():
                     column = each.generalization.title() if each.generalization else heading
@@ -91,7 +92,8 @@ class _Filling:
         if (side, column) not in self.places:
             return None
         benchmark, layout = self.places[side, column]
-        return self.experiment.group(arm, benchmark).score(layout, measure)
+        group = self.experiment.group(arm, benchmark)
+        return None if group.is_transfer else group.score(layout, measure)
 
     @property
     def title(self) -> str:

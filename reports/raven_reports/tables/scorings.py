@@ -1,5 +1,6 @@
 """The record of how often each test split was looked at."""
 
+import json
 from collections import Counter
 
 from raven_reports.experiment import Experiment, variant_of
@@ -12,7 +13,9 @@ def scorings_table(experiment: Experiment) -> Table | None:
     study = experiment.study
     keys = [key for key in study.results.keys("evaluations") if "-test-" in key]
     everything = study.results.gather("evaluations", keys)
-    own = set(run_ids(study.trials))
+    own = set(run_ids(study.trials)).union(
+        *(json.loads(trial["params"]).get("replaced", ()) for trial in study.phase("ablate"))
+    )
     tested: dict[str, dict[str, str]] = {}
     for group in experiment.groups():
         for (_, layout), trial in group.slots.items():

@@ -34,6 +34,7 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
         "ℓ": r"$\ell$",
         "†": r"$^\dagger$",
+        "§": r"$^\S$",
         "‡": r"$^\ddagger$",
         "“": "``",
         "”": "''",
