@@ -44,6 +44,10 @@ class ModelSettings(Settings):
         """What training reads beyond the answer. Data that lacks it is refused beforehand."""
         return set()
 
+    def labels_to_score(self) -> set[Label]:
+        """What the model reads to answer a problem, beyond its pixels."""
+        return set()
+
     def composes(self) -> bool:
         """Whether the model can make a ninth panel of its own."""
         return False

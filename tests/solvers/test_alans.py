@@ -62,7 +62,7 @@ def batch_of(names, count=1, size=32, recipe=None, first=0):
 
 
 def at(progress):
-    return Moment(progress, late=False, rng=torch.Generator())
+    return Moment(float(progress), late=False, rng=torch.Generator())
 
 
 @pytest.fixture(scope="module")
@@ -317,6 +317,16 @@ def test_the_predicted_panel_is_the_answer_when_the_rules_fix_it():
     assert n_right > 0.8 * n_fixed > 40
 
 
+def test_no_rule_is_claimed_where_a_grids_objects_are_mixed():
+    model, verdicts = build("alans-v"), set()
+    for number in range(12):
+        panels = make_puzzle(Recipe(), LAYOUTS[NINE], number).scene.panels[:8]
+        is_mixed = any(len(set(figure.colors)) > 1 for (figure,) in panels)
+        said = model.explain(batch_of([NINE], size=8, first=number)).findings
+        verdicts.add((is_mixed, "color: mixed, no rule" in said))
+    assert verdicts == {(True, True), (False, False)}
+
+
 def flags(settings):
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
 
@@ -356,5 +366,9 @@ def test_data_that_it_cannot_use_is_refused_before_training(platform, tmp_path, 
     for words in (["alans-v"], ["alans", "--set", "model.object_weight=1"]):
         status, output = platform("train", *words, "--data", bare)
         assert (status, "needs" in output, "step" in output) == (2, True, False), output
+    assert platform("data", "generate", "made", "--layout", CENTER, "--count", 10)[0] == 0
+    next(tmp_path.glob("made/*/*_test.xml")).unlink()
+    status, output = platform("train", "alans-v", "--data", "made", "--test")
+    assert (status, "test problems of center_single lack" in output) == (2, True), output
     with pytest.raises(DataError, match="neutral is a regime of PGM"):
         build().assess(mixed._replace(layouts=[LAYOUTS["neutral"]] * 7))

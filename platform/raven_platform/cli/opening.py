@@ -1,12 +1,12 @@
 """What every command does before any training: find the data, and say what will run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import joblib
 
 from raven_data.cache import prepare
-from raven_data.prepared import Dataset
+from raven_data.prepared import Dataset, Part
 from raven_data.problem import SPLITS, Split
 from raven_data.sources import Source
 from raven_data.workers import Workers
@@ -93,7 +93,10 @@ def ready(study: Study | Ablation) -> Ready:
         return StudyOnData(study, prepared_for(study, checked_sources(study)))
     grid = Grid.of(study, prepared)
     for unit in grid.units:
-        _check_labels(unit.cell.study, unit.train)
+        scored = [each for each in unit.test.parts if each.split in unit.cell.splits]
+        _check_labels(
+            unit.cell.study, unit.train.split("train"), [*unit.train.split("val"), *scored]
+        )
     return grid
 
 
@@ -113,21 +116,26 @@ def prepared(sources: list[Source], size: int) -> Dataset:
     return dataset
 
 
-def prepared_for(study: Study, sources: list[Source]) -> Dataset:
+def prepared_for(
+    study: Study, sources: list[Source], needed: tuple[Split, ...] = SPLITS
+) -> Dataset:
     dataset = prepared(sources, study.data.size)
-    _check_labels(study, dataset)
+    scored = [part for part in dataset.parts if part.split in needed]
+    _check_labels(study, dataset.split("train"), scored)
     return dataset
 
 
-def _check_labels(study: Study, dataset: Dataset) -> None:
-    for params in study.space.corners():
-        for label in sorted(study.settings(params)[0].labels_needed()):
-            if lacking := [
-                each.layout for each in dataset.split("train") if label not in each.labels
-            ]:
+def _check_labels(study: Study, trained: Iterable[Part], scored: Iterable[Part]) -> None:
+    models = [study.settings(params)[0] for params in study.space.corners()]
+    for parts, needed in (
+        (trained, {label for model in models for label in model.labels_needed()}),
+        (scored, {label for model in models for label in model.labels_to_score()}),
+    ):
+        for part in parts:
+            for label in sorted(needed - set(part.labels)):
                 raise InputError(
                     f"with these settings {study.solver.name} needs {_LABELS[label]}, "
-                    f"which some or all problems of {', '.join(lacking)} lack"
+                    f"which some or all {part.split} problems of {part.layout} lack"
                 )
 
 

@@ -56,12 +56,13 @@ def run_train(
     if study.resources.workers > 1:
         raise InputError("`platform train` runs one worker; resources.workers is for sweeps")
     announce(study, f"this machine, {device}")
-    sources = checked_sources(study, SPLITS if test else ("train", "val"))
+    splits = SPLITS if test else SPLITS[:2]
+    sources = checked_sources(study, splits)
     if dry_run:
         return
     torch.set_num_threads(study.resources.cpus)
     with resumable():
-        dataset = prepared_for(study, sources)
+        dataset = prepared_for(study, sources, splits)
         workspace = Workspace.create(location or DEFAULT_WORKSPACE)
         job = Job(study.spec({}, dataset, study.seed), dataset, study.data, workspace)
         say(f"{'Run':9}{job.spec.run_id}\n")
@@ -76,6 +77,7 @@ def run_train(
         rows += Exam(job.spec, dataset).sit(workspace, torch.device(device))
     mirror_now(workspace, run["run_id"])
     say_table(_scores(run, rows))
+    _say_measures(rows)
     say()
     say_facts(
         {
@@ -128,6 +130,18 @@ def run_evaluate(
         if composed:
             n_composed += count_composed(workspace, run, dataset, each, where)
     say_table(_scores(run, rows, n_composed, with_total=len(rows) > 1))
+    _say_measures(rows)
+
+
+def _say_measures(rows: list[Row]) -> None:
+    found = [(row, own) for row in rows if (own := json.loads(row["measures"] or "{}"))]
+    if names := sorted({name for _, own in found for name in own}):
+        places = [f"{LAYOUTS[row['layout']].column} {row['split']}" for row, _ in found]
+        lines = [
+            [name, *(f"{own[name]:.3g}" if name in own else "" for _, own in found)]
+            for name in names
+        ]
+        say_table(Table(caption="The solver's own measures:", header=["", *places], rows=lines))
 
 
 def _data_to_score(run: Row, options: Layer) -> DataSettings:

@@ -5,10 +5,11 @@ from itertools import product
 
 import numpy as np
 import torch
+from jaxtyping import Float
 from torch import Tensor
 
 from raven_data.layouts import Component, Layout
-from raven_data.problem import FULL_SIZE
+from raven_data.problem import FULL_SIZE, N_CONTEXT
 from raven_data.render import render
 from raven_data.scene import Figure
 from raven_solvers.alans.attributes import TRAITS
@@ -48,12 +49,22 @@ def explanation_of(
         levels = [_nearest_level(own[trait], looks[trait]) for trait in TRAITS]
         for trait, level in zip(TRAITS, levels, strict=True):
             value = _SHAPES[level] if trait == "type" else f"level {level}"
-            is_ruled = own[trait].trust >= 0.5
+            is_ruled = own[trait].trust > 0.5
             said.append(_line(trait, own[trait], value) if is_ruled else f"{trait}: mixed, no rule")
         prefix = f"{component.name}, " if len(layout.components) > 1 else ""
         lines += [prefix + line for line in said]
         figures.append(_figure(slots, *levels))
     return Explanation(lines, render(layout, tuple(figures), FULL_SIZE))
+
+
+def share_alike(
+    presence: Float[Tensor, "case panel slot"], trait: Float[Tensor, "case panel slot value"]
+) -> Float[Tensor, " case"]:
+    """Of the given panels that hold several objects, the share in which they look alike."""
+    present, values = presence[:, :N_CONTEXT] > 0.5, trait[:, :N_CONTEXT].argmax(3)
+    differ = values[..., None] != values[..., None, :]
+    mixed = (differ & present[..., None] & present[..., None, :]).flatten(2).any(2)
+    return 1 - mixed.sum(1) / (present.sum(2) > 1).sum(1).clamp(min=1)
 
 
 def _line(attribute: str, finding: Finding, value: str) -> str:

@@ -10,7 +10,7 @@ from raven_data.problem import N_OPTIONS, DataError
 from raven_solvers.alans.attributes import N_CLASSES, LogChances, Objects
 from raven_solvers.alans.cases import Group, groups_of
 from raven_solvers.alans.curriculum import MATRICES, learning_at
-from raven_solvers.alans.explaining import explanation_of
+from raven_solvers.alans.explaining import explanation_of, share_alike
 from raven_solvers.alans.labels import object_levels
 from raven_solvers.alans.losses import object_loss, rule_loss
 from raven_solvers.alans.measures import accuracies, perception_tallies, reasoning_tallies
@@ -69,7 +69,10 @@ class Alans(Model):
     def explain(self, batch: Batch) -> Explanation:
         by_component = {}
         for group, log_chances in zip(*self._perceive(batch), strict=True):
-            findings = self.reasoner(Objects.of(log_chances))
+            objects = Objects.of(log_chances)
+            findings = self.reasoner(objects)
+            for name, trait in objects.traits.items():  # mean pooling trusts every trait
+                findings[name] = findings[name]._replace(trust=share_alike(objects.presence, trait))
             for row, case in enumerate(group.cases):
                 by_component[case.component] = {
                     name: Finding(*(each[row] for each in finding))

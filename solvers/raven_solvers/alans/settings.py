@@ -70,6 +70,9 @@ class AlansSettings(ModelSettings):
         }
         return {label for label, is_needed in needed.items() if is_needed}
 
+    def labels_to_score(self) -> set[Label]:
+        return {"objects"} if self.perception == "labels" else set()
+
     def check_layout(self, layout: Layout) -> None:
         if layout.is_pgm:
             raise DataError(

@@ -12,6 +12,8 @@ from raven_solvers.plain import PlainModel
 
 
 class Adapter(PlainModel):
+    skips_parameters = True  # for all we know
+
     def __init__(self, module: nn.Module, size: int) -> None:
         super().__init__()
         self.plugin = module

@@ -79,13 +79,15 @@ def _settings_class(module: ModuleType, source: Source) -> type[ModelSettings]:
             "after `from raven_solvers import ModelSettings`"
         )
     for name, field in settings.model_fields.items():
+        if hasattr(ModelSettings, name):
+            raise PluginError(f"{source.name}: ModelSettings uses the name {name}; choose another")
         if field.default is not None and type(field.default) not in (bool, int, float, str):
             raise PluginError(
                 f"{source.name}: Settings.{name} needs a default that is a bool, int, float, str "
                 "or None, as in `width: int = 32`"
             )
     with source.blamed("its default settings fail"):
-        settings()
+        settings(**settings().model_dump(warnings=False))  # pydantic takes defaults on trust
     return settings
 
 
@@ -98,3 +100,5 @@ def _check_model_class(module: ModuleType, source: Source) -> None:
             f"{source.name}: define `class Model(nn.Module)`, "
             "with `__init__(self, settings, size)` and `forward(self, panels)`"
         )
+    if hasattr(model, "loss") and not hasattr(model, "losses"):
+        raise PluginError(f"{source.name}: Model.loss would never be called; name it `losses`")

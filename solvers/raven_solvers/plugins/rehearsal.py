@@ -37,6 +37,8 @@ def _check_scores(name: str, scores: object, panels: Tensor) -> None:
             f"{name}: forward must return a float tensor of shape {shape}, a score per problem "
             f"and option, for panels of shape {tuple(panels.shape)}; got {_described(scores)}"
         )
+    if scores.isnan().any():
+        raise PluginError(f"{name}: forward returns NaN before any training")
 
 
 def _check_losses(name: str, terms: object) -> None:
