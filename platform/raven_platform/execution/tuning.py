@@ -6,6 +6,7 @@ restored: each launch gets a new Tuner, and the campaign does the remembering.
 
 import logging
 import re
+import time
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from raven_platform.execution.deadline import Deadline
+from raven_platform.execution.orphans import free_orphaned_reservations
 from raven_platform.execution.placement import Placement
 from raven_platform.execution.trainables import in_actor, under_ray_train
 from raven_platform.search.campaign import Campaign
@@ -22,6 +24,7 @@ from raven_platform.search.ledger import Trial
 # Under Ray Train a trial's driver reserves a sliver of the head, which outlives workers, and no
 # CPU. If drivers took the CPUs, their workers would wait for ever.
 _ON_THE_HEAD = {"node:__internal_head__": 0.001}
+_SECONDS_BETWEEN_CHECKS = 10
 _RAISED = re.compile(r"[\w.]+(Error|Exception): ")  # the last line of a traceback
 
 
@@ -68,9 +71,13 @@ class _Scheduler(FIFOScheduler):
 class _Endings(tune.Callback):
     def __init__(self, link: _Link, deadline: Deadline) -> None:
         self._link, self._deadline = link, deadline
+        self._next_check = time.monotonic()
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
         self._deadline.check()
+        if time.monotonic() > self._next_check:
+            self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+            free_orphaned_reservations()
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         self._link.campaign.end(self._link.live.pop(trial.trial_id), crash=None)
