@@ -2,6 +2,7 @@
 
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 
 def pick(tensor: Tensor, axis: int, indices: Tensor) -> Tensor:
@@ -27,3 +28,17 @@ class Bottleneck(nn.Module):
 
     def forward(self, features: Float[Tensor, "*batch inputs"]) -> Float[Tensor, "*batch outputs"]:
         return self.body(features) + self.skip(features)
+
+    def of_parts(self, start: Tensor, end: Tensor) -> Tensor:
+        """As `forward` on the two joined. They may broadcast, and then each is mapped only once."""
+
+        def mapped(layer: nn.Module) -> Tensor:
+            assert isinstance(layer, nn.Linear)
+            of_start, of_end = layer.weight.split([start.shape[-1], end.shape[-1]], 1)
+            return F.linear(start, of_start, layer.bias) + F.linear(end, of_end)
+
+        first, *others = self.body
+        hidden = mapped(first)
+        for layer in others:
+            hidden = layer(hidden)
+        return hidden + mapped(self.skip)

@@ -31,4 +31,5 @@ GPU: Preset = {
     "train.steps": 20_000,
     "train.batch_size": 128,
     "train.weight_decay": 0.05,
+    "train.precision": "bf16",
 }

@@ -39,6 +39,8 @@ class ModelSettings(Settings):
     """Settings that the first stage of training ignores. With none, there is one stage."""
     takes_fewer_options: ClassVar[bool] = False
     """Whether the model can train on problems that have fewer than eight options."""
+    compiles: ClassVar[bool] = True
+    """Whether `train.compile` can act on the model."""
 
     def labels_needed(self) -> set[Label]:
         """What training reads beyond the answer. Data that lacks it is refused beforehand."""
@@ -86,6 +88,10 @@ class TrainSettings(Settings):
     """Vary each problem's contrast by this share, its zoom by half and its place by an eighth."""
     wrong_options: Integer = Field(7, ge=1, le=7)
     """How many of each problem's wrong options training ever sees."""
+    precision: Literal["fp32", "bf16"] = "fp32"
+    """Of a training step's matrix products. Weights and all scoring stay in fp32."""
+    compile: bool = False
+    """Train through torch.compile, which needs a C++ compiler and repays long runs only."""
     late_start: float = Field(0.8, gt=0, lt=1)
     """Share of the steps in the first stage, for solvers with late settings."""
     validations: Integer = Field(20, ge=1, le=1000)

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
+from raven_solvers.transfer import sent
+
 Item = TypeVar("Item")
 
 
@@ -56,7 +58,7 @@ class Team:
         own = drawn[drawn // len(part) == self.rank] % len(part)
         weight = self.size * len(own) / len(drawn)
         # A worker that drew none takes a row at no weight, since DDP wants every gradient.
-        return (own if len(own) else own.new_zeros(1)).to(part.device), weight
+        return sent(own if len(own) else own.new_zeros(1), part.device), weight
 
 
 ALONE = Team()

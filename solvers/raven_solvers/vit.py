@@ -27,7 +27,8 @@ class Encoder(nn.Module):
             y=self.patch,
             x=self.patch,
         )
-        return self.transformer(self.embed(patches)).unflatten(0, images.shape[:2])
+        tokens = self.transformer(self.embed(patches).to(images.dtype))  # also under autocast
+        return tokens.unflatten(0, images.shape[:2])
 
 
 class Decoder(nn.Module):

@@ -136,6 +136,8 @@ def test_names_and_the_defaults_they_leave_out_never_change():
         "rule_weight": 1,
         "rule_temperature": 0.1,
         "wrong_options": 7,
+        "precision": "fp32",
+        "compile": False,
     }
     defaults = SPEC.model.model_dump() | SPEC.train.model_dump()
     assert {key: defaults.pop(key) for key in added} == added

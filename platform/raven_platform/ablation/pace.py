@@ -7,6 +7,7 @@ import torch
 
 from raven_data.prepared import Dataset
 from raven_solvers.interface import Moment
+from raven_solvers.training.acceleration import in_precision
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.spec import RunSpec
@@ -41,7 +42,9 @@ def pace_of(spec: RunSpec, sample: Dataset, n_validation: int, device: torch.dev
                     result = model.eval().assess(batches.at(0))[0]
             else:
                 moment = Moment(progress=0.9 if late else 0.5, late=late, rng=torch.Generator())
-                result = model.train().losses(batches.at(0), moment)["total"]
+                batch = batches.at(0)
+                with in_precision(settings, device):
+                    result = model.train().losses(batch, moment)["total"]
                 result.backward()
                 optimizer.step(0.0)
             result.cpu()  # waits for the device

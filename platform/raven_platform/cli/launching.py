@@ -1,51 +1,36 @@
-"""`platform sweep` and `platform ablate`: choose where they run, and run them on this machine."""
+"""`platform sweep` and `platform ablate`: check the study, and choose where it runs."""
 
-import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 
-from raven_platform.cli.opening import announce_study, default_profile, mirror_now, ready, resumable
 from raven_platform.cli.options import Request
-from raven_platform.cli.output import say_facts
-from raven_platform.cli.preview import preview
-from raven_platform.cluster.target import find_clusters
-from raven_platform.execution.placement import place
-from raven_platform.study.study import Study
-from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
+from raven_platform.errors import InputError
 
 
 def launch(request: Request) -> None:
+    request = replace(request, load=cache(request.load))
+    _check(request)
+
+    from raven_platform.cluster.target import find_clusters
+
     clusters = find_clusters(request.where.cluster, request.where.local)
     if clusters and (clusters[0].is_up or request.where.cluster):
         from raven_platform.cli.submitting import launch_on
 
         launch_on(clusters[0], request)
     else:
-        _launch_here(request, "".join(f" ({cluster} is down)" for cluster in clusters))
+        from raven_platform.cli.running import launch_here
+
+        launch_here(request, "".join(f" ({cluster} is down)" for cluster in clusters))
 
 
-def _launch_here(request: Request, note: str) -> None:
-    from raven_platform.execution.machine import choose_device, this_machine
-
-    started = time.monotonic()
-    device = choose_device(request.device)
-    study = request.load(request.profile or default_profile(device))
-    placement = place(study, [this_machine()], device, request.executor, on_cluster=False)
-    announce_study(study, f"this machine{note}, {placement}")
-    location = request.where.workspace or DEFAULT_WORKSPACE
-    if request.dry_run:
-        preview(study, location, placement)
-        return
-    with resumable():
-        work = ready(study)
-        workspace = Workspace.create(location)
-
-        from raven_platform.cli.conducting import conduct, raise_if_failed, say_outcome
-        from raven_platform.tracking.mirror import mirrored_meanwhile
-
-        # The searches of retuned arms are studies of their own.
-        prefix = work.study_id if isinstance(study, Study) else ""
-        with mirrored_meanwhile(workspace, prefix):
-            record = conduct(work, workspace, placement)
-        say_outcome(record, workspace, started)
-        mirror_now(workspace, prefix)
-    say_facts({"MLflow": request.where.command("ui")})
-    raise_if_failed(record)
+def _check(request: Request) -> None:
+    """Learning the default profile takes seconds, so a study that fits neither is refused first."""
+    try:
+        request.load(request.profile or "laptop")
+    except InputError:
+        with suppress(InputError):
+            request.load(request.profile or "gpu")
+            return
+        raise

@@ -57,6 +57,8 @@ class Study:
                 )
             if "wrong_options" in train.identity() and not model.takes_fewer_options:
                 raise ValueError(f"{self.solver.name} needs all options; leave train.wrong_options")
+            if train.compile and not model.compiles:
+                raise ValueError(f"{self.solver.name} cannot be compiled; leave train.compile")
             return model, train
         except ValueError as error:
             message = reason(error) if isinstance(error, ValidationError) else str(error)

@@ -1,6 +1,6 @@
 """ALANS's settings. The defaults follow the authors' code, but for `start` and `shift_radius`."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -15,6 +15,8 @@ _OF_PIXELS = ("network", *_OF_SHARED, "ink_prior", "object_weight", "curriculum"
 
 
 class AlansSettings(ModelSettings):
+    compiles: ClassVar[bool] = False  # its shapes change with the layouts of each batch
+
     perception: Literal["pixels", "labels"] = "pixels"
     """What the reasoner is given: the object CNN's beliefs, or the true objects (ALANS-V)."""
     network: Literal["separate", "shared"] = "separate"

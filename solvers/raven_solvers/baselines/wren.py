@@ -1,6 +1,8 @@
 """WReN, of Barrett, Hill, Santoro, Morcos and Lillicrap, "Measuring Abstract Reasoning in Neural
 Networks": a relation network over the pairs of panels in each completed matrix."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from einops import repeat
@@ -13,6 +15,7 @@ from raven_data.records import PGM_COLUMNS
 from raven_solvers.baselines.layers import PanelCNN, mlp
 from raven_solvers.baselines.settings import WReNSettings
 from raven_solvers.interface import Batch, Model, Moment, Panels, Scalar, Scores
+from raven_solvers.transfer import sent
 
 _N_CELLS = N_CONTEXT + 1
 _N_RULE_BITS = len(PGM_COLUMNS)  # RAVEN's nine use the first of them
@@ -40,6 +43,9 @@ class WReN(Model):
     def forward(self, panels: Panels) -> Scores:
         return self._outputs(panels)[..., 0]
 
+    def compile(self, **options: Any) -> None:  # type: ignore[override]
+        self._outputs = torch.compile(self._outputs, **options)  # type: ignore[method-assign]
+
     def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
         outputs = self._outputs(batch.panels)
         answer = F.cross_entropy(outputs[..., 0], batch.targets)
@@ -48,7 +54,8 @@ class WReN(Model):
         # The datasets' `meta_target`: which rules and attributes occur, but not which go together.
         bits = np.stack([record["rule_matrix"].any(0) for record in batch.records])
         logits = outputs[..., 1 : 1 + bits.shape[1]].sum(1)
-        rules = F.binary_cross_entropy_with_logits(logits, torch.from_numpy(bits).to(logits))
+        truth = sent(torch.from_numpy(bits), logits.device).to(logits.dtype)
+        rules = F.binary_cross_entropy_with_logits(logits, truth)
         return {"total": answer + self.rule_weight * rules, "answer": answer, "rules": rules}
 
     def _outputs(self, panels: Panels) -> Float[Tensor, "batch option output"]:

@@ -5,6 +5,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.transfer import sent
 
 _MOVING_AVERAGE_DECAY = 0.99
 
@@ -23,8 +24,9 @@ class Codebook(nn.Module):
 
     @torch.no_grad()
     def nearest(self, tokens: Float[Tensor, "*batch dim"]) -> Int[Tensor, "*batch"]:
-        # |z - T|² without |z|², which is the same for every vector.
-        return (self.vectors.square().sum(-1) - 2 * tokens @ self.vectors.T).argmin(-1)
+        # |z - T|² without |z|², which is the same for every vector. bf16 cannot tell close ones.
+        with torch.autocast("cuda" if tokens.is_cuda else "cpu", enabled=False):
+            return (self.vectors.square().sum(-1) - 2 * tokens @ self.vectors.T).argmin(-1)
 
     def tally(self, codes: Int[Tensor, "*batch"]) -> Int[Tensor, " code"]:
         codes = codes.flatten()
@@ -37,7 +39,7 @@ class Codebook(nn.Module):
             picks = torch.randint(len(tokens), (len(self.vectors),), generator=rng)
             overdue = self.idle_steps >= self.reseed_after
             self.vectors.copy_(
-                tokens[picks.to(tokens.device)].where(overdue[:, None], self.vectors)
+                tokens[sent(picks, tokens.device)].where(overdue[:, None], self.vectors)
             )
             self.idle_steps.masked_fill_(overdue, 0)
         codes = self.nearest(tokens)

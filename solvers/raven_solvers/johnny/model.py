@@ -4,6 +4,8 @@ Equation numbers are those of Song and Yuan, "Johnny: Structuring Representation
 Machine Abstract Reasoning Ability".
 """
 
+from typing import Any
+
 import torch
 from einops import rearrange, reduce
 from jaxtyping import Float
@@ -44,6 +46,13 @@ class Johnny(Model):
 
     def forward(self, panels: Panels) -> Scores:
         return self._option_scores(self.encoder(panels))
+
+    def compile(self, **options: Any) -> None:  # type: ignore[override]
+        """Part by part, since `losses` draws samples and never calls `forward`."""
+        self.encoder.compile(**options)
+        self.reasoner.compile(**options)
+        if self.settings.codebook_size:
+            self.decoder.compile(**options)
 
     def assess(self, batch: Batch) -> tuple[Scores, dict[str, Tensor]]:
         if not self.settings.codebook_size:

@@ -4,8 +4,10 @@ A *pair* is one position of one problem. A *line* is a row or a column of the 3 
 A *deduction* strikes out one cell and keeps the lines that avoid it; their places are its *slots*.
 """
 
+from typing import Any
+
 import torch
-from einops import rearrange, reduce
+from einops import reduce, repeat
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -64,6 +66,10 @@ class Reasoner(nn.Module):
         chunks = zip(context.split(n_pairs), candidates.split(n_pairs), strict=True)
         return torch.cat([checkpoint(self._score, *chunk, use_reentrant=False) for chunk in chunks])
 
+    def compile(self, **options: Any) -> None:  # type: ignore[override]
+        """One chunk, or the graph would hold them all."""
+        self._score = torch.compile(self._score, **options)  # type: ignore[method-assign]
+
     def given_pattern(self, context: Context) -> Float[Tensor, "pair slot dim"]:
         """Of the deduction that strikes out the ninth cell."""
         return self.extract_pattern(self._given_lines(context))
@@ -72,28 +78,23 @@ class Reasoner(nn.Module):
         return self.fuse_line(pick(context, 1, self.given_cells).flatten(2))
 
     def _score(self, context: Context, candidates: Candidates) -> TokenScores:
-        n_pairs, n_candidates, _ = candidates.shape
+        """Tokens lead every shape here, as they do within a mixer, which saves it a copy."""
 
         def per_candidate(shared: Tensor) -> Tensor:
-            return shared[:, None].expand(-1, n_candidates, *shared.shape[1:])
+            return repeat(shared, "pair token dim -> token pair n dim", n=candidates.shape[1])
 
         given = self._given_lines(context)
-        starts = per_candidate(pick(context, 1, self.open_cells).flatten(2))
-        ends = candidates[:, :, None].expand(-1, -1, len(self.open_cells), -1)
-        completed = self.fuse_line(torch.cat([starts, ends], dim=-1))  # pair candidate line dim
-        lines = torch.cat([per_candidate(given), completed], dim=2)
+        starts = pick(context, 1, self.open_cells).flatten(2).transpose(0, 1)
+        completed = self.fuse_line.of_parts(starts[:, :, None], candidates)
+        lines = torch.cat([per_candidate(given), completed])  # line pair candidate dim
 
-        kept = pick(lines, 2, self.deductions)  # pair candidate deduction slot dim
-        patterns = self.extract_pattern(kept.flatten(0, 2)).view_as(kept)
-        given_pattern = per_candidate(self.extract_pattern(given)[:, None])
-        by_slot = rearrange(
-            torch.cat([patterns, given_pattern], dim=2),
-            "pair candidate deduction slot dim -> (pair candidate slot) deduction dim",
-        )
-        return reduce(
-            self.head(self.compare(by_slot)),
-            "(pair candidate slot) deduction 1 -> pair candidate",
-            "mean",
-            pair=n_pairs,
-            candidate=n_candidates,
-        )
+        kept = pick(lines, 0, self.deductions.T)  # slot deduction pair candidate dim
+        patterns = _mixed(self.extract_pattern, kept).transpose(0, 1)
+        by_slot = torch.cat([patterns, per_candidate(self.extract_pattern(given))[None]])
+        scores = self.head(_mixed(self.compare, by_slot)).to(context.dtype)
+        return reduce(scores, "deduction slot pair candidate 1 -> pair candidate", "mean")
+
+
+def _mixed(mixer: TokenMixer, tokens: Tensor) -> Tensor:
+    """Along the first axis."""
+    return mixer(tokens.flatten(1, -2).transpose(0, 1)).transpose(0, 1).view(tokens.shape)

@@ -16,6 +16,7 @@ from torch.nn import functional as F
 
 from raven_solvers.interface import Scalar
 from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.transfer import sent
 
 Rules = list[list[str]]  # each problem's `rule_labels`
 
@@ -106,5 +107,6 @@ class RuleHeads(nn.Module):
         return (logits.logsumexp(-1) - allowed.logsumexp(-1)).sum(1).mean()
 
     def _allowed(self, rules: Rules) -> Bool[Tensor, "batch head combination"]:
-        stated = self.combinations.new_tensor(list(map(self.vocabulary.choices, rules)))[:, :, None]
+        choices = torch.tensor(list(map(self.vocabulary.choices, rules)))
+        stated = sent(choices, self.combinations.device)[:, :, None]
         return ((stated == self.combinations) | (stated == _UNKNOWN)).all(-1)

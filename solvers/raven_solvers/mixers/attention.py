@@ -14,6 +14,7 @@ Keys = Float[Tensor, "key batch head dim"]
 Weights = Float[Tensor, "key query batch head 1"]
 
 _FEW_TOKENS = 4
+_FUSED_TOKENS = 9  # up to here, a compiler makes better kernels of plain arithmetic
 
 
 class SelfAttention(nn.Module):
@@ -27,18 +28,27 @@ class SelfAttention(nn.Module):
 
     def forward(self, tokens: Sequences) -> Sequences:
         seen = tokens[self.n_unseen :] if self.n_unseen else tokens
-        roles = [
-            F.linear(source, weight).unflatten(-1, (self.n_heads, -1))
-            for source, weight in zip(
-                (tokens, seen, seen), self.project.weight.chunk(3), strict=True
-            )
-        ]
-        if len(seen) <= _FEW_TOKENS and tokens.device.type == "cpu":
-            mixed = _TokenByToken.apply(*roles)
+        query, key, value = self.project.weight.chunk(3)
+        if self.n_heads == 1:  # then four maps of each token fold into two
+            queries = F.linear(tokens, key.T @ query)
+            seen = seen.to(queries.dtype)
+            mixed = self._attend(queries, seen, seen)
+            return F.linear(mixed, self.merge.weight @ value, self.merge.bias)
+        return self.merge(
+            self._attend(F.linear(tokens, query), F.linear(seen, key), F.linear(seen, value))
+        )
+
+    def _attend(self, *roles: Tensor) -> Sequences:
+        query, key, value = (role.unflatten(-1, (self.n_heads, -1)) for role in roles)
+        if len(key) <= _FUSED_TOKENS and torch.compiler.is_compiling():
+            dots = (key[:, None] * query).sum(-1, keepdim=True) / query.shape[-1] ** 0.5
+            mixed = (dots.softmax(0) * value[:, None]).sum(0)
+        elif len(key) <= _FEW_TOKENS and key.device.type == "cpu":
+            mixed = _TokenByToken.apply(query, key, value)
         else:
-            tokens_third = (role.movedim(0, 2) for role in roles)
+            tokens_third = (role.movedim(0, 2) for role in (query, key, value))
             mixed = F.scaled_dot_product_attention(*tokens_third).movedim(2, 0)
-        return self.merge(mixed.flatten(2))
+        return mixed.flatten(2)
 
 
 def _dots(queries: Queries, keys: Keys) -> Weights:

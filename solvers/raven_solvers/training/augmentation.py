@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from raven_data.layouts import Layout, Symmetry
 from raven_solvers.interface import Panels
+from raven_solvers.transfer import sent
 
 
 @cache
@@ -28,7 +29,7 @@ def _pixel_orders(size: int, device: torch.device) -> Int[Tensor, "symmetry pixe
         if Symmetry.TRANSPOSE in symmetry:
             order = order.T
         orders.append(order.flatten())
-    return torch.stack(orders).to(device)
+    return sent(torch.stack(orders), device)
 
 
 def reflected(
@@ -45,14 +46,14 @@ def reflected(
         ]
         for layout, own in zip(layouts, draws.tolist(), strict=True)
     ]
-    by_panel = torch.tensor(chosen, device=panels.device)
+    by_panel = sent(torch.tensor(chosen), panels.device)
     orders = F.embedding(by_panel, _pixel_orders(panels.shape[-1], panels.device))
     return panels.flatten(2).gather(2, orders).view_as(panels)
 
 
 def jittered(panels: Panels, strength: float, draws: Float[Tensor, "4 batch"]) -> Panels:
     """One contrast, zoom and shift for all 16 panels, so sizes and shades keep their order."""
-    contrast, zoom, across, down = (strength * (2 * draws - 1)).to(panels.device)
+    contrast, zoom, across, down = sent(strength * (2 * draws - 1), panels.device)
     scale, zero = 1 + zoom / 2, torch.zeros_like(zoom)
     affine = torch.stack([scale, zero, across / 4, zero, scale, down / 4], 1).view(-1, 2, 3)
     grid = F.affine_grid(affine, list(panels.shape), align_corners=False)

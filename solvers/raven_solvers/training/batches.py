@@ -1,7 +1,8 @@
 """Training batches: which problems come at which step."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 from random import Random
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from raven_solvers.settings import TrainSettings
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training.augmentation import jittered, reflected
 from raven_solvers.training.streams import stream
+from raven_solvers.transfer import sent, staged
 
 
 def to_ink(pixels: UInt8[Tensor, "batch 16 size size"]) -> Panels:
@@ -62,17 +64,33 @@ class Batches:
         places = range(step * batch_size, (step + 1) * batch_size)
         picks = [self._problem_at(place) for place in places[self._own]]
         records = [self._records[index][row] for index, row in picks]
+        pixels = torch.from_numpy(np.stack([record["panels"] for record in records]))
         return Fetched(
-            pixels=torch.from_numpy(np.stack([record["panels"] for record in records])),
+            pixels=staged(pixels, self._device),
             targets=torch.tensor([int(record["target"]) for record in records]),
             records=records,
             layouts=[self._layouts[index] for index, _ in picks],
         )
 
     def at(self, step: int) -> Batch:
+        return self._on_device(step, self.fetch(step))
+
+    def over(self, steps: range) -> Iterator[Batch]:
+        """For a GPU, a thread fetches one step ahead."""
+        if self._device.type == "cpu":
+            yield from map(self.at, steps)
+            return
+        with ThreadPoolExecutor(1) as thread:
+            ahead = thread.submit(self.fetch, steps.start)
+            for step in steps:
+                fetched, ahead = ahead.result(), thread.submit(self.fetch, step + 1)
+                yield self._on_device(step, fetched)
+
+    def _on_device(self, step: int, fetched: Fetched) -> Batch:
+        """Bytes travel, and are converted and augmented there."""
         settings = self._settings
-        pixels, targets, records, layouts = self.fetch(step)
-        panels = to_ink(pixels.to(self._device))
+        pixels, targets, records, layouts = fetched
+        panels = to_ink(sent(pixels, self._device))
         rng = stream(self._seed, "augmentation", step)
         if settings.augment:
             draws = torch.rand(settings.batch_size, N_PANELS, generator=rng)[self._own]
@@ -83,9 +101,9 @@ class Batches:
         if settings.wrong_options < N_OPTIONS - 1:
             kept = torch.tensor([_seen_options(each, settings.wrong_options) for each in records])
             places = torch.cat([torch.arange(N_CONTEXT).expand(len(kept), -1), N_CONTEXT + kept], 1)
-            panels = panels.take_along_dim(places.to(self._device)[:, :, None, None], dim=1)
+            panels = panels.take_along_dim(sent(places, self._device)[:, :, None, None], dim=1)
             targets = (kept < targets[:, None]).sum(1)
-        return Batch(panels, targets.to(self._device), records, layouts)
+        return Batch(panels, sent(targets, self._device), records, layouts)
 
     def _problem_at(self, place: int) -> tuple[int, int]:
         """Which part, and which of its rows."""

@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 from raven_data.prepared import Dataset
 from raven_solvers.interface import Batch, Model, Moment
 from raven_solvers.team import Team
+from raven_solvers.training.acceleration import compile_model, in_precision, uncompiled
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.checkpoints import RunState, Validation
 from raven_solvers.training.optimizer import Optimizer
@@ -50,6 +51,8 @@ class Learner:
         self._batches = Batches(data.split("train"), spec.train, spec.seed, device, team)
         torch.manual_seed(stream_seed(spec.seed, "initialisation"))
         self._model = spec.family.build(spec.model, spec.size).to(device)
+        if spec.train.compile:
+            compile_model(self._model, team)
         self._optimizer = Optimizer(self._model, spec.train)
         self._losses: nn.Module = _Losses(self._model)
         if team.size > 1:
@@ -63,7 +66,8 @@ class Learner:
     def start(self, stored: RunState | None) -> RunState:
         if stored is None:
             count = sum(each.numel() for each in self._model.parameters())
-            flops = count_flops(self._model, self._validation_parts, self._device)
+            with uncompiled(self._spec.train):
+                flops = count_flops(self._model, self._validation_parts, self._device)
             return RunState(parameters=count, flops=flops, weights={}, optimizer={})
         self._model.load_state_dict(stored.weights)
         self._optimizer.load_state_dict(stored.optimizer)
@@ -73,9 +77,10 @@ class Learner:
         """Train up to step `stop`, then validate."""
         started = time.perf_counter()
         with _without_denormals():
-            metrics = self._train(range(state.step, stop))
+            metrics = self.train(range(state.step, stop))
             self._adopt_leaders_buffers()
-            scoring = score(self._model, self._validation_parts, self._device, self._team)
+            with uncompiled(self._spec.train):
+                scoring = score(self._model, self._validation_parts, self._device, self._team)
         metrics |= {f"val/{name}": value for name, value in scoring.metrics.items()}
         validation = Validation(
             step=stop,
@@ -110,12 +115,12 @@ class Learner:
             for buffer in self._model.buffers():
                 distributed.broadcast(buffer, src=0)
 
-    def _train(self, steps: range) -> dict[str, float]:
+    def train(self, steps: range) -> dict[str, float]:
         """The mean of each loss term. Sums stay on the device, so that no step waits for it."""
         self._model.train()
         sums: dict[str, Tensor] = {}
-        for step in steps:
-            terms = self._step(step)
+        for step, batch in zip(steps, self._batches.over(steps), strict=True):
+            terms = self.step(step, batch)
             sums = {name: sums.get(name, 0) + term.detach() for name, term in terms.items()}
         by_worker = self._team.collected({name: total.item() for name, total in sums.items()})
         means = {
@@ -124,7 +129,7 @@ class Learner:
         }
         return {**means, "lr": learning_rate(self._spec.train, steps[-1])}
 
-    def _step(self, step: int) -> dict[str, Tensor]:
+    def step(self, step: int, batch: Batch) -> dict[str, Tensor]:
         spec = self._spec
         torch.manual_seed(stream_seed(spec.seed, "layers", step) + self._team.rank)  # for dropout
         moment = Moment(
@@ -133,7 +138,8 @@ class Learner:
             rng=stream(spec.seed, "loss", step),
             team=self._team,
         )
-        terms: dict[str, Tensor] = self._losses(self._batches.at(step), moment)
+        with in_precision(spec.train, self._device):
+            terms: dict[str, Tensor] = self._losses(batch, moment)
         terms["total"].backward()
         self._optimizer.step(learning_rate(spec.train, step))
         return terms

@@ -1,0 +1,77 @@
+"""What a CPU can show of the GPU path."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from raven_solvers.interface import Moment
+from raven_solvers.registry import SOLVERS
+from raven_solvers.team import ALONE
+from raven_solvers.training.batches import Batches
+from raven_solvers.training.learner import Learner
+from support import CPU, REPOSITORY, tiny_job
+
+META = torch.device("meta")  # holds no values, so whatever would wait for one raises
+NEURAL = [name for name, solver in SOLVERS.items() if solver.family.name != "alans"]
+
+
+class Watch(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.blocking_copies, self.products = 0, set()
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        result = operator(*args, **kwargs or {})
+        name = operator.__name__.partition(".")[0]
+        if name == "_to_copy" and args[0].device != result.device:
+            self.blocking_copies += not kwargs.get("non_blocking")
+        if name in ("mm", "addmm", "convolution"):
+            self.products.add(result.dtype)
+        return result
+
+
+@pytest.mark.parametrize("solver", NEURAL)
+def test_a_step_stays_on_its_device_and_never_waits_for_it(solver, dataset, workspace):
+    fewer = {"train.wrong_options": 3} if solver == "johnny-act2" else {}
+    spec = tiny_job(dataset, workspace, fewer, solver).spec
+    model = spec.family.build(spec.model, spec.size).to(META)
+    with Watch() as watch:
+        for batch in Batches(dataset.split("train"), spec.train, 0, META).over(range(2)):
+            terms = model.losses(batch, Moment(1.0, late=True, rng=torch.Generator()))
+            terms["total"].backward()
+    assert {term.device for term in terms.values()} == {META}
+    assert watch.blocking_copies == 0
+
+
+def test_prefetched_batches_come_in_order(dataset, workspace):
+    settings, steps = tiny_job(dataset, workspace).spec.train, range(25, 35)  # over an epoch's end
+    plain, ahead = (
+        [
+            [record["number"] for record in batch.records]
+            for batch in Batches(dataset.split("train"), settings, 0, device).over(steps)
+        ]
+        for device in (CPU, META)
+    )
+    assert plain == ahead
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_bf16_changes_the_products_and_hardly_the_loss(solver, dataset, workspace):
+    losses, products = [], []
+    for precision in ("fp32", "bf16"):
+        settings = {"train.precision": precision, "train.optimizer": "adamw"}
+        spec = tiny_job(dataset, workspace, settings, solver).spec
+        learner = Learner(spec, dataset, CPU, ALONE)
+        with Watch() as watch:
+            losses.append(learner.train(range(9, 10))["loss/total"])
+        products.append(torch.bfloat16 in watch.products)
+    assert products == [False, solver != "alans-v"]  # its reasoner is all in double precision
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
+
+
+def test_compilation(tmp_path):
+    """In a process of its own, since the compiler cannot trace the tests' checks of shapes."""
+    subprocess.run([sys.executable, REPOSITORY / "tests/compiling.py", tmp_path], check=True)
