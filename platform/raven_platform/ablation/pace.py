@@ -7,7 +7,7 @@ import torch
 
 from raven_data.prepared import Dataset
 from raven_solvers.interface import Moment
-from raven_solvers.training.acceleration import in_precision
+from raven_solvers.training.acceleration import in_precision, keep_freed_memory
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.spec import RunSpec
@@ -27,6 +27,7 @@ class Pace:
 
 def pace_of(spec: RunSpec, sample: Dataset, n_validation: int, device: torch.device) -> Pace:
     """`sample` needs only a few problems like the run's own."""
+    keep_freed_memory()
     model = spec.family.build(spec.model, spec.size).to(device)
     optimizer = Optimizer(model, spec.train)
 

@@ -1,5 +1,7 @@
-"""Reduced precision and compilation. Both are for training steps alone."""
+"""Quicker training steps: reduced precision, compilation, and memory that is kept."""
 
+import ctypes
+import sys
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
@@ -7,6 +9,15 @@ import torch
 from raven_solvers.interface import Model
 from raven_solvers.settings import TrainSettings
 from raven_solvers.team import Team
+
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's names for mallopt
+
+
+def keep_freed_memory() -> None:
+    """Or each step gives its activations back to the system, and the next faults them in again."""
+    if sys.platform == "linux":
+        for option, size in ((_TRIM_THRESHOLD, 2**30), (_TOP_PAD, 2**26), (_MMAP_THRESHOLD, 2**25)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 def in_precision(settings: TrainSettings, device: torch.device) -> AbstractContextManager[object]:

@@ -13,7 +13,12 @@ from torch.nn.parallel import DistributedDataParallel
 from raven_data.prepared import Dataset
 from raven_solvers.interface import Batch, Model, Moment
 from raven_solvers.team import Team
-from raven_solvers.training.acceleration import compile_model, in_precision, uncompiled
+from raven_solvers.training.acceleration import (
+    compile_model,
+    in_precision,
+    keep_freed_memory,
+    uncompiled,
+)
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.checkpoints import RunState, Validation
 from raven_solvers.training.optimizer import Optimizer
@@ -46,6 +51,7 @@ class _Losses(nn.Module):
 
 class Learner:
     def __init__(self, spec: RunSpec, data: Dataset, device: torch.device, team: Team) -> None:
+        keep_freed_memory()
         self._spec, self._device, self._team = spec, device, team
         self._validation_parts = data.split("val")
         self._batches = Batches(data.split("train"), spec.train, spec.seed, device, team)
