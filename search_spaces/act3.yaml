@@ -15,7 +15,7 @@ profiles:
       model.codebook_size: {choices: [16, 32, 64]}
       train.lr: {low: 5e-3, high: 1.5e-2, log: true}
     search: {trials: 8, random_trials: 4, first_rung: 0.2, min_survivors: 0.35}
-    confirm: {candidates: 1, seeds: 3}
+    confirm: {candidates: 1, seeds: 4}  # on two cores, a fourth seed takes no longer than three
   gpu:
     search: {trials: 40}
     confirm: {candidates: 3, seeds: 5}

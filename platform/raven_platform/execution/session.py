@@ -1,5 +1,6 @@
 """A driver's time with Ray: its own on this machine, or that of the cluster it runs on."""
 
+import gc
 import logging
 import math
 import tempfile
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 import ray
+import torch
 
 from raven_platform.exam import Exam
 from raven_platform.execution.deadline import Deadline
@@ -36,6 +38,11 @@ class Session(ExitStack):
     def score(self, workspace: Workspace, exams: list[Exam]) -> None:
         placement = self.placement
         exams = [exam for exam in exams if not exam.recorded(workspace)]
+        if len(exams) <= _EXAMS_WORTH_A_WORKER and not (placement.on_cluster or placement.gpus):
+            torch.set_num_threads(placement.cpus)
+            for exam in exams:
+                exam.sit(workspace, torch.device("cpu"))
+            return
         if not (exams and self._scratch):
             return
         task = sit_exams.options(num_cpus=placement.cpus, num_gpus=placement.gpus)
@@ -61,4 +68,7 @@ def _started_ray(placement: Placement) -> Iterator[Path]:
                 start_local_ray(placement, Path(name))
             yield Path(name)
         finally:
+            # Tune leaves handles in cycles. If another thread collects one while Ray is shutting
+            # down, Ray ends the process.
+            gc.collect()
             ray.shutdown(wait_for_processes=True)
