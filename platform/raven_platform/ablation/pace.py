@@ -7,7 +7,7 @@ import torch
 
 from raven_data.prepared import Dataset
 from raven_solvers.interface import Moment
-from raven_solvers.training.acceleration import in_precision, keep_freed_memory
+from raven_solvers.training.acceleration import in_precision, keep_freed_memory, without_denormals
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.spec import RunSpec
@@ -25,6 +25,7 @@ class Pace:
     late: float
 
 
+@without_denormals()
 def pace_of(spec: RunSpec, sample: Dataset, n_validation: int, device: torch.device) -> Pace:
     """`sample` needs only a few problems like the run's own."""
     keep_freed_memory()
@@ -53,7 +54,9 @@ def pace_of(spec: RunSpec, sample: Dataset, n_validation: int, device: torch.dev
         return min(seconds)
 
     def per_problem(late: bool | None) -> float:
-        for size in sorted({min(each, spec.train.batch_size) for each in _BATCH_SIZES}):
+        # Batch norm needs two problems, but one of an exact ℓ4 takes seconds.
+        sizes = (1, *_BATCH_SIZES) if late and spec.late_step else _BATCH_SIZES
+        for size in sorted({min(each, spec.train.batch_size) for each in sizes}):
             if (seconds := timed(size, late)) > _LONGEST_STEP:
                 break
         return seconds / size

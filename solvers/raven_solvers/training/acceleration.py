@@ -2,7 +2,8 @@
 
 import ctypes
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -18,6 +19,16 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux":
         for option, size in ((_TRIM_THRESHOLD, 2**30), (_TOP_PAD, 2**26), (_MMAP_THRESHOLD, 2**25)):
             ctypes.CDLL(None).mallopt(option, size)
+
+
+@contextmanager
+def without_denormals() -> Iterator[None]:
+    """A small τ fills gradients with denormal numbers, which many CPUs handle very slowly."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def in_precision(settings: TrainSettings, device: torch.device) -> AbstractContextManager[object]:

@@ -2,8 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 
 import torch
@@ -18,6 +16,7 @@ from raven_solvers.training.acceleration import (
     in_precision,
     keep_freed_memory,
     uncompiled,
+    without_denormals,
 )
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.checkpoints import RunState, Validation
@@ -26,16 +25,6 @@ from raven_solvers.training.schedule import learning_rate
 from raven_solvers.training.scoring import count_flops, score
 from raven_solvers.training.spec import RunSpec
 from raven_solvers.training.streams import stream, stream_seed
-
-
-@contextmanager
-def _without_denormals() -> Iterator[None]:
-    """A small τ fills gradients with denormal numbers, which many CPUs handle very slowly."""
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(False)
 
 
 class _Losses(nn.Module):
@@ -82,7 +71,7 @@ class Learner:
     def advance(self, state: RunState, stop: int) -> RunState:
         """Train up to step `stop`, then validate."""
         started = time.perf_counter()
-        with _without_denormals():
+        with without_denormals():
             metrics = self.train(range(state.step, stop))
             self._adopt_leaders_buffers()
             with uncompiled(self._spec.train):
