@@ -1,0 +1,9 @@
+description: Sampled against exact sub-enumeration at K = 256, at equal training time
+# For the laptop profile. The steps were set from the pace of each arm; the cost table gives the times.
+solver: johnny-act3
+model: {codebook_size: 256}
+
+ablate: {seeds: 4}
+arms:
+  exact: {model.enumeration_share: 1, train.steps: 340}
+  sampled: {}
