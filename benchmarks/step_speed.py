@@ -87,6 +87,7 @@ if __name__ == "__main__":
     parser.add_argument("sizes", nargs="*", default=list(PROFILES), help="laptop, paper or both")
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--compile", action="store_true", help="our side only")
+    parser.add_argument("--only", default="", help="the cases with this in their name")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
@@ -94,5 +95,5 @@ if __name__ == "__main__":
     print("| Size | Step | Batch | Literal (ms) | Ours (ms) | Ratio | Our first step (s) |")
     print("|---" * 7 + "|")
     for size in arguments.sizes:
-        for case in CASES:
+        for case in (each for each in CASES if arguments.only in each):
             compare(size, case, arguments.device, arguments.compile)

@@ -13,8 +13,7 @@ Queries = Float[Tensor, "query batch head dim"]
 Keys = Float[Tensor, "key batch head dim"]
 Weights = Float[Tensor, "key query batch head 1"]
 
-_FEW_TOKENS = 4
-_FUSED_TOKENS = 9  # up to here, a compiler makes better kernels of plain arithmetic
+_FEW_TOKENS = 9  # at 16, the fused kernel wins
 
 
 class SelfAttention(nn.Module):
@@ -40,7 +39,7 @@ class SelfAttention(nn.Module):
 
     def _attend(self, *roles: Tensor) -> Sequences:
         query, key, value = (role.unflatten(-1, (self.n_heads, -1)) for role in roles)
-        if len(key) <= _FUSED_TOKENS and torch.compiler.is_compiling():
+        if len(key) <= _FEW_TOKENS and torch.compiler.is_compiling():  # which fuses this itself
             dots = (key[:, None] * query).sum(-1, keepdim=True) / query.shape[-1] ** 0.5
             mixed = (dots.softmax(0) * value[:, None]).sum(0)
         elif len(key) <= _FEW_TOKENS and key.device.type == "cpu":
