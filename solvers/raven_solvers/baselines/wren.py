@@ -43,7 +43,7 @@ class WReN(Model):
     def forward(self, panels: Panels) -> Scores:
         return self._outputs(panels)[..., 0]
 
-    def compile(self, **options: Any) -> None:  # type: ignore[override]
+    def compile(self, **options: Any) -> None:
         self._outputs = torch.compile(self._outputs, **options)  # type: ignore[method-assign]
 
     def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:

@@ -47,7 +47,7 @@ class Johnny(Model):
     def forward(self, panels: Panels) -> Scores:
         return self._option_scores(self.encoder(panels))
 
-    def compile(self, **options: Any) -> None:  # type: ignore[override]
+    def compile(self, **options: Any) -> None:
         """Part by part, since `losses` draws samples and never calls `forward`."""
         self.encoder.compile(**options)
         self.reasoner.compile(**options)

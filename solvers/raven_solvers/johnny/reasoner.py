@@ -66,7 +66,7 @@ class Reasoner(nn.Module):
         chunks = zip(context.split(n_pairs), candidates.split(n_pairs), strict=True)
         return torch.cat([checkpoint(self._score, *chunk, use_reentrant=False) for chunk in chunks])
 
-    def compile(self, **options: Any) -> None:  # type: ignore[override]
+    def compile(self, **options: Any) -> None:
         """One chunk, or the graph would hold them all."""
         self._score = torch.compile(self._score, **options)  # type: ignore[method-assign]
 
