@@ -96,6 +96,8 @@ def theirs(root: Path, runs: pd.DataFrame) -> Costs:
 def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         our_costs, runs = ours(Path(name, "ours"))
+        share = (our_costs["first"] + our_costs["late"]) / our_costs["wall"] / N_CORES
+        print(f"\nOurs: {our_costs['wall']:.0f} s, {share:.0%} of it training", flush=True)
         sides = theirs(Path(name), runs), our_costs
     rows = {title: [side[cause] for side in sides] for cause, title in CAUSES.items()}
     rows["All else, and idle cores"] = [

@@ -10,6 +10,7 @@ import tempfile
 import pandas as pd
 
 PARALLEL = 2
+WARM_UP = 10  # trials, by whose end both actors have started
 # Ten validations, as in the default study, and next to no training between them.
 SETTINGS = (
     *("data.count=20", "train.steps=10", "train.batch_size=1", "train.validations=10"),
@@ -18,7 +19,7 @@ SETTINGS = (
 
 
 def overhead(n_trials: int) -> float:
-    """Seconds of a worker for each trial, from when the first have ended until the last has."""
+    """Seconds of a worker for each trial, between the warm-up and the last one's end."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "raven_platform", "sweep", "act3", "--local"]
         command += ["--executor=actor", "--profile=laptop", f"--workspace={folder}", "--seeds=1"]
@@ -26,8 +27,8 @@ def overhead(n_trials: int) -> float:
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         trials, runs = (pd.read_parquet(f"{folder}/results/{name}") for name in ("trials", "runs"))
     runs = runs[runs.run_id.isin(trials.query("phase == 'search'").run_id)].sort_values("updated")
-    later = runs[PARALLEL:]
-    span = (later.updated.max() - runs.updated[:PARALLEL].mean()).total_seconds()
+    later = runs[WARM_UP:]
+    span = (later.updated.max() - runs.updated[:WARM_UP].max()).total_seconds()
     return (PARALLEL * span - later.train_seconds.sum()) / len(later)
 
 

@@ -24,7 +24,10 @@ def transformer(mixer: nn.Module, tokens: Tensor) -> Tensor:
             role=3,
             head=attention.n_heads,
         )
-        mixed = F.scaled_dot_product_attention(*roles)
+        if tokens.is_cuda:  # whose kernels take at most 65,535 sequences
+            mixed = torch.cat([F.scaled_dot_product_attention(*x) for x in roles.split(2**15, 1)])
+        else:
+            mixed = F.scaled_dot_product_attention(*roles)
         tokens = tokens + attention.merge(mixed.transpose(1, 2).flatten(2))
         tokens = tokens + layer.feed_forward(tokens)
     return tokens

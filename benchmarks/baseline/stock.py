@@ -135,4 +135,7 @@ def phase(
     ).fit()
     if results.errors:
         raise results.errors[0]
+    done = sorted((each.config["trial"], each.metrics["step"]) for each in results)
+    if done != [(number, stop) for number, (_, stop) in enumerate(trials)]:
+        raise RuntimeError(f"the baseline reported other steps than were planned: {done}")
     return [each.metrics for each in results]

@@ -1,6 +1,5 @@
 """`platform sweep` and `platform ablate`: check the study, and choose where it runs."""
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -26,11 +25,13 @@ def launch(request: Request) -> None:
 
 
 def _check(request: Request) -> None:
-    """Learning the default profile takes seconds, so a study that fits neither is refused first."""
-    try:
-        request.load(request.profile or "laptop")
-    except InputError:
-        with suppress(InputError):
-            request.load(request.profile or "gpu")
+    """Learning the default profile takes seconds, so a fault that both have is told first."""
+    faults = []
+    for profile in ("laptop", "gpu"):
+        try:
+            request.load(request.profile or profile)
             return
-        raise
+        except InputError as error:
+            faults.append(error)
+    if len(set(map(str, faults))) == 1:
+        raise faults[0]

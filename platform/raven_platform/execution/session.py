@@ -15,6 +15,7 @@ import torch
 from raven_platform.exam import Exam
 from raven_platform.execution.deadline import Deadline
 from raven_platform.execution.local_ray import start_local_ray
+from raven_platform.execution.orphans import free_orphaned_reservations
 from raven_platform.execution.placement import Placement
 from raven_platform.execution.trainables import sit_exams
 from raven_platform.execution.tuning import run_campaign
@@ -50,6 +51,7 @@ class Session(ExitStack):
         tasks = [task.remote(workspace, exams[at::n_tasks], placement) for at in range(n_tasks)]
         while ray.wait(tasks, num_returns=n_tasks, timeout=1)[1]:
             self._deadline.check()
+            free_orphaned_reservations()
         ray.get(tasks)
 
     @cached_property
