@@ -3,7 +3,7 @@ description: Sampled against exact sub-enumeration at K = 256, at equal training
 solver: johnny-act3
 model: {codebook_size: 256}
 
-ablate: {seeds: 4}
+ablate: {seeds: 3}
 arms:
   exact: {model.enumeration_share: 1, train.steps: 340}
   sampled: {}

@@ -2,8 +2,8 @@
 
 python benchmarks/step_speed.py [--device cuda] [--compile] [laptop] [paper]
 
-Both sides have the same weights, batch and optimiser, and take their steps in turn. On a GPU ours is
-in bf16 at the paper's size, and the literal one in fp32.
+Both sides have the same weights, batch and optimiser, and take their steps in turn. On a GPU ours
+is in bf16 at the paper's size, and the literal one in fp32.
 """
 
 import argparse

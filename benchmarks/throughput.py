@@ -68,9 +68,7 @@ def main() -> None:
         with uncompiled(spec.train), sdpa_kernel(SDPBackend.MATH), counter:
             learner.train(range(first, first + 1))
         used, most = rate * counter.get_total_flops(), matrix_rate(spec, device)
-        print(
-            f"{used / most:.0%} of the measured {most / 1e9:,.0f} GFLOP a second, recomputation included"
-        )
+        print(f"{used / most:.0%} of the measured {most / 1e9:,.0f} GFLOP/s, with recomputation")
 
 
 if __name__ == "__main__":
