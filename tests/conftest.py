@@ -4,6 +4,7 @@ import socket
 import sys
 import tarfile
 import urllib.request
+import uuid
 from functools import cache
 from pathlib import Path
 
@@ -86,10 +87,11 @@ def aws(monkeypatch):
 
 @pytest.fixture
 def s3(aws):
-    """The URI of a folder in a bucket."""
+    """The URI of a folder in a bucket. Each has its own, since the cache keeps a mirror by URI."""
     aws("s3").create_bucket(Bucket="bucket")
     endpoint = os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")
-    return f"s3://bucket/lab?endpoint_override={endpoint}&scheme=http&region=us-east-1"
+    folder = uuid.uuid4().hex
+    return f"s3://bucket/{folder}?endpoint_override={endpoint}&scheme=http&region=us-east-1"
 
 
 @pytest.fixture

@@ -127,3 +127,12 @@ def test_commands_that_only_read_import_no_heavy_library(workspace, tmp_path, co
 
 def test_the_platform_folder_does_not_shadow_the_standard_library():
     assert not (REPOSITORY / "platform/__init__.py").exists()
+
+
+def test_a_slip_in_a_study_is_told_without_the_slow_imports(tmp_path):
+    (tmp_path / "slip.yaml").write_text("solver: johnny-act3\nmodel: {temprature: 1}")
+    command = [sys.executable, "-X", "importtime", "-m", "raven_platform", "sweep", "slip.yaml"]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (ended.returncode, "did you mean model.temperature" in ended.stderr) == (2, True)
+    imported = {line.rpartition("|")[2].strip() for line in ended.stderr.splitlines()}
+    assert imported & {"typer", "torch", "ray", "mlflow", "pandas"} == {"typer"}

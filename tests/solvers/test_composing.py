@@ -83,7 +83,12 @@ def test_evaluate_scores_composed_panels_too(platform, dataset, workspace):
     expected = (scores.argmax(1).numpy() == records["target"]).mean()
     status, output = platform("evaluate", run["run_id"], "--split", "train", "--composed")
     (stored,) = table(workspace, "evaluations").query("split == 'train'").correct
-    assert (status, output.split()[-2:]) == (0, [f"{stored / 1.2:.1f}", f"{100 * expected:.1f}"])
+    accuracies, _, measures = output.partition("The solver's own measures:")
+    assert "codebook_usage" in measures
+    assert (status, accuracies.split()[-2:]) == (
+        0,
+        [f"{stored / 1.2:.1f}", f"{100 * expected:.1f}"],
+    )
 
 
 def test_a_run_without_a_codebook_solves_but_cannot_compose(platform, dataset, workspace, problem):
