@@ -1,5 +1,5 @@
 description: Sampled against exact sub-enumeration at K = 256, at equal training time
-# For the laptop profile. The steps were set from the pace of each arm; the cost table gives the times.
+# For the laptop profile. The steps follow from an estimate of each pace; check the cost table.
 solver: johnny-act3
 model: {codebook_size: 256}
 
