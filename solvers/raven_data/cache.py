@@ -19,7 +19,7 @@ from raven_data.sources import GeneratedSource, Source, variant_of
 from raven_data.workers import ONE_WORKER, Workers
 
 FORMAT_VERSION = 1
-MAX_STORED = 20_000  # generated problems of one layout and split; more are drawn on demand
+MAX_STORED = 60_000  # generated problems of one layout and split; more are drawn on demand
 
 
 def cache_folder() -> Path:
