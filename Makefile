@@ -5,8 +5,8 @@ BIN := .venv/bin
 
 setup: .venv/installed
 
-# The bundled studies are copied on installation, so a change to one installs again.
-.venv/installed: pyproject.toml constraints.txt $(wildcard search_spaces/*.yaml)
+# The bundled studies and results are copied on installation, so a change to one installs again.
+.venv/installed: pyproject.toml constraints.txt $(wildcard search_spaces/*.yaml) reports/results/results/runs
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@

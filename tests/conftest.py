@@ -17,6 +17,7 @@ from raven_data.sources import generated_sources
 from raven_platform.cli.main import main
 from raven_platform.environment import configure_environment
 from raven_platform.workspace import Workspace
+from raven_reports.figures.chart import Chart
 from support import REPOSITORY, TINY
 
 configure_environment()
@@ -108,3 +109,9 @@ def platform(monkeypatch, capsys, tmp_path):
         return ending.value.code, captured.out + captured.err
 
     return run
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Spares tests that look at no figure the time to draw them."""
+    monkeypatch.setattr(Chart, "render", lambda _: {"png": bytes(24), "pdf": b""})

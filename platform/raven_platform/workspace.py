@@ -1,6 +1,7 @@
 """Where a user's results, checkpoints and reports lie."""
 
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 
 from raven_data.cache import cache_folder
@@ -38,6 +39,11 @@ class Workspace:
                 "or start with `platform sweep act3`"
             )
         return workspace
+
+    @classmethod
+    def bundled(cls) -> "Workspace":
+        """The project's own results, which are installed with it. It is only to be read."""
+        return cls.existing(str(resources.files("raven_studies") / "example"))
 
     @property
     def results(self) -> Results:

@@ -31,7 +31,9 @@ class Results:
 
     def put(self, table: TableName, key: str, rows: Iterable[Row]) -> None:
         sink = pa.BufferOutputStream()
-        pq.write_table(pa.Table.from_pylist(list(rows), SCHEMAS[table]), sink, compression="zstd")
+        content = pa.Table.from_pylist(list(rows), SCHEMAS[table])
+        # A file is read whole, and its statistics would repeat a run's settings several times.
+        pq.write_table(content, sink, compression="zstd", write_statistics=False)
         (self.folder / table).write(key + _SUFFIX, sink.getvalue().to_pybytes())
 
     def get(self, table: TableName, key: str, columns: list[str] | None = None) -> list[Row]:

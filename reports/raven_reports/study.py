@@ -79,6 +79,11 @@ class StudyRecord:
         return self._others.get(study_id)
 
 
+def names_of(study: Row) -> tuple[str, ...]:
+    """What a user may call a study: its name, its id, or the start of it that names its report."""
+    return study["study"], study["study_id"], study["study_id"][:8]
+
+
 def run_ids(trials: Iterable[Row]) -> list[str]:
     return sorted({trial["run_id"] for trial in trials})
 

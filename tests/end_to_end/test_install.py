@@ -55,6 +55,7 @@ def test_an_installed_copy_runs_a_short_sweep(tmp_path, package):
     run(environment / "bin/python", "-m", "pip", "install", *options, package(source), cwd=tmp_path)
     shutil.rmtree(source)
     assert (packages / "raven_studies/act3.yaml").exists()
+    assert Workspace.existing(str(packages / "raven_studies/example")).results.rows("studies")
 
     budget = ["--trials", 1, "--seeds", 1, *tiny_flags()]
     platform("sweep", "act3", *budget, cwd=tmp_path, command=[environment / "bin/platform"])

@@ -24,6 +24,8 @@ from support import ACT3, REPOSITORY, table, tiny_flags, write_dataset
         (["train", "johny-act1"], "did you mean johnny-act1?"),
         (["evaluate", "abc"], "holds no results"),
         (["status"], "holds no results"),
+        (["report", "--example", "act33"], "did you mean act3?"),
+        (["report", "--example", "--workspace", "mine"], "leave out --workspace"),
         (["list", "johnny"], "did you mean johnny-act"),
     ],
 )

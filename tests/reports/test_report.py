@@ -16,7 +16,6 @@ import pytest
 from made_up import HOSTILE, MadeUp, arm, benchmark
 from raven_data.layouts import RAVEN_LAYOUTS
 from raven_platform.tracking.entries import study_entry, trial_entries
-from raven_reports.figures.chart import Chart
 from raven_reports.folder import Folder
 from raven_reports.report import write_report
 from raven_reports.study import StudyRecord
@@ -63,12 +62,6 @@ def compiled(folder, name):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name]
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     return result.returncode == 0, result.stdout
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Spares tests that look at no figure the time to draw them."""
-    monkeypatch.setattr(Chart, "render", lambda _: {"png": bytes(24), "pdf": b""})
 
 
 @pytest.mark.parametrize(

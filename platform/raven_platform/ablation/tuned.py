@@ -9,6 +9,7 @@ from raven_platform.errors import InputError
 from raven_platform.study.study import CombinationError
 from raven_reports.schema import Row
 from raven_reports.store import Results
+from raven_reports.study import names_of
 from raven_solvers.registry import SOLVERS
 
 
@@ -58,7 +59,7 @@ def _find_sweep(name: str, unit: Unit, results: Results) -> Row:
         row
         for row in results.rows("studies")
         if row["chosen_arm"]
-        and name in (row["study"], row["study_id"], row["study_id"][:8])
+        and name in names_of(row)
         and json.loads(row["declaration"])["profile"] == profile
     ]
     if not rows:

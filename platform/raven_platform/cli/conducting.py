@@ -6,9 +6,9 @@ from raven_platform.ablation.campaign import Comparison
 from raven_platform.ablation.grid import Grid, Unit
 from raven_platform.ablation.slots import lay_out, seeds_of
 from raven_platform.ablation.tuned import Tuned, taken_from_sweep
+from raven_platform.cli.findings import say_results
 from raven_platform.cli.output import duration, say, say_facts
 from raven_platform.cli.progress import AblationView, SweepView
-from raven_platform.cli.viewing import say_results
 from raven_platform.errors import WorkError
 from raven_platform.execution.placement import Placement
 from raven_platform.execution.session import Session

@@ -209,18 +209,26 @@ def solve(
 
 @app.command()
 def report(
+    study: Annotated[
+        str | None,
+        Argument(metavar="[STUDY]", help="A name or id from `platform status`; if left out, all."),
+    ] = None,
     workspace: WorkspaceOption = None,
     out: Annotated[
         str | None,
         Option(metavar="DIR", help="Where to write.", show_default="reports/ in the workspace"),
     ] = None,
+    example: Annotated[
+        bool,
+        Option("--example", help="Report the bundled results, into example-reports/."),
+    ] = False,
     cluster: ClusterOption = None,
     local: LocalOption = False,
 ) -> None:
     """Rebuild each study's page, tables and figures from Parquet."""
-    from raven_platform.cli.viewing import run_report
+    from raven_platform.cli.reporting import run_report
 
-    run_report(Where(workspace, cluster, local), out)
+    run_report(study, Where(workspace, cluster, local), out=out, example=example)
 
 
 @app.command()
@@ -230,7 +238,7 @@ def status(
     local: LocalOption = False,
 ) -> None:
     """Show each study's progress, best runs and failures."""
-    from raven_platform.cli.viewing import run_status
+    from raven_platform.cli.status import run_status
 
     run_status(Where(workspace, cluster, local))
 
@@ -243,7 +251,7 @@ def ui(
     local: LocalOption = False,
 ) -> None:
     """Bring MLflow up to date with the workspace, and serve its pages."""
-    from raven_platform.cli.viewing import run_ui
+    from raven_platform.cli.browsing import run_ui
 
     run_ui(Where(workspace, cluster, local), port)
 
