@@ -2,8 +2,8 @@
 
 python benchmarks/step_speed.py [--device cuda] [--compile] [laptop] [paper]
 
-Both sides have the same weights, batch and optimiser, and take their steps in turn. On a GPU ours
-is in bf16 at the paper's size, and the literal one in fp32.
+Both sides have the same weights, batch and optimiser, and take their steps in turn. On a GPU both
+are in bf16 at the paper's size.
 """
 
 import argparse
@@ -70,7 +70,9 @@ def compare(size: str, case: str, device: torch.device, compiled: bool) -> None:
         optimizers[0].step(0.0)
 
     def literal_step() -> None:
-        literal.loss(panels, batch.targets, moment.late, moment.rng).backward()
+        with in_precision(train, device):
+            loss = literal.loss(panels, batch.targets, moment.late, moment.rng)
+        loss.backward()
         optimizers[1].step(0.0)
 
     first = seconds_of(our_step, device)

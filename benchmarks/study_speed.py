@@ -2,7 +2,7 @@
 
 python benchmarks/study_speed.py [options of `platform sweep`]
 
-It needs two quiet cores for half an hour, and 4 GB of disk for the baseline's files. Our side
+It needs two quiet cores for up to an hour, and 4 GB of disk for the baseline's files. Our side
 generates its problems into an empty cache; the baseline's are written before its clock starts.
 """
 

@@ -59,7 +59,7 @@ def main() -> None:
     started = time.perf_counter()
     learner.train(range(first, first + options.steps))
     rate = options.steps / (time.perf_counter() - started)
-    print(f"{rate * spec.train.batch_size:,.3g} problems a second, {1000 / rate:,.0f} ms a step")
+    print(f"{rate * spec.train.batch_size:,.1f} problems a second, {1000 / rate:,.0f} ms a step")
     print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB at the host's peak")
     if device.type == "cuda":
         print(f"{torch.cuda.max_memory_allocated() / 1e9:.1f} GB at the GPU's peak")

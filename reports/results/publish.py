@@ -12,7 +12,7 @@ from pathlib import Path
 from raven_platform.workspace import Workspace
 from raven_reports.folder import Folder
 from raven_reports.report import write_report
-from raven_reports.schema import SCHEMAS
+from raven_reports.schema import FORMAT_VERSION, SCHEMAS
 from raven_reports.store import Results
 from raven_reports.study import load_studies
 from raven_reports.wording import GENERATED
@@ -21,6 +21,8 @@ HERE = Path(__file__).absolute().parent
 
 
 def copy(source: Results, target: Results) -> None:
+    if FORMAT_VERSION != 1:
+        sys.exit("These tables stay in format 1, as the tests' old workspace. Use a new folder.")
     for table in SCHEMAS:
         for key in source.keys(table):
             rows = source.get(table, key)

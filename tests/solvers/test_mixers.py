@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 import literal_mixers
 from raven_platform.study.load import load_study, single_run_study
+from raven_solvers.mixers import attention
 from raven_solvers.mixers.mixer import TokenMixer
 from raven_solvers.mixers.settings import Mixer, MixerSettings
 from raven_solvers.mixers.spin import squash
@@ -20,8 +21,8 @@ def built(mixer, n_tokens=4, stage="encoder", **changes):
     return TokenMixer(settings, stage, n_tokens).double(), tokens
 
 
-# Attention takes one path up to four tokens, and another above.
-@pytest.mark.parametrize("n_tokens", [4, 5])
+# Attention takes one path up to nine tokens, and another above.
+@pytest.mark.parametrize("n_tokens", [4, 10])
 @pytest.mark.parametrize("name", get_args(Mixer))
 def test_values_and_gradients_equal_the_literal_equations(name, n_tokens):
     mixer, tokens = built(name, n_tokens, encoder_depth=3)
@@ -44,7 +45,7 @@ def test_depth_one_is_the_plain_transformer_and_depth_two_is_not(name):
     assert "mixer" in MixerSettings(mixer=name, encoder_depth=1).idle()
 
 
-@pytest.mark.parametrize("n_tokens", [4, 5])
+@pytest.mark.parametrize("n_tokens", [4, 10])
 def test_no_token_attends_to_straws_extra_token_which_attends_to_all_others(n_tokens):
     mixer, tokens = built("straw", n_tokens + 1)
     norm, attention = mixer.layers.straw[0].encode.mix
@@ -94,3 +95,10 @@ def test_act4_always_has_a_spin_layer(profile):
     models = [study.settings(corner)[0] for study in studies for corner in study.space.corners()]
     assert {each.mixer_of("encoder") for each in models} == {"spin", "straw"}
     assert min(each.encoder_depth for each in models) >= 2
+
+
+def test_a_batch_too_large_for_one_kernel_call_gives_the_same_attention(monkeypatch):
+    layer, tokens = attention.SelfAttention(8, 2, n_unseen=1), torch.randn(12, 7, 8)
+    whole = layer(tokens)
+    monkeypatch.setattr(attention, "_MOST_SEQUENCES", 3)
+    assert_close(layer(tokens), whole)

@@ -14,6 +14,7 @@ Keys = Float[Tensor, "key batch head dim"]
 Weights = Float[Tensor, "key query batch head 1"]
 
 _FEW_TOKENS = 9  # at 16, the fused kernel wins
+_MOST_SEQUENCES = 2**15  # in one call; some of CUDA's attention kernels refuse 65,536
 
 
 class SelfAttention(nn.Module):
@@ -45,9 +46,15 @@ class SelfAttention(nn.Module):
         elif len(key) <= _FEW_TOKENS and key.device.type == "cpu":
             mixed = _TokenByToken.apply(query, key, value)
         else:
-            tokens_third = (role.movedim(0, 2) for role in (query, key, value))
-            mixed = F.scaled_dot_product_attention(*tokens_third).movedim(2, 0)
+            mixed = _fused(*(role.movedim(0, 2) for role in (query, key, value))).movedim(2, 0)
         return mixed.flatten(2)
+
+
+def _fused(*roles: Float[Tensor, "batch head _token dim"]) -> Float[Tensor, "batch head query dim"]:
+    if len(roles[0]) <= _MOST_SEQUENCES:
+        return F.scaled_dot_product_attention(*roles)
+    parts = zip(*(role.split(_MOST_SEQUENCES) for role in roles), strict=True)
+    return torch.cat([F.scaled_dot_product_attention(*part) for part in parts])
 
 
 def _dots(queries: Queries, keys: Keys) -> Weights:
