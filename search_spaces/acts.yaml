@@ -7,7 +7,7 @@ arms:
   # Only `laptop` gives ACT4 more layers than ACT1. Elsewhere this is ACT1, and is left out.
   ACT1 at ACT4's depth:
     solver: johnny-act1
-    profiles: {laptop: {model.encoder_depth: 2}}
+    profiles: {laptop: {model.encoder_depth: 3}}
   ACT4: {solver: johnny-act4}
   ACT4 Straw: {solver: johnny-act4-straw}
   AggExc: {solver: johnny-aggexc}

@@ -60,7 +60,7 @@ ACT4 = ACT1.variant(
     "johnny-act4",
     "ACT1 with a Spin-Transformer for its encoder",
     {"model.mixer": "spin"},
-    laptop={"model.encoder_depth": 2},  # depth 1 has no Spin layer
+    laptop={"model.encoder_depth": 3},  # as the `act4` sweep chose; depth 1 has no Spin layer
 )
 ACT4_STRAW = ACT4.variant(
     "johnny-act4-straw", "ACT4 with the lighter Straw Spin layers", {"model.mixer": "straw"}
