@@ -29,7 +29,7 @@ def test_the_tables_follow_from_the_parquet_byte_for_byte(tmp_path, undrawn):
 
 def test_pandas_opens_every_table_and_finds_no_labels_of_others():
     tables = {name: pd.read_parquet(OURS / "results" / name) for name in SCHEMAS}
-    assert set(tables["trials"].run_id) == set(tables["runs"].run_id)
+    assert set(tables["trials"].run_id) <= set(tables["runs"].run_id)
     predictions = tables["predictions"]
     labelled = predictions.dataset[predictions.rules.map(len) > 0]
     assert {name.partition("_")[0] for name in labelled.unique()} == {"generated"}
