@@ -88,6 +88,7 @@ def space(line):
         (HEAD + "seed: 1\nseed: 2", "line 3: seed is given twice"),
         (HEAD + "train: {lr: 1}\ntrain.lr: 2", "train.lr is given twice"),
         (HEAD + "train:\n\tlr: 1", "line 3: not valid YAML"),
+        (HEAD + "seed:\xa01\nsearch: {}", "no-break spaces"),
         (HEAD + "data: {layouts: [middle]}", "unknown layout 'middle'"),
         (HEAD + "model: {heads: 3}", "heads must divide width"),
         (HEAD + "model: {patch: 7}", "model.patch must divide data.size"),

@@ -55,6 +55,8 @@ def read_document(file: Traversable) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = ", ".join(filter(None, (error.context, error.problem)))
+        if "\N{NO-BREAK SPACE}".encode() in content:  # invisible, and common in pasted text
+            cause += "; the file has no-break spaces, which YAML does not take as spaces"
         raise InputError(f"{file}, line {line}: not valid YAML: {cause}") from error
     except yaml.YAMLError as error:
         raise InputError(f"{file}: save it as UTF-8 text ({str(error).splitlines()[0]})") from error
