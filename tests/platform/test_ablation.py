@@ -59,7 +59,7 @@ def test_an_arm_on_a_shared_stage_equals_one_trained_alone(workspace, tmp_path):
 def test_only_what_is_missing_is_trained_and_the_forecast_says_so(workspace, tmp_path):
     def go(text, seeds):
         ablation = written(tmp_path, text, {"ablate.seeds": seeds})
-        needs = forecast(ablation, workspace, CPU).needs
+        needs = forecast(ablation, workspace, "cpu").needs
         trained = [
             (each.arm, each.seed) for each in work_through(comparison_of(ablation, workspace))
         ]
@@ -80,7 +80,7 @@ def test_only_what_is_missing_is_trained_and_the_forecast_says_so(workspace, tmp
 
 
 def test_the_forecast_counts_a_shared_stage_once(workspace):
-    ahead = forecast(tiny_ablation(TAU), workspace, CPU)
+    ahead = forecast(tiny_ablation(TAU), workspace, "cpu")
     assert [need.continued for need in ahead.needs.values()] == [0, 2, 2, 2, 2]
     assert ahead.sharers == [tuple(ahead.needs)]
 

@@ -1,4 +1,4 @@
-"""What an ablation still has to train, found without preparing its data or writing anything."""
+"""What a study still has to train, found without preparing its data or writing anything."""
 
 import json
 from collections import defaultdict
@@ -13,9 +13,11 @@ from raven_platform.ablation.grid import Grid, Unit
 from raven_platform.ablation.pace import Pace, pace_of
 from raven_platform.ablation.slots import Slot, lay_out
 from raven_platform.ablation.tuned import Tuned, taken_from_sweep
+from raven_platform.execution.placement import Device
 from raven_platform.job import SETTLED
 from raven_platform.search.ledger import Ledger
 from raven_platform.study.ablation import Ablation
+from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
 from raven_solvers.training.checkpoints import fork_name
 from raven_solvers.training.spec import content_name
@@ -41,17 +43,25 @@ class Forecast:
     unread: bool = False  # whether some files must be read before their runs can be recognised
 
 
-def forecast(ablation: Ablation, workspace: Workspace, device: torch.device) -> Forecast:
+def seconds_of_a_trial(study: Study, sources: list[Source], device: Device) -> float:
+    """Of a sweep's, with the middle one of each setting's choices and the top of each range."""
+    params = study.space.draw(lambda _, each: each.extremes[len(each.extremes) // 2])
+    sample = _sample(sources, study.data.size)
+    spec = study.spec(params, sample, study.seed)
+    pace = pace_of(spec, sample, _n_validation(sources), torch.device(device))
+    return pace.first + pace.late
+
+
+def forecast(ablation: Ablation, workspace: Workspace, device: Device) -> Forecast:
     result, n_validation = Forecast(), {}
 
     def sampled(sources: list[Source], size: int) -> Dataset:
-        few = [source.cut(range(_N_SAMPLED)) for source in sources]
-        sample, name = prepare(few, size), known_name(sources, size)
+        sample, name = _sample(sources, size), known_name(sources, size)
         result.unread |= name is None
         name = (
             name or f"{sample.name}{content_name([(each.origin, len(each)) for each in sources])}"
         )
-        n_validation[name] = sum(len(each) for each in sources if each.split == "val")
+        n_validation[name] = _n_validation(sources)
         return replace(sample, name=name)
 
     grid = Grid.of(ablation, sampled)
@@ -61,7 +71,7 @@ def forecast(ablation: Ablation, workspace: Workspace, device: torch.device) -> 
         spec, data = slot.job.spec, slot.unit.train
         key = spec.solver, spec.model, spec.train, spec.size, n_validation[data.name]
         if key not in paces:
-            paces[key] = pace_of(spec, data, n_validation[data.name], device)
+            paces[key] = pace_of(spec, data, n_validation[data.name], torch.device(device))
         return paces[key]
 
     tuned, n_tuning = zip(*(_tuning(unit, workspace) for unit in grid.units), strict=True)
@@ -91,6 +101,14 @@ def forecast(ablation: Ablation, workspace: Workspace, device: torch.device) -> 
         need.seconds += pace(slot).late + (0 if forked else pace(slot).first)
     result.sharers = list(dict.fromkeys(tuple(each) for each in sharers.values() if len(each) > 1))
     return result
+
+
+def _sample(sources: list[Source], size: int) -> Dataset:
+    return prepare([source.cut(range(_N_SAMPLED)) for source in sources], size)
+
+
+def _n_validation(sources: list[Source]) -> int:
+    return sum(len(each) for each in sources if each.split == "val")
 
 
 def _tuning(unit: Unit, workspace: Workspace) -> tuple[Tuned, int]:
