@@ -66,6 +66,7 @@ def failure_lines(experiment: Experiment) -> list[str]:
 def warnings(experiment: Experiment, effects: Mapping[Group, Effect]) -> list[str]:
     sweeps = {sweep.row["study_id"]: sweep for _, sweep in experiment.searches()}
     found = [each for sweep in sweeps.values() for each in edge_warnings(sweep)]
+    found += _tuned_elsewhere(experiment)
     code = Counter(
         " ".join([run["version"], *filter(None, [(run["commit"] or "")[:8]])])
         for run in experiment.runs(experiment.trials())
@@ -95,6 +96,18 @@ def warnings(experiment: Experiment, effects: Mapping[Group, Effect]) -> list[st
         for group in experiment.groups()
         if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
     ]
+    return found
+
+
+def _tuned_elsewhere(experiment: Experiment) -> list[str]:
+    found = []
+    for arm, sweep in experiment.searches():
+        tuned = (each for each in experiment.trials(arm) if each["sweep"] == sweep.row["study_id"])
+        if others := {run["dataset"] for run in experiment.runs(tuned)} - {sweep.row["dataset"]}:
+            found.append(
+                f"{arm.name} trains on {', '.join(sorted(others))}, with settings that sweep "
+                f"{sweep.row['study']} tuned on other data: {sweep.row['dataset']}."
+            )
     return found
 
 

@@ -20,6 +20,12 @@ def ended_trials(study: StudyRecord) -> list[Row]:
     return [trial for trial in study.phase("search") if trial["state"] != "running"]
 
 
+def acting_params(study: StudyRecord, trial: Row) -> dict[str, Any]:
+    """A pruned trial ended before its late settings could act."""
+    idle = study.declaration.get("late", ()) if trial["state"] == "pruned" else ()
+    return {key: value for key, value in json.loads(trial["params"]).items() if key not in idle}
+
+
 def best_params(study: StudyRecord) -> dict[str, Any]:
     """The chosen settings, or until there are any, those of the best complete trial."""
     complete = [trial for trial in study.phase("search") if trial["state"] == "complete"]
@@ -91,7 +97,7 @@ def importance(study: StudyRecord) -> dict[str, Share]:
     """The share of the variance in the trials' ranks that each setting explains on its own."""
     trials = sorted(ended_trials(study), key=_outcome)
     levels = [level for level, (_, ties) in enumerate(groupby(trials, _outcome)) for _ in ties]
-    params = [json.loads(trial["params"]) for trial in trials]
+    params = [acting_params(study, trial) for trial in trials]
     shares = {}
     for key, declared in study.declaration["space"].items():
         tried = [index for index, each in enumerate(params) if key in each]

@@ -122,7 +122,8 @@ def scope(experiment: Experiment) -> str:
     where = ", ".join(layouts) if len(layouts) < 4 else f"{len(layouts)} layouts"
     if data == "PGM" and len(layouts) >= 4:
         where = f"{len(layouts)} regimes"
-    return f"{scale_name(experiment)} on {data}, {where}"
+    subset = "a subset of " if experiment.study.declaration.get("subset") else ""
+    return f"{scale_name(experiment)} on {subset}{data}, {where}"
 
 
 def benchmark_name(benchmark: Benchmark) -> str:

@@ -5,10 +5,15 @@ import json
 import pytest
 
 from ablations import comparison_of, tiny_ablation, written
+from raven_data.cache import prepare
 from raven_platform.ablation.forecast import forecast
+from raven_platform.ablation.grid import Grid
 from raven_platform.errors import InputError
 from raven_platform.search.confirmation import Confirmation
 from raven_platform.search.search import Search
+from raven_reports.experiment import Experiment
+from raven_reports.study import StudyRecord
+from raven_reports.wording import scope
 from support import (
     CPU,
     REPOSITORY,
@@ -115,6 +120,15 @@ def test_each_layout_may_have_a_model_of_its_own(workspace, tmp_path):
     for trial in trials:
         assert list(comparison.job(trial).data.layouts) == trial.params["layouts"]
         assert len(trial.params["layouts"]) == 1
+
+
+@pytest.mark.parametrize(("most", "caption"), [(3, "on a subset of "), (900, "size on generated")])
+def test_captions_say_when_a_folder_was_cut(platform, workspace, tmp_path, most, caption):
+    assert platform("data", "generate", "files", "--count", "10", "--layout", "Center")[0] == 0
+    settings = {"data.folder": tmp_path / "files", "data.max_train": most}
+    grid = Grid.of(written(tmp_path, "arms: {ACT1: {solver: johnny-act1}}", settings), prepare)
+    row = {"study_id": grid.study_id, "declaration": json.dumps(grid.declaration([1]))}
+    assert caption in scope(Experiment(StudyRecord(workspace.results, row, [])))
 
 
 def test_arms_take_a_sweeps_winner_but_stay_what_they_are(dataset, workspace, tmp_path):

@@ -158,6 +158,15 @@ def test_an_arm_that_answers_as_the_reference_does_is_flagged(made_up):
     assert table(study, "seeds") is None
 
 
+@pytest.mark.parametrize("variant", ["RAVEN", "I-RAVEN"])
+def test_settings_that_were_tuned_on_other_data_are_flagged(made_up, variant):
+    sweep = made_up.sweep("tuning", n_trials=2, variant=variant, n_seeds=1)
+    arms = [arm("base"), arm("tuned", sweep=sweep.row["study_id"])]
+    study = made_up.ablation("s", arms, [benchmark("d", "RAVEN")])
+    flagged = [each.split("@")[0] for each in Contents(study).warnings if "other data" in each]
+    assert flagged == ["tuned trains on RAVEN"] * (variant != "RAVEN")
+
+
 def test_cost_and_tuning_budget_stand_beside_each_arm(made_up):
     sweep = made_up.sweep("tuning", n_trials=9)
     arms = [arm("base", "scl"), arm("new", sweep=sweep.row["study_id"])]

@@ -75,6 +75,14 @@ def test_importance_finds_the_one_setting_that_matters(tmp_path):
     assert importance(replace(study, trials=study.trials[:5])) == {}
 
 
+def test_a_late_setting_gets_no_blame_for_trials_that_were_pruned_before_it_acted():
+    trials = [("complete", 0.5, 10, {"x": "a"}), ("complete", 0.5, 10, {"x": "b"})]
+    study = search({"x": {"choices": ["a", "b"]}}, *[*trials, ("pruned", 0.1, 3, {"x": "b"})] * 3)
+    assert importance(study)["x"].explained > 0.2
+    study.declaration["late"] = ["x"]
+    assert importance(study)["x"].explained == 0
+
+
 def test_a_pruned_trial_ranks_below_a_complete_one_whatever_its_value():
     trials = [
         ("complete", 0.5, 10, {"x": "a"}),

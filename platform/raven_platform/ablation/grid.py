@@ -111,6 +111,10 @@ class Grid:
             "command": ablation.command,
             "arms": [_declared_arm(cell, self.units) for cell in ablation.arms.values()],
             "datasets": list(map(_declared_dataset, by_dataset.values())),
+            "subset": any(
+                unit.cell.study.data.cuts(unit.train) or unit.cell.test.cuts(unit.test)
+                for unit in self.units
+            ),
         }
 
 

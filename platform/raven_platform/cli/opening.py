@@ -19,6 +19,7 @@ from raven_platform.plan import Ready, StudyOnData
 from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
+from raven_reports.wording import counted
 from raven_solvers.solver import Profile
 
 _MOST_WORKERS = 16  # each takes up to 200 MB, and the disk is the limit by then
@@ -67,7 +68,7 @@ def _announce_ablation(ablation: Ablation, where: str, more: dict[str, object]) 
         for cell in ablation.cells
         for each in (cell.study.data, cell.test)
     )
-    scope = f"{len(ablation.arms)} arms on {ablation.settings.seeds} seeds"
+    scope = f"{counted(len(ablation.arms), 'arm')} on {counted(ablation.settings.seeds, 'seed')}"
     say_facts(
         {
             "Runs on": where,

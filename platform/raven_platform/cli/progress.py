@@ -80,7 +80,8 @@ class View(ABC):
             return f"{self._name(trial)} failed: {run['error'].splitlines()[0] if run else ''}"
         outcome = f"pruned at step {trial.step}" if trial.state == "pruned" else "complete"
         params = " ".join(f"{name}={text}" for name, text in self._params(trial).items() if text)
-        return f"{self._name(trial)} {outcome}: {percent(trial.value)}%  {params}".rstrip()
+        score = f"{percent(trial.value)}% on validation"
+        return f"{self._name(trial)} {outcome}: {score}  {params}".rstrip()
 
     def _panel(self) -> RenderableType:
         trials = self._trials()

@@ -55,9 +55,8 @@ def as_optuna_trial(study: Study, trial: Trial, hopeless: bool) -> FrozenTrial:
         for key, value in trial.params.items()
         if parameters[key].admits(value)  # its range may since have been narrowed
     }
-    if trial.state == "pruned":  # always within the first stage, where late settings do nothing
-        late = {f"model.{name}" for name in study.solver.family.settings.late}
-        params = {key: value for key, value in params.items() if key not in late}
+    if trial.state == "pruned":
+        params = {key: value for key, value in params.items() if key not in study.late_keys}
     # TPE ignores failures, but ranks a pruned trial without values last, and so avoids it.
     state = TrialState.PRUNED if hopeless else _STATES[trial.state]
     return optuna.trial.create_trial(

@@ -9,6 +9,7 @@ from raven_data.generator.options import Style
 from raven_data.generator.puzzle import Recipe
 from raven_data.generator.regimes import Generalization
 from raven_data.layouts import layout_names
+from raven_data.prepared import Dataset
 from raven_data.problem import FULL_SIZE
 from raven_solvers.settings import Integer, Settings
 
@@ -49,6 +50,13 @@ class DataSettings(Settings):
     @property
     def recipe(self) -> Recipe:
         return Recipe(self.style, self.generalization, self.seed)
+
+    def cuts(self, dataset: Dataset) -> bool:
+        """Whether some split of a folder's problems has reached its limit."""
+        return self.folder is not None and any(
+            part.count == (self.max_train if part.split == "train" else self.max_held_out)
+            for part in dataset.parts
+        )
 
 
 class SearchSettings(Settings):

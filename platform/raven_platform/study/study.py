@@ -44,6 +44,11 @@ class Study:
     def folders(self) -> list[str]:
         return [self.data.folder] if self.data.folder else []
 
+    @property
+    def late_keys(self) -> set[str]:
+        """These do nothing in the first stage, and so nothing to a pruned trial."""
+        return {f"model.{name}" for name in self.solver.family.settings.late}
+
     def settings(self, params: Params) -> tuple[ModelSettings, TrainSettings]:
         values = {**self.fixed, **params}
         try:
@@ -131,7 +136,9 @@ class Study:
             "layouts": {name: LAYOUTS[name].column for name in dataset.layouts},
             "fixed": self.unsearched(),
             "space": {key: each.declared() for key, each in self.space.parameters.items()},
+            "late": sorted(self.late_keys & self.space.parameters.keys()),
             "data": self.data.model_dump(),
+            "subset": self.data.cuts(dataset),
             "search": self.search.model_dump(),
             "confirm": self.confirm.model_dump(),
         }

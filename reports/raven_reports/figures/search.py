@@ -1,11 +1,17 @@
 """Figures of a search: which settings mattered, how each fared, and what the budget bought."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 from raven_reports.experiment import Experiment
 from raven_reports.figures.chart import COLOURS, GREY, Chart, legend, line_style, panels
-from raven_reports.tuning import best_by_budget, best_params, edges, ended_trials, importance
+from raven_reports.tuning import (
+    acting_params,
+    best_by_budget,
+    best_params,
+    edges,
+    ended_trials,
+    importance,
+)
 from raven_reports.wording import (
     arm_name,
     counted,
@@ -19,6 +25,11 @@ from raven_reports.wording import (
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+
+def _late_note(experiment: Experiment) -> str:
+    late = ", ".join(map(heading, experiment.study.declaration.get("late", ())))
+    return late and f" Pruned trials are left out for what acts only later: {late}."
 
 
 def importance_chart(experiment: Experiment) -> Chart | None:
@@ -45,7 +56,8 @@ def importance_chart(experiment: Experiment) -> Chart | None:
     return Chart(
         f"The importance of each setting on its own, over {counted(n_trials, 'trial')} "
         f"{scope(experiment)}. It describes this search, whose draws are not independent"
-        f"{', and with so few trials it is mostly chance' * (n_trials < 20)}.",
+        f"{', and with so few trials it is mostly chance' * (n_trials < 20)}."
+        f"{_late_note(experiment)}",
         draw,
     )
 
@@ -54,7 +66,7 @@ def slices_chart(experiment: Experiment) -> Chart | None:
     study = experiment.study
     space, best = study.declaration["space"], best_params(study)
     trials = [
-        (trial, json.loads(trial["params"]))
+        (trial, acting_params(study, trial))
         for trial in ended_trials(study)
         if trial["state"] != "failed" and trial["value"] is not None
     ]
@@ -91,7 +103,7 @@ def slices_chart(experiment: Experiment) -> Chart | None:
 
     return Chart(
         f"Each search trial against each setting, {scope(experiment)}. A pruned trial is shown at "
-        "the accuracy that it had when it was stopped.",
+        f"the accuracy that it had when it was stopped.{_late_note(experiment)}",
         draw,
     )
 
