@@ -51,10 +51,11 @@ class SelfAttention(nn.Module):
 
 
 def _fused(*roles: Float[Tensor, "batch head _token dim"]) -> Float[Tensor, "batch head query dim"]:
-    if len(roles[0]) <= _MOST_SEQUENCES:
-        return F.scaled_dot_product_attention(*roles)
+    query, key, value = roles
+    if len(query) <= _MOST_SEQUENCES:
+        return F.scaled_dot_product_attention(query, key, value)
     parts = zip(*(role.split(_MOST_SEQUENCES) for role in roles), strict=True)
-    return torch.cat([F.scaled_dot_product_attention(*part) for part in parts])
+    return torch.cat([_fused(*part) for part in parts])
 
 
 def _dots(queries: Queries, keys: Keys) -> Weights:
