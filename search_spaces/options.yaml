@@ -1,7 +1,6 @@
-description: ACT3 against ACT2 when training sees 1, 3 or 7 wrong options
+description: ACT3 against ACT2 when training sees 1, 3 or 7 wrong options, and test all 7
 
-# The paper's central claim is that sub-enumeration makes up for having few wrong options.
-# Validation and test keep all eight.
+# The paper argues that sub-enumeration helps because wrong options are few. Here they are fewer.
 datasets:
   1 wrong option: {train.wrong_options: 1}
   3 wrong options: {train.wrong_options: 3}

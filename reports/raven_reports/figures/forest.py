@@ -16,7 +16,7 @@ _MOST_INCHES = 7.5
 
 
 def forest_chart(experiment: Experiment, effects: Mapping[Group, Effect]) -> Chart | None:
-    if not effects:
+    if not any(effect.difference for effect in effects.values()):  # one seed gives no intervals
         return None
     lines: list[tuple[str, Group | None]] = []  # a heading has no group
     for benchmark in experiment.benchmarks:

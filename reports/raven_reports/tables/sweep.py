@@ -97,10 +97,11 @@ def search_table(experiment: Experiment, limit: int | None = None) -> Table:
     )
     shown = trials[:limit]
     which = f"The best {len(shown)} of {len(trials)} search" if shown != trials else "Search"
+    late = " Late settings had no effect on pruned trials." if study.declaration.get("late") else ""
     return Table(
         caption=(
             f"{which} trials of {study.declaration['solver']} {scope(experiment)}: "
-            "validation accuracy (%) on one seed. Late settings had no effect on pruned trials."
+            f"validation accuracy (%) on one seed.{late}"
         ),
         header=["Trial", "State", *map(heading, study.declaration["space"]), "Steps", "Validation"],
         rows=[

@@ -1,5 +1,7 @@
-description: One long run each of Johnny and SCL on generated Center problems, scored on genuine I-RAVEN too
-# Run it from a folder that holds I-RAVEN. The settings follow johnny-search and scl-search.
+description: >-
+  One long run each of an enlarged Johnny and SCL, with settings guided by johnny-search and scl-search.
+  Both train on generated Center problems, and are also scored on 600 from I-RAVEN's own generator
+# Run it from a folder that holds I-RAVEN.
 
 ablate: {seeds: 1}
 data: {size: 32, count: 1e5, max_held_out: 2000}
