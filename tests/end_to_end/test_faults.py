@@ -1,6 +1,7 @@
 import signal
 
 import pandas as pd
+import pytest
 
 from processes import Watched, mlflow_runs, platform
 from raven_platform.tracking.mirror import Mirror
@@ -70,12 +71,13 @@ def test_a_killed_worker_and_driver_lose_nothing_double_nothing_and_go_on_from_c
     assert_as_if_undisturbed(workspace, workspace.results.rows("runs", tuple(resumed)), tmp_path)
 
 
-def test_a_second_driver_is_refused_and_ctrl_c_stops_the_first_cleanly(workspace, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "kill"])
+def test_a_second_driver_is_refused_and_the_first_stops_cleanly(stop, workspace, tmp_path):
     endless = [*SLOW_SWEEP, "--set", "train.steps=1e6"]
     with Watched(*endless, cwd=tmp_path) as sweep:
         sweep.until(lambda: len(table(workspace, "runs")))
         assert "already running" in platform(*endless, cwd=tmp_path, status=2)
-        sweep.process.send_signal(signal.SIGINT)
+        sweep.process.send_signal(stop)
         assert sweep.exit_status() == 130
         assert sweep.survivors() == []
     assert "Repeat the command" in sweep.log.read_text()

@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import signal
 import site
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,8 @@ def start_local_ray(placement: Placement, scratch: Path) -> None:
             log_to_driver=False,
             logging_level=logging.CRITICAL,
         )
+    # Ray's own handler ends its processes under the running search, and the driver then aborts.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 @contextmanager
