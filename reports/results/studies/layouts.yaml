@@ -1,7 +1,7 @@
 description: Johnny's Table I at laptop size, trained on generated problems and scored on genuine ones too
 # Run it from a folder that holds the datasets under these names.
 
-ablate: {table: johnny-1, reference: Johnny ACT1, seeds: 2}
+ablate: {table: johnny-1, reference: Johnny ACT1, seeds: 5}
 data: {layouts: all, count: 5000}
 train: {validations: 3}
 datasets:
