@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 
+from filelock import FileLock
+
 from raven_data.cache import cache_folder
 from raven_platform.errors import InputError
 from raven_reports.folder import Folder
@@ -19,9 +21,13 @@ class Workspace:
 
     @classmethod
     def create(cls, location: str) -> "Workspace":
+        """Open a workspace for writing. It is made if it is new, and migrated if it is old."""
         workspace = cls(Folder.at(location))
         try:
-            workspace.results.create()
+            if not workspace.results.is_current():
+                # A second migration could put an old row back after the first one's command wrote.
+                with FileLock(workspace.local / ".locks" / "format.lock"):
+                    workspace.results.create()
         except OSError as error:
             raise InputError(f"cannot use {location} as the workspace: {error}") from error
         return workspace

@@ -1,14 +1,14 @@
 """The results tables, which docs/results.md describes.
 
 pandas takes a folder's schema from one of its files, so any change here needs a new format version
-and a migration.
+and a step in migration.py.
 """
 
 from typing import Any, Literal
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 VERSION_KEY = b"raven_platform.format_version"
 
 TableName = Literal["studies", "trials", "runs", "metrics", "evaluations", "predictions"]
@@ -67,6 +67,7 @@ SCHEMAS: dict[TableName, pa.Schema] = {
         commit=_TEXT,
         started=_TIME,
         updated=_TIME,
+        libraries=_TEXT,
     ),
     "metrics": _schema(run_id=_TEXT, step=_INTEGER, name=_TEXT, value=_REAL, time=_TIME),
     "evaluations": _schema(
@@ -79,6 +80,7 @@ SCHEMAS: dict[TableName, pa.Schema] = {
         correct=_INTEGER,
         measures=_TEXT,
         time=_TIME,
+        left_out=_INTEGER,
     ),
     "predictions": _schema(
         run_id=_TEXT,
@@ -89,5 +91,6 @@ SCHEMAS: dict[TableName, pa.Schema] = {
         choice=_INTEGER,
         correct=pa.bool_(),
         rules=pa.list_(_TEXT),
+        trained_on=pa.bool_(),
     ),
 }

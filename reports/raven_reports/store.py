@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raven_reports.folder import Folder, StorageError
+from raven_reports.migration import migrated
 from raven_reports.schema import FORMAT_VERSION, SCHEMAS, VERSION_KEY, Row, TableName
 
 _SUFFIX = ".parquet"
@@ -25,16 +26,44 @@ class Results:
         """Whether there are tables here. Those of a newer format are refused."""
         return any([self.read(table, _EMPTY) is not None for table in SCHEMAS])  # noqa: C419
 
+    def is_current(self) -> bool:
+        """Whether all tables exist in the current format, and so may be written to."""
+        return all([self._is_current(table) for table in SCHEMAS])  # noqa: C419
+
     def create(self) -> None:
-        for table in [table for table in SCHEMAS if self.read(table, _EMPTY) is None]:
+        """Make the tables that are missing, and migrate those of an earlier format.
+
+        Each file is replaced whole, and a table's empty file goes last. So a migration that is
+        killed leaves every row readable, and the next call finishes it.
+        """
+        for table in [table for table in SCHEMAS if not self._is_current(table)]:
+            keys = [key for key in self.keys(table) if key != _EMPTY]
+            with ThreadPoolExecutor(_N_REQUESTS) as pool:
+                list(pool.map(partial(self._migrate, table), keys))
             self.put(table, _EMPTY, [])
 
+    def _is_current(self, table: TableName) -> bool:
+        stored = self._read_file(table, _EMPTY)
+        return stored is not None and _format_of(stored) == FORMAT_VERSION
+
+    def _migrate(self, table: TableName, key: str) -> None:
+        stored = self._read_file(table, key)
+        if stored is not None and _format_of(stored) < FORMAT_VERSION:
+            self._write_file(table, key, migrated(table, stored))
+
     def put(self, table: TableName, key: str, rows: Iterable[Row]) -> None:
+        self._write_file(table, key, pa.Table.from_pylist(list(rows), SCHEMAS[table]))
+
+    def _write_file(self, table: TableName, key: str, content: pa.Table) -> None:
         sink = pa.BufferOutputStream()
-        content = pa.Table.from_pylist(list(rows), SCHEMAS[table])
         # A file is read whole, and its statistics would repeat a run's settings several times.
-        pq.write_table(content, sink, compression="zstd", write_statistics=False)
+        pq.write_table(
+            content, sink, compression="zstd", write_statistics=False, write_page_checksum=True
+        )
         (self.folder / table).write(key + _SUFFIX, sink.getvalue().to_pybytes())
+
+    def has(self, table: TableName, key: str) -> bool:
+        return (self.folder / table).size(key + _SUFFIX) is not None
 
     def get(self, table: TableName, key: str, columns: list[str] | None = None) -> list[Row]:
         stored = self.read(table, key, columns)
@@ -65,28 +94,45 @@ class Results:
             files = map(get, keys) if self.folder.is_local else pool.map(get, keys)
             return [row for rows in files for row in rows]
 
-    def read(
+    def read(self, table: TableName, key: str, columns: list[str] | None = None) -> pa.Table | None:
+        """Return one key's rows in Arrow's form and the current format, or None without a file."""
+        # The migration of a run's single row needs columns that the caller may not ask for.
+        stored = self._read_file(table, key, None if table == "runs" else columns)
+        if stored is None:
+            return None
+        if _format_of(stored) < FORMAT_VERSION:
+            stored = migrated(table, stored)
+        return stored.select(columns) if columns else stored
+
+    def _read_file(
         self,
         table: TableName,
         key: str,
         columns: list[str] | None = None,
         unreadable: bytes | None = None,
     ) -> pa.Table | None:
-        """One key's rows in Arrow's form, or None if it has no file."""
         content = (self.folder / table).read(key + _SUFFIX)
         if content is None:
             return None
         path = self.folder / table / (key + _SUFFIX)
         try:
-            stored = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
-            version = int((stored.schema.metadata or {})[VERSION_KEY])
-        except (pa.ArrowException, OSError, KeyError) as error:
+            file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
+            stored = file.read(columns, use_threads=False)
+            version = _format_of(stored)
+        except (pa.ArrowException, OSError, KeyError, ValueError) as error:
             if content != unreadable:  # an object that is replaced while it is read comes cut short
-                return self.read(table, key, columns, content)
-            raise StorageError(f"{path} is damaged, or is not ours; move it away") from error
+                return self._read_file(table, key, columns, content)
+            raise StorageError(
+                f"{path} is damaged, or is not ours. Move it away, and repeat the command that "
+                "made it, which rebuilds it"
+            ) from error
         if version > FORMAT_VERSION:
             raise StorageError(
                 f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}; "
                 "upgrade raven-platform"
             )
         return stored
+
+
+def _format_of(stored: pa.Table) -> int:
+    return int((stored.schema.metadata or {})[VERSION_KEY])
