@@ -40,6 +40,9 @@ class Job:
     def stored_run(self) -> Row | None:
         return self.workspace.results.one("runs", self.spec.run_id)
 
+    def finished_run(self) -> Row | None:
+        return self._settled_run()
+
     def run(self, device: torch.device, team: Team = ALONE) -> Iterator[Row]:
         """Yield the run's row each time it is stored. An exception becomes the last row.
 

@@ -17,7 +17,7 @@ from raven_platform.execution.deadline import Deadline
 from raven_platform.execution.local_ray import start_local_ray
 from raven_platform.execution.orphans import free_orphaned_reservations
 from raven_platform.execution.placement import Placement
-from raven_platform.execution.trainables import sit_exams
+from raven_platform.execution.scoring import sit_exams
 from raven_platform.execution.tuning import run_campaign
 from raven_platform.search.campaign import Campaign
 from raven_platform.workspace import Workspace

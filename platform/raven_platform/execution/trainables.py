@@ -11,15 +11,13 @@ import ray
 import torch
 from ray import tune
 
-from raven_platform.exam import Exam
 from raven_platform.execution.placement import Placement
 from raven_platform.job import Job
 from raven_platform.sharing import fetched
-from raven_platform.workspace import Workspace
 from raven_solvers.team import Team
 
 
-def _take_reservation(placement: Placement) -> torch.device:
+def take_reservation(placement: Placement) -> torch.device:
     """Ray does not hide GPUs from a worker that reserved none, so availability is not enough."""
     torch.set_num_threads(placement.cpus)
     return torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
@@ -30,7 +28,7 @@ def _train(config: dict[str, Any], report: Callable[[dict[str, Any]], None]) -> 
     placement: Placement = config["placement"]
     if placement.on_cluster:
         job = replace(job, data=fetched(job.data, job.workspace))
-    for run in job.run(_take_reservation(placement), Team.of_this_process()):
+    for run in job.run(take_reservation(placement), Team.of_this_process()):
         report({"step": run["steps"]})  # only a nudge: the driver reads the rest from Parquet
 
 
@@ -85,12 +83,3 @@ def under_ray_train(config: dict[str, Any]) -> None:
             callbacks=[TuneReportCallback()],  # type: ignore[list-item]  # typed as Train V1
         ),
     ).fit()
-
-
-@ray.remote(max_retries=10)
-def sit_exams(workspace: Workspace, exams: list[Exam], placement: Placement) -> None:
-    device = _take_reservation(placement)
-    for exam in exams:
-        if placement.on_cluster:
-            exam = replace(exam, dataset=fetched(exam.dataset, workspace))
-        exam.sit(workspace, device)

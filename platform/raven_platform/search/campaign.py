@@ -66,6 +66,7 @@ class Campaign:
         trial, job = self._ledger.current(trial), self.job(trial)
         if trial.state == "pruned":
             return
+        _stop_on_storage_fault(crash or "")
         run = job.stored_run()
         if run and run["status"] in SETTLED:
             trial = self._advanced(trial)
@@ -73,7 +74,6 @@ class Campaign:
             _stop_on_storage_fault(run["error"])
         else:
             crash = crash or "the trial ended before its run did"
-            _stop_on_storage_fault(crash)
             place = trial.run_id, run["steps"] if run else 0
             self._n_crashes[place] += 1
             if self._n_crashes[place] < _ATTEMPTS and not is_out_of_memory(crash):
@@ -84,8 +84,8 @@ class Campaign:
         self._changed(self._ledger.settle(trial))
 
     def _admit(self, trial: Trial) -> None:
-        run = self.job(trial).stored_run()
-        if not run or run["status"] not in SETTLED:
+        run = self.job(trial).finished_run()
+        if not run:
             self._unfinished.append(trial)
         elif trial.state == "running" or (trial.state, run["status"]) == ("failed", "complete"):
             self._changed(self._ledger.settle(self._advanced(trial)))

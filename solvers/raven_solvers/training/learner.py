@@ -20,6 +20,7 @@ from raven_solvers.training.acceleration import (
 )
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.checkpoints import RunState, Validation
+from raven_solvers.training.heartbeat import beat
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.schedule import learning_rate
 from raven_solvers.training.scoring import count_flops, score
@@ -116,6 +117,7 @@ class Learner:
         sums: dict[str, Tensor] = {}
         for step, batch in zip(steps, self._batches.over(steps), strict=True):
             terms = self.step(step, batch)
+            beat()
             sums = {name: sums.get(name, 0) + term.detach() for name, term in terms.items()}
         by_worker = self._team.collected({name: total.item() for name, total in sums.items()})
         means = {

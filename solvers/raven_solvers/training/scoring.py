@@ -19,6 +19,7 @@ from raven_data.records import Records
 from raven_solvers.interface import Batch, Model
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training.batches import to_ink
+from raven_solvers.training.heartbeat import beat
 
 _BATCH_SIZE = 64
 
@@ -97,5 +98,6 @@ def _assess(
             layouts=[LAYOUTS[part.layout]] * len(records),
         )
     )
+    beat()
     problems = repack_fields(records[["number", "target", "rule_matrix", "meaningful"]])
     return problems, scores.cpu(), {name: tally.cpu() for name, tally in tallies.items()}
