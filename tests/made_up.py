@@ -32,15 +32,36 @@ def fractions(count, *key):
     return np.frombuffer(stream, "<u4") / 2**32
 
 
-def arm(name, solver="johnny-act3", *, skill=0.8, labels=(), changes=None, sweep=None, measures=()):
+def drawn(value):
+    """To three digits, as the sampler proposes them."""
+    return float(f"{value:.3g}")
+
+
+def arm(
+    name,
+    solver="johnny-act3",
+    *,
+    skill=0.8,
+    labels=(),
+    changes=None,
+    sweep=None,
+    measures=(),
+    seen=None,
+):
     """A declared arm, with what it takes to make up its results."""
     return {
         "name": name,
         "solver": solver,
         "changes": changes or {},
-        "settings": {},
+        "settings": {key: each for key, each in (changes or {}).items() if "." in key},
         "tuning": sweep and "retuned",
-        "made_up": {"skill": skill, "labels": labels, "sweep": sweep, "measures": measures},
+        "made_up": {
+            "skill": skill,
+            "labels": labels,
+            "sweep": sweep,
+            "measures": measures,
+            "seen": seen,
+        },
     }
 
 
@@ -80,6 +101,7 @@ class MadeUp:
         profile="laptop",
         fates=None,
         per_layout=False,
+        study_id=None,
     ):
         """`fates` maps (arm, dataset, seed) to "failed", "running", "untested" or "absent"."""
         seeds = list(range(100, 100 + n_seeds))
@@ -95,7 +117,7 @@ class MadeUp:
             "command": f"platform ablate study.yaml --seeds {n_seeds}",
             "arms": [{key: each[key] for key in each if key != "made_up"} for each in arms],
         }
-        study = self._study(name, declaration, self._id(datasets[0]["train"]))
+        study = self._study(name, declaration, self._id(datasets[0]["train"]), study_id=study_id)
         wanted = [
             (each, data, seed, layouts)
             for each in arms
@@ -129,7 +151,15 @@ class MadeUp:
             }
             self.trial(study, "ablate", number, run_id, state, skill, params, each["name"], seed)
             for split in data["splits"] * (fate == "complete"):
-                self.score(run_id, params["test"], layouts, skill, split, made_up["measures"])
+                self.score(
+                    run_id,
+                    params["test"],
+                    layouts,
+                    skill,
+                    split,
+                    made_up["measures"],
+                    made_up["seen"],
+                )
         return self.record(study["study_id"])
 
     def sweep(
@@ -141,6 +171,7 @@ class MadeUp:
         layouts=("center_single",),
         labels=(),
         n_seeds=3,
+        seen=None,
     ):
         """Only the learning rate matters, and the higher the better."""
         declaration = {
@@ -163,7 +194,7 @@ class MadeUp:
             params = dict(
                 zip(
                     SPACE,
-                    [16 << int(3 * size), 0.01 * 1000**temperature, 0.001 * 10**rate],
+                    [16 << int(3 * size), drawn(0.01 * 1000**temperature), drawn(0.001 * 10**rate)],
                     strict=True,
                 )
             )
@@ -176,14 +207,15 @@ class MadeUp:
             name_of_arm = study["chosen_arm"] if phase == "confirm" else None
             self.trial(study, phase, number, run_id, state, skill, params, name_of_arm, seed)
             if phase == "confirm":
-                self.score(run_id, dataset, layouts, skill)
+                self.score(run_id, dataset, layouts, skill, seen=seen)
         return self.record(study["study_id"])
 
     def _id(self, variant):
         return f"{variant}@{digest(variant)}"
 
-    def _study(self, name, declaration, dataset, chosen=None):
-        row = {"study_id": digest(name), "study": name, "dataset": dataset, "chosen_arm": chosen}
+    def _study(self, name, declaration, dataset, chosen=None, study_id=None):
+        row = {"study_id": study_id or digest(name), "study": name}
+        row |= {"dataset": dataset, "chosen_arm": chosen}
         row |= {"declaration": json.dumps(declaration), "created": self.now()}
         self.results.put("studies", row["study_id"], [row])
         return row
@@ -231,16 +263,19 @@ class MadeUp:
                 "split": "val",
                 "n": 200,
             }
-            scoring |= {"correct": int(200 * skill), "time": time}
+            scoring |= {"correct": int(200 * skill), "time": time, "left_out": 0}
             self.results.put("evaluations", run_id, [scoring | {"layout": x} for x in layouts])
 
-    def score(self, run_id, dataset, layouts, skill, split="test", measures=()):
+    def score(self, run_id, dataset, layouts, skill, split="test", measures=(), seen=None):
+        """`seen` maps a layout to the problems that the run trained on, and so gets right."""
         scoring, time = {"run_id": run_id, "dataset": dataset, "split": split}, self.now()
         predictions, evaluations = [], []
         for index, layout in enumerate(layouts):
             difficulty = fractions(self.n_problems, dataset, split, layout)
             luck = fractions(self.n_problems, run_id, dataset, split, layout)
             correct = difficulty + 0.3 * (luck - 0.5) < skill - 0.02 * index
+            trained_on = np.isin(np.arange(self.n_problems), (seen or {}).get(layout, ()))
+            correct |= trained_on
             picks = (4 * fractions(4 * self.n_problems, dataset, split, layout, "rules")).astype(
                 int
             )
@@ -251,6 +286,7 @@ class MadeUp:
                     "problem": number,
                     "choice": 0,
                     "correct": bool(correct[number]),
+                    "trained_on": bool(trained_on[number]),
                 }
                 | {
                     "rules": [
@@ -260,7 +296,11 @@ class MadeUp:
                 for number, four in enumerate(picks.reshape(-1, 4).tolist())
             ]
             own = {name: skill - 0.01 * place for place, name in enumerate(measures)}
-            counts = {"layout": layout, "n": self.n_problems, "correct": int(correct.sum())}
+            counts = {"layout": layout, "n": int((~trained_on).sum())}
+            counts |= {
+                "correct": int(correct[~trained_on].sum()),
+                "left_out": int(trained_on.sum()),
+            }
             evaluations.append(
                 scoring | counts | {"step": 1000, "measures": json.dumps(own), "time": time}
             )

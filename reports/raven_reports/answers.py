@@ -9,6 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from raven_reports.experiment import Group
+from raven_reports.overlap import Part, part_of, predictions_key
+from raven_reports.schema import Row
 from raven_reports.store import Results
 
 Mask = NDArray[np.bool_]
@@ -25,28 +27,33 @@ class Answers:
     def __init__(self, results: Results) -> None:
         self._results = results
         self._sheets = cache(self._read_sheets)
-        self._rules: dict[tuple[str, str, str], dict[str, Mask]] = {}
+        self._rules: dict[Part, dict[str, Mask]] = {}
 
     def sheet(self, group: Group, seed: int, layout: str) -> Sheet | None:
-        """The splits that count, end to end. None unless all their predictions are stored."""
-        rows = group.scoring(seed, layout)
-        found = [self._sheets(_key(row)).get(layout) for row in rows]
-        sheets = [each for each in found if each is not None]
-        if not rows or len(sheets) < len(rows):
-            return None
-        return Sheet(*map(np.concatenate, zip(*sheets, strict=True)))
+        """Return the answers that count, split after split, or None unless all are stored."""
+        sheets = []
+        for row in group.scoring(seed, layout):
+            stored = self._sheets(predictions_key(row)).get(layout)
+            if stored is None:
+                return None
+            kept = _kept(group, row, stored)
+            sheets.append(Sheet(stored.problems[kept], stored.correct[kept]))
+        return Sheet(*map(np.concatenate, zip(*sheets, strict=True))) if sheets else None
 
     def by_rule(self, group: Group, seed: int) -> list[tuple[Mask, dict[str, Mask]]]:
         """For each layout and split: the right answers, and the problems with each rule label."""
         parts = []
-        for layout in group.benchmark.layouts:
+        for layout in group.scored_layouts():
             if self.sheet(group, seed, layout) is None:
                 return []
             for row in group.scoring(seed, layout):
-                problems = (row["dataset"], row["split"], layout)
-                if problems not in self._rules:  # every run stores the same labels
-                    self._rules[problems] = self._read_rules(_key(row), layout)
-                parts.append((self._sheets(_key(row))[layout].correct, self._rules[problems]))
+                key, part = predictions_key(row), part_of(row)
+                if part not in self._rules:  # every run stores the same labels
+                    self._rules[part] = self._read_rules(key, layout)
+                stored, masks = self._sheets(key)[layout], self._rules[part]
+                if not (kept := _kept(group, row, stored)).all():
+                    masks = {label: x[kept] for label, x in masks.items() if x[kept].any()}
+                parts.append((stored.correct[kept], masks))
         return parts
 
     def _read_sheets(self, key: str) -> dict[str, Sheet]:
@@ -75,5 +82,5 @@ class Answers:
         }
 
 
-def _key(scoring: dict[str, str]) -> str:
-    return f"{scoring['run_id']}-{scoring['dataset'].rpartition('@')[2]}-{scoring['split']}"
+def _kept(group: Group, scoring: Row, stored: Sheet) -> Mask:
+    return ~np.isin(stored.problems, group.overlap.problems(scoring))

@@ -12,12 +12,13 @@ from raven_reports.figures.chart import Chart
 from raven_reports.figures.curves import curves_chart
 from raven_reports.figures.forest import forest_chart
 from raven_reports.figures.search import budget_chart, importance_chart, slices_chart
+from raven_reports.naming import Names, latex_names
 from raven_reports.study import StudyRecord
 from raven_reports.tables import appendix, breakdown, comparison, forms, sweep
 from raven_reports.tables.distance import distance_table
 from raven_reports.tables.scorings import scorings_table
 from raven_reports.typeset import Table
-from raven_reports.wording import scope, slug
+from raven_reports.wording import scope
 
 _TRIALS_SHOWN = 30
 
@@ -72,12 +73,25 @@ class Contents:
         facts = f"{kind} {self.study.row['study_id']}, {scope(self.experiment)}."
         return f"{description}. {facts}" if description else facts
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
-        return notices.warnings(self.experiment, self.effects)
+        return notices.warnings(self.experiment, self.effects, self._answers)
 
-    def label(self, section: Section) -> str:
-        return f"{slug(self.name)}-{section.name}"
+    @cached_property
+    def latex_names(self) -> Names:
+        return latex_names(self.study)
+
+    def labels(self, section: Section) -> list[str]:
+        """Return the float's LaTeX labels. The first is never another study's."""
+        names = dict.fromkeys([self.latex_names.full, self.latex_names.usual])
+        return [f"{name}-{section.name}" for name in names]
+
+    def picture_name(self, section: Section) -> str:
+        """Name the file that a figure's float includes.
+
+        LaTeX takes the first file of a name on its graphics path, so the name holds the study's id.
+        """
+        return f"{section.name}-{self.study.row['study_id'][:8]}.pdf"
 
     def answers_to_reviewers(self) -> list[tuple[str, list[Section], str]]:
         """Each question, with the sections that answer it, or else what it would take."""

@@ -39,7 +39,7 @@ def effects_of(experiment: Experiment, answers: Answers) -> dict[Group, Effect]:
 
 
 def _effect(group: Group, reference: Group, answers: Answers) -> Effect | None:
-    layouts = list(group.benchmark.layouts)
+    layouts = group.scored_layouts()
     problems: dict[str, np.ndarray] = {}
     paired: dict[int, list[np.ndarray]] = {}
     for seed in group.seeds:
@@ -50,7 +50,7 @@ def _effect(group: Group, reference: Group, answers: Answers) -> Effect | None:
                 wanted = problems.setdefault(layout, theirs.problems)
                 if all(np.array_equal(each.problems, wanted) for each in (ours, theirs)):
                     differences.append(ours.correct.astype(float) - theirs.correct)
-        if len(differences) == len(layouts):
+        if layouts and len(differences) == len(layouts):
             paired[seed] = differences
     if not paired:
         return None

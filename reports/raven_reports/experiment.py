@@ -2,11 +2,14 @@
 
 import json
 import statistics
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from raven_reports.inherited import Inheritance, inheritances
+from raven_reports.overlap import Overlap, part_of
 from raven_reports.schema import Row
 from raven_reports.study import StudyRecord, run_ids
 
@@ -28,6 +31,7 @@ class Arm:
     solver: str
     changes: dict[str, Any]
     tuning: str | None
+    settings: dict[str, Any] = field(default_factory=dict)  # all, before any tuning
     trained_on: dict[str, str] = field(default_factory=dict)  # the variant, by dataset
 
 
@@ -91,19 +95,26 @@ class Group:
     seeds: Sequence[int]
     slots: dict[tuple[int, str], Row]  # the trial of each seed and layout
     evaluations: dict[str, list[Row]]
+    overlap: Overlap  # shared by all the arms on this dataset
+
+    @property
+    def train(self) -> str:
+        """An arm may train on other data than its dataset's."""
+        return self.arm.trained_on.get(self.benchmark.name, self.benchmark.train)
 
     @property
     def is_transfer(self) -> bool:
-        """An arm may train on other data than its dataset's."""
-        own = self.arm.trained_on.get(self.benchmark.name, self.benchmark.train)
-        return self.benchmark.is_transfer or own != self.benchmark.test
+        return self.benchmark.is_transfer or self.train != self.benchmark.test
 
     @property
     def trials(self) -> list[Row]:
         return list({trial["number"]: trial for trial in self.slots.values()}.values())
 
     def scoring(self, seed: int, layout: str, validation: bool = False) -> list[Row]:
-        """One row for each split, from its first scoring, or none unless all were scored."""
+        """Return one row for each split, from its first scoring, or none unless all were scored.
+
+        Test rows leave out the problems that any arm trained on.
+        """
         trial = self.slots.get((seed, layout))
         if trial is None or trial["state"] != "complete":
             return []
@@ -114,17 +125,41 @@ class Group:
         if not {row["split"] for row in rows} >= set(self.benchmark.splits):
             return []
         first = {row["split"]: row for row in reversed(rows) if row["layout"] == layout}
-        return [first[split] for split in self.benchmark.splits if split in first]
+        found = [self.overlap.without(first[x]) for x in self.benchmark.splits if x in first]
+        return [] if None in found else [row for row in found if row]
+
+    def left_out(self, validation: bool = False) -> tuple[int, int]:
+        """Count the problems that the scores leave out, and all that there are."""
+        parts = {
+            part_of(row): row for place in self.slots for row in self.scoring(*place, validation)
+        }
+        n_left_out = sum(row["left_out"] or 0 for row in parts.values())
+        return n_left_out, n_left_out + sum(row["n"] for row in parts.values())
+
+    def is_empty(self, layout: str, validation: bool = False) -> bool:
+        """Tell whether every problem of the layout is left out."""
+        scorings = (self.scoring(seed, layout, validation) for seed in self.seeds)
+        rows = next(filter(None, scorings), [])
+        return bool(rows) and not any(row["n"] for row in rows)
+
+    def scored_layouts(self, validation: bool = False) -> list[str]:
+        """Return the layouts that an average takes in."""
+        return [each for each in self.benchmark.layouts if not self.is_empty(each, validation)]
 
     def score(
         self, layout: str | None = None, measure: Measure = accuracy, validation: bool = False
     ) -> Score:
         """On one layout, or the mean over all, for the seeds that have them all."""
-        layouts = [layout] if layout else list(self.benchmark.layouts)
+        layouts = [layout] if layout else self.scored_layouts(validation)
+        if not layouts or (layout and self.is_empty(layout, validation)):
+            return Score()
         by_seed, used, n_failed = {}, [], 0
         for seed in self.seeds:
             trials = [self.slots[seed, each] for each in layouts if (seed, each) in self.slots]
-            scorings = [self.scoring(seed, each, validation) for each in layouts]
+            scorings = [
+                [row for row in self.scoring(seed, each, validation) if row["n"]]
+                for each in layouts
+            ]
             values = [value for rows in scorings if rows and (value := measure(rows)) is not None]
             if len(values) == len(layouts):
                 by_seed[seed] = statistics.fmean(values)
@@ -149,19 +184,32 @@ class Experiment:
         ]
         self.reference = next(arm for arm in self.arms if arm.name == declared["reference"])
         evaluations = study.evaluations(trials)
-        self._groups = {
-            (arm.name, benchmark.name): Group(
-                arm=arm, benchmark=benchmark, seeds=self.seeds, slots={}, evaluations=evaluations
-            )
-            for arm in self.arms
-            for benchmark in self.benchmarks
-        }
+        slots: dict[tuple[str, str], dict[tuple[int, str], Row]] = defaultdict(dict)
+        layouts = {each.name: each.layouts for each in self.benchmarks}
         for trial in trials:  # in the order of their numbers, so a later one replaces an earlier
-            group = self._groups.get((trial["arm"], trial["dataset"]))
-            if group and trial["seed"] in self.seeds:
-                for layout in trial["layouts"]:
-                    if layout in group.benchmark.layouts:
-                        group.slots[trial["seed"], layout] = trial
+            for layout in trial["layouts"]:
+                if trial["seed"] in self.seeds and layout in layouts.get(trial["dataset"], ()):
+                    slots[trial["arm"], trial["dataset"]][trial["seed"], layout] = trial
+        self._groups: dict[tuple[str, str], Group] = {}
+        for benchmark in self.benchmarks:
+            scorings = (
+                row
+                for arm in self.arms
+                for (_, layout), trial in slots[arm.name, benchmark.name].items()
+                for row in evaluations[trial["run_id"]]
+                if (row["dataset"], row["layout"]) == (trial["test"], layout)
+                and row["split"] in benchmark.splits
+            )
+            overlap = Overlap(study.results, scorings)
+            for arm in self.arms:
+                self._groups[arm.name, benchmark.name] = Group(
+                    arm=arm,
+                    benchmark=benchmark,
+                    seeds=self.seeds,
+                    slots=slots[arm.name, benchmark.name],
+                    evaluations=evaluations,
+                    overlap=overlap,
+                )
 
     def group(self, arm: Arm, benchmark: Benchmark) -> Group:
         return self._groups[arm.name, benchmark.name]
@@ -191,10 +239,29 @@ class Experiment:
         return self.study.labels(self.trials(arm))
 
     def sweeps(self, trials: Iterable[Row]) -> list[StudyRecord]:
-        """The sweeps that tuned these trials."""
+        """Return the sweeps that tuned these trials.
+
+        Datasets that differ only in their test problems each retune an arm, on the same runs. A
+        sweep that adds no run to the others is left out, so that the tuning counts once.
+        """
         ids = dict.fromkeys(trial["sweep"] for trial in trials if trial["sweep"])
         found = (self.study.other(each) if self.study.is_ablation else self.study for each in ids)
-        return [sweep for sweep in found if sweep]
+        sweeps: list[StudyRecord] = []
+        counted: set[str] = set()
+        for sweep in filter(None, found):
+            runs = set(run_ids(sweep.trials))
+            if not (runs and runs <= counted):
+                sweeps.append(sweep)
+                counted |= runs
+        return sweeps
+
+    def inherited(self, arm: Arm) -> list[Inheritance]:
+        """Return our own sweeps whose findings the arm holds, unless its own sweeps redid them."""
+        sweeps = self.sweeps(self.trials(arm))
+        searched = {key for sweep in sweeps for key in sweep.declaration["space"]}
+        tuned: dict[str, Any] = next((trial["settings"] for trial in self.trials(arm)), {})
+        found = inheritances(arm.solver, self.study.declaration["profile"], arm.settings | tuned)
+        return [each for each in found if not searched >= each.settings.keys()]
 
     def searches(self) -> list[tuple[Arm, StudyRecord]]:
         """Each arm with each sweep that tuned it. A sweep is its own, also before it has chosen."""
@@ -203,11 +270,39 @@ class Experiment:
         return [(arm, sweep) for arm in self.arms for sweep in self.sweeps(self.trials(arm))]
 
 
+def _copied_tuning(study: StudyRecord, arm: dict[str, Any]) -> dict[str, Any]:
+    """Find the earlier sweep whose chosen settings an arm spells out, though it names no sweep.
+
+    Return the `sweep` and `settings` that the arm's trials would have had if it did.
+    """
+    for row in () if arm["tuning"] else reversed(study.neighbours):
+        declared = json.loads(row["declaration"])
+        if (
+            row["chosen_arm"]
+            and row["created"] < study.row["created"]
+            and declared.get("scores_test", True)  # or else it retuned another arm
+            and declared["solver"] == arm["solver"]
+            and declared["profile"] == study.declaration["profile"]
+            and declared["space"].keys() & arm["changes"].keys()
+            and (sweep := study.other(row["study_id"]))
+            and (winner := sweep.arms().get(row["chosen_arm"]))
+        ):
+            chosen = json.loads(winner[0]["params"])
+            if chosen.items() <= (arm["settings"] | arm["changes"]).items():
+                return {"sweep": row["study_id"], "settings": chosen}
+    return {}
+
+
 def _as_ablation(study: StudyRecord) -> tuple[dict[str, Any], list[Row]]:
     """The declaration, and the trials with their `params` spread out."""
     declared, row = study.declaration, study.row
     if study.is_ablation:
-        return declared, [trial | json.loads(trial["params"]) for trial in study.phase("ablate")]
+        copied = {arm["name"]: _copied_tuning(study, arm) for arm in declared["arms"]}
+        trials = [trial | json.loads(trial["params"]) for trial in study.phase("ablate")]
+        arms = [
+            arm | {"tuning": "sweep"} if copied[arm["name"]] else arm for arm in declared["arms"]
+        ]
+        return declared | {"arms": arms}, [each | copied.get(each["arm"], {}) for each in trials]
     solver, variant = declared["solver"], variant_of(row["dataset"])
     common = {
         "arm": solver,

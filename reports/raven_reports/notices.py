@@ -5,11 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import pairwise
 
+from raven_reports.answers import Answers
 from raven_reports.effects import Effect
 from raven_reports.experiment import Experiment, Group
 from raven_reports.tables.forms import FORMS, undeclared_columns
 from raven_reports.tuning import edge_warnings
 from raven_reports.wording import counted
+
+_REBUILD = "Repeat the study's command, which rebuilds what is missing."
 
 
 def gaps(experiment: Experiment) -> list[tuple[str, str]]:
@@ -63,7 +66,9 @@ def failure_lines(experiment: Experiment) -> list[str]:
     ]
 
 
-def warnings(experiment: Experiment, effects: Mapping[Group, Effect]) -> list[str]:
+def warnings(
+    experiment: Experiment, effects: Mapping[Group, Effect], answers: Answers
+) -> list[str]:
     sweeps = {sweep.row["study_id"]: sweep for _, sweep in experiment.searches()}
     found = [each for sweep in sweeps.values() for each in edge_warnings(sweep)]
     found += _tuned_elsewhere(experiment)
@@ -92,10 +97,36 @@ def warnings(experiment: Experiment, effects: Mapping[Group, Effect]) -> list[st
     ]
     found += [
         f"Not every seed of {group.arm.name} on {group.benchmark.name} is compared: "
-        "predictions are absent, or are of other problems than the reference's."
+        "predictions are absent, or are of other problems than the reference's. "
+        f"{_REBUILD}"
         for group in experiment.groups()
         if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
     ]
+    return found + _lost_results(experiment, answers)
+
+
+def _lost_results(experiment: Experiment, answers: Answers) -> list[str]:
+    found = []
+    overlaps = {group.overlap for group in experiment.groups()}
+    if runs := sorted({run for each in overlaps for run in each.uncounted_runs()}):
+        found.append(
+            f"The tables leave out {counted(len(runs), 'run')} whose predictions are missing "
+            f"({', '.join(runs)}). Without them, a run cannot be scored on the same problems as "
+            f"the others. {_REBUILD}"
+        )
+    # With several arms, the comparison has told of missing predictions.
+    for group in experiment.groups() if len(experiment.arms) == 1 else ():
+        scored = (place for place in group.slots if group.scoring(*place))
+        if any(answers.sheet(group, *place) is None for place in scored):
+            found.append(
+                f"Some predictions on {group.benchmark.name} are missing, so the accuracy by rule "
+                f"and by attribute lacks seeds. {_REBUILD}"
+            )
+    if not experiment.study.is_ablation:  # an ablation's gaps come with their command
+        (group,) = experiment.groups()
+        scores = [group.score(validation=True), *[group.score()] * experiment.study.scores_test]
+        if any(each.n_missing for each in scores):
+            found.append(f"Some scores of the chosen settings are missing. {_REBUILD}")
     return found
 
 

@@ -10,13 +10,15 @@ from raven_reports.figures.chart import PNG_DPI, Chart
 from raven_reports.folder import Folder
 from raven_reports.macros import macros
 from raven_reports.notices import failure_lines, gaps
+from raven_reports.reproduction import reproductions
 from raven_reports.study import StudyRecord
-from raven_reports.tables.sweep import chosen_settings, search_table
+from raven_reports.tables.sweep import search_table
 from raven_reports.typeset import Table
 from raven_reports.typeset.latex import latex_figure, latex_text, to_latex
 from raven_reports.typeset.markdown import markdown_text, to_markdown
 from raven_reports.typeset.spreadsheet import to_csv, trace
 from raven_reports.typeset.table import spreads_of
+from raven_reports.wording import listed
 
 _TYPES = ("tex", "csv", "pdf", "png")  # of a section's files
 _SCREEN_DPI = 125  # at which a figure's lettering matches the page's
@@ -34,6 +36,7 @@ def write_contents(contents: Contents, out: Folder) -> Folder:
     for file_name, content in written.items():
         folder.write(file_name, content)
     possible = {f"{section.name}.{kind}" for section in contents.sections for kind in _TYPES}
+    possible.update(map(contents.picture_name, contents.sections))
     for file_name in possible.intersection(folder.names()) - set(written):  # no longer stands
         folder.delete(file_name)
     return folder
@@ -57,11 +60,16 @@ def report_files(contents: Contents) -> dict[str, bytes]:
         if isinstance(each.content, Chart)
         for kind, picture in each.content.render().items()
     }
+    pictures |= {
+        contents.picture_name(each): pictures[f"{each.name}.pdf"]
+        for each in sections
+        if isinstance(each.content, Chart)
+    }
     texts = {
         "report.md": _markdown(contents, sections, contents.warnings),
         "report.html": _page(contents, sections, pictures),
         "report.tex": _document(contents, sections),
-        "macros.tex": macros(contents.experiment, contents.effects),
+        "macros.tex": macros(contents.experiment, contents.effects, contents.latex_names),
         "cells.csv": trace(tables),
         **_latex(contents, sections),
         **{f"{name}.csv": to_csv(table) for name, table in tables.items()},
@@ -73,10 +81,11 @@ def _latex(contents: Contents, sections: list[Section]) -> dict[str, str]:
     floats = {}
     for each in sections:
         if isinstance(each.content, Table):
-            floats[f"{each.name}.tex"] = to_latex(each.content, contents.label(each))
+            floats[f"{each.name}.tex"] = to_latex(each.content, *contents.labels(each))
         elif each.content:
-            caption, label = each.content.caption, contents.label(each)
-            floats[f"{each.name}.tex"] = latex_figure(f"{each.name}.pdf", caption, label)
+            floats[f"{each.name}.tex"] = latex_figure(
+                contents.picture_name(each), each.content.caption, *contents.labels(each)
+            )
     return floats
 
 
@@ -93,6 +102,22 @@ def _document(contents: Contents, sections: list[Section]) -> str:
         r"\end{document}",
     ]
     return "\n".join([*lines, ""])
+
+
+def _chosen(study: StudyRecord) -> tuple[str, str] | None:
+    """Return the command for the winner's first run, and the words that introduce it."""
+    found = reproductions(study)
+    if not found:
+        return None
+    first, *others = found
+    text = (
+        f"This command trains run {first.run_id}, or finds it in the workspace, which it takes to "
+        "be ./workspace."
+    )
+    if others:
+        runs = listed(f"--seed {each.seed} gives run {each.run_id}" for each in others)
+        text += f" Likewise {runs}."
+    return text, first.command
 
 
 def _markdown(contents: Contents, sections: list[Section], warnings: list[str]) -> str:
@@ -115,7 +140,8 @@ def _markdown(contents: Contents, sections: list[Section], warnings: list[str]) 
             parts[each.title] = (
                 f"![{each.title}]({each.name}.png)\n\n{markdown_text(each.content.caption)}"
             )
-    parts["Chosen settings"] = code(chosen_settings(contents.study))
+    if chosen := _chosen(contents.study):
+        parts["Chosen settings"] = f"{markdown_text(chosen[0])}\n\n{code([chosen[1]])}"
     parts["Failures"] = items(failure_lines(contents.experiment))
     body = (f"## {title}\n\n{text.rstrip()}" for title, text in parts.items() if text)
     head = [f"# {markdown_text(contents.name)}", markdown_text(contents.summary)]
@@ -141,5 +167,5 @@ def _page(contents: Contents, sections: list[Section], pictures: dict[str, bytes
         pictures={each.name: picture(each) for each in sections if isinstance(each.content, Chart)},
         gaps=gaps(contents.experiment),
         failures=failure_lines(contents.experiment),
-        chosen=chosen_settings(contents.study),
+        chosen=_chosen(contents.study),
     )

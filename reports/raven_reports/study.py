@@ -16,6 +16,7 @@ class StudyRecord:
     row: Row
     trials: list[Row]
     _others: dict[str, "StudyRecord"] = field(default_factory=dict, repr=False, compare=False)
+    _knows_all: bool = field(default=False, repr=False, compare=False)  # `_others` is complete
 
     @classmethod
     def load(cls, results: Results, row: Row) -> "StudyRecord":
@@ -72,6 +73,13 @@ class StudyRecord:
         rows = self.results.gather("runs", run_ids(self.trials), ["run_id", "labels", "error"])
         return {row["run_id"]: row for row in rows}
 
+    @cached_property
+    def neighbours(self) -> list[Row]:
+        """Return the rows of the workspace's other studies, oldest first."""
+        rows = [each.row for each in self._others.values()] if self._knows_all else None
+        rows = sorted(rows or self.results.rows("studies"), key=lambda row: row["created"])
+        return [row for row in rows if row["study_id"] != self.row["study_id"]]
+
     def other(self, study_id: str) -> "StudyRecord | None":
         """Another study of the same workspace."""
         if study_id not in self._others and (row := self.results.one("studies", study_id)):
@@ -88,7 +96,18 @@ def run_ids(trials: Iterable[Row]) -> list[str]:
     return sorted({trial["run_id"] for trial in trials})
 
 
+def settings_of(run: Row) -> dict[str, Any]:
+    """Return a run's model and training settings and its panel size, by their keys in a study."""
+    config = json.loads(run["config"])
+    size = {"data.size": config["data"]["size"]} if "data" in config else {}
+    return size | {
+        f"{part}.{name}": value
+        for part in ("model", "train")
+        for name, value in config[part].items()
+    }
+
+
 def load_studies(results: Results) -> list[StudyRecord]:
     rows = sorted(results.rows("studies"), key=lambda row: row["created"])
     studies = {row["study_id"]: StudyRecord.load(results, row) for row in rows}
-    return [replace(study, _others=studies) for study in studies.values()]
+    return [replace(study, _others=studies, _knows_all=True) for study in studies.values()]

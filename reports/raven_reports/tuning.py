@@ -2,11 +2,14 @@
 
 import json
 import math
+from collections import Counter
+from collections.abc import Collection
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from raven_reports.inherited import Budget
 from raven_reports.schema import Row
 from raven_reports.study import StudyRecord
 from raven_reports.wording import setting_text
@@ -35,6 +38,21 @@ def best_params(study: StudyRecord) -> dict[str, Any]:
     return dict(json.loads(trials[0]["params"])) if trials else {}
 
 
+def budget_of(study: StudyRecord, but_for: Collection[str] = ()) -> Budget:
+    """Count what a sweep spent, on other runs than those in `but_for`."""
+    trials = [trial for trial in study.trials if trial["run_id"] not in but_for]
+    states = Counter(trial["state"] for trial in trials if trial["phase"] == "search")
+    return Budget(
+        n_settings=len(study.declaration["space"]),
+        n_trials=states.total(),
+        n_complete=states["complete"],
+        n_pruned=states["pruned"],
+        n_failed=states["failed"],
+        n_confirming=len(trials) - states.total(),
+        n_steps=sum(trial["step"] for trial in trials),
+    )
+
+
 def best_by_budget(study: StudyRecord) -> list[tuple[int, float]]:
     """The steps spent and the best complete trial so far, from the first such trial on.
 
@@ -52,24 +70,74 @@ def best_by_budget(study: StudyRecord) -> list[tuple[int, float]]:
 
 
 def edges(study: StudyRecord) -> dict[str, str]:
-    """The settings whose best value lies at the "lower" or "upper" edge of what was searched."""
-    found = {}
-    for key, value in best_params(study).items():
-        declared = study.declaration["space"].get(key, {})
-        choices = declared.get("choices", ())
-        if len(choices) > 2 and not isinstance(value, str):  # of two, each is an edge
-            low, high, margin = min(choices), max(choices), 0.0
-        elif "low" in declared:
-            low, high, margin = declared["low"], declared["high"], _EDGE
-        else:
-            continue
-        scale = math.log if declared.get("log") and value > 0 else float
-        position = (scale(value) - scale(low)) / (scale(high) - scale(low))
-        if position >= 1 - margin:
-            found[key] = "upper"
-        elif position <= margin and low != 0:  # no setting goes below zero
-            found[key] = "lower"
-    return found
+    """Find the settings whose best value lies at the "lower" or "upper" edge of what was searched.
+
+    That is the edge of the range, or else of the values that were tried. So widening a range
+    changes nothing until a trial has ended in the new part.
+    """
+    found = {
+        key: _edge_of_range(study, key, value) or _edge_of_trials(study, key, value)
+        for key, value in best_params(study).items()
+    }
+    return {key: edge for key, edge in found.items() if edge}
+
+
+class _Range(NamedTuple):
+    low: float
+    high: float
+    margin: float
+    is_log: bool
+
+    def position(self, value: float) -> float:
+        """Return 0 at the low end and 1 at the high end, on the scale of the search."""
+        scale = math.log if self.is_log and min(value, self.low) > 0 else float
+        return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
+
+
+def _range_of(study: StudyRecord, key: str, value: Any) -> _Range | None:
+    declared = study.declaration["space"].get(key, {})
+    choices = declared.get("choices", ())
+    if len(choices) > 2 and not isinstance(value, str):  # of two, each is an edge
+        return _Range(min(choices), max(choices), 0.0, is_log=False)
+    if "low" in declared:
+        return _Range(declared["low"], declared["high"], _EDGE, bool(declared.get("log")))
+    return None
+
+
+def _edge_of_range(study: StudyRecord, key: str, value: Any) -> str | None:
+    declared = _range_of(study, key, value)
+    if declared is None:
+        return None
+    if declared.position(value) >= 1 - declared.margin:
+        return "upper"
+    # No setting goes below zero.
+    return "lower" if declared.position(value) <= declared.margin and declared.low != 0 else None
+
+
+def _edge_of_trials(study: StudyRecord, key: str, value: Any) -> str | None:
+    declared, tried = _range_of(study, key, value), _tried(study, key)
+    if declared is None or len(tried) < 2:
+        return None
+    least, most = min(*tried, value), max(*tried, value)
+    below = declared._replace(low=min(declared.low, least), high=most)
+    above = declared._replace(low=least, high=max(declared.high, most))
+    if below.low < most < declared.high and below.position(value) >= 1 - declared.margin:
+        return "upper"
+    # Zero ends a range for good, so any trial on the way there settles the question.
+    margin = 0 if declared.low == 0 else declared.margin
+    if declared.low < least < above.high and above.position(value) <= margin:
+        return "lower"
+    return None
+
+
+def _tried(study: StudyRecord, key: str) -> list[float]:
+    """Return the values that trials have put to the test. A crash says nothing of its values."""
+    params = (
+        acting_params(study, trial)
+        for trial in ended_trials(study)
+        if trial["state"] != "failed" or study.error(trial).startswith("diverged")
+    )
+    return [each[key] for each in params if key in each]
 
 
 def range_text(declared: dict[str, Any]) -> str:
@@ -80,10 +148,18 @@ def range_text(declared: dict[str, Any]) -> str:
 
 def edge_warnings(study: StudyRecord) -> list[str]:
     best, space = best_params(study), study.declaration["space"]
+
+    def place_and_advice(key: str) -> str:
+        declared = range_text(space[key])
+        if _edge_of_range(study, key, best[key]):
+            return f"its range ({declared}). Widen the range and add trials"
+        tried = _tried(study, key)
+        ends = " to ".join(dict.fromkeys(map(setting_text, (min(tried), max(tried)))))
+        return f"what was tried ({ends}). Add trials to search the rest of its range ({declared})"
+
     return [
         f"In sweep {study.row['study']}, the best {key}, {setting_text(best[key])}, lies at the "
-        f"{edge} edge of its range ({range_text(space[key])}). Widen the range and add trials; "
-        "the earlier ones still count."
+        f"{edge} edge of {place_and_advice(key)}; the earlier ones still count."
         for key, edge in edges(study).items()
     ]
 

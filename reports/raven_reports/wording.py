@@ -1,10 +1,13 @@
 """How numbers, settings and the scope of a study are put into words."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from raven_reports.experiment import Arm, Benchmark, Experiment
+from raven_reports.experiment import Arm, Benchmark, Experiment, Group, Score, variant_of
+from raven_reports.sizes import is_resized
+from raven_reports.study import StudyRecord, settings_of
 
 _SYMBOLS = {
     "model.codebook_size": "K",
@@ -12,13 +15,29 @@ _SYMBOLS = {
     "model.temperature": "τ",
 }
 _LABELS = {"rules": ("†", "rule labels"), "objects": ("§", "object labels")}
+_MOST_DECIMALS = 3
+_MOST_NAMED = 3  # arms or layouts; more are only counted
 GENERATED = "generated"
 MINUS = "\N{MINUS SIGN}"
 DASH = "\N{EN DASH}"
 
 
 def percent(fraction: float | None) -> str:
-    return "" if fraction is None else f"{100 * fraction:.1f}"
+    """Give one decimal, or as many more as keep a near miss from reading as 0 or 100."""
+    if fraction is None:
+        return ""
+    for n_decimals in range(1, _MOST_DECIMALS + 1):
+        text = f"{100 * fraction:.{n_decimals}f}"
+        if not 0 < fraction < 1 or 0 < float(text) < 100:
+            return text
+    least = 10**-_MOST_DECIMALS
+    return f"<{least:g}" if fraction < 0.5 else f">{100 - least:g}"
+
+
+def sd_text(score: Score) -> str:
+    """Give the standard deviation in percent, with as many decimals as the mean has."""
+    n_decimals = len(percent(score.mean).partition(".")[2])
+    return "" if score.sd is None else f"{100 * score.sd:.{n_decimals}f}"
 
 
 def points(difference: float) -> str:
@@ -51,9 +70,11 @@ def heading(key: str) -> str:
 
 
 def setting_text(value: object) -> str:
+    """Write a value so that typing it back gives the very same."""
     if isinstance(value, bool):
         return str(value).lower()
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    is_short = isinstance(value, float) and float(f"{value:g}") == value
+    return f"{value:g}" if is_short else str(value)
 
 
 def slug(text: str) -> str:
@@ -89,6 +110,12 @@ def style_of(variant: str) -> str:
     return details[0] if origin == GENERATED and details else variant
 
 
+def listed(names: Iterable[str]) -> str:
+    """Join names as in "a, b and c"."""
+    *others, last = list(names) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
 def data_name(variants: Iterable[str]) -> str:
     variants = list(dict.fromkeys(variants))
     generated = [each.split("_") for each in variants if each.startswith(GENERATED)]
@@ -101,29 +128,106 @@ def data_name(variants: Iterable[str]) -> str:
             which = "splits" if len(splits) > 1 else f"{next(iter(splits))} split"
             notes.append(f"our reconstruction of ALANS's {which}")
         names.append(f"generated problems ({'; '.join(notes)})")
-    return " and ".join(names)
+    return listed(names)
 
 
-def scale_name(experiment: Experiment) -> str:
-    profile = experiment.study.declaration["profile"]
-    return "at laptop size" if profile == "laptop" else f"in the {profile} profile"
+def scope(experiment: Experiment, groups: Iterable[Group] | None = None) -> str:
+    """Describe test scores: those of these groups, or by default of all.
+
+    The words go into every caption, so that no toy result can pass for a real one.
+    """
+    groups = list(experiment.groups() if groups is None else groups)
+    scale = scale_name(experiment, groups)
+    if not groups:
+        return scale
+    if all(each.train == each.benchmark.test for each in groups):
+        return f"{scale} on {_data(experiment.study, _trained(groups), _layouts(groups))}"
+    tested = [each.benchmark.test for each in groups]
+    data = f"trained on {data_name(_trained(groups))} and scored on {data_name(tested)}"
+    cut = _is_cut(experiment.study, [*_trained(groups), *tested])
+    where = _where(tested, _layouts(groups)) + ", with some data cut to a subset" * cut
+    return f"{scale}, {data}, {where}"
 
 
-def scope(experiment: Experiment) -> str:
-    """Goes into every caption, so that no toy result can pass for a real one."""
-    benchmarks = experiment.benchmarks
-    data = data_name(
-        [
-            *(variant for each in benchmarks for variant in (each.train, each.test)),
-            *(variant for arm in experiment.arms for variant in arm.trained_on.values()),
-        ]
-    )
-    layouts = {heading: None for each in benchmarks for heading in each.layouts.values()}
-    where = ", ".join(layouts) if len(layouts) < 4 else f"{len(layouts)} layouts"
-    if data == "PGM" and len(layouts) >= 4:
-        where = f"{len(layouts)} regimes"
-    subset = "a subset of " if experiment.study.declaration.get("subset") else ""
-    return f"{scale_name(experiment)} on {subset}{data}, {where}"
+def training_scope(experiment: Experiment) -> str:
+    """Describe what comes from training and validation, in which test data has no part."""
+    groups = list(experiment.groups())
+    data = _data(experiment.study, _trained(groups), _layouts(groups))
+    return f"{scale_name(experiment, groups)} on {data}"
+
+
+def search_scope(experiment: Experiment) -> str:
+    """Describe the sweeps behind a study, whose data and sizes need not be the study's own."""
+    sweeps = [sweep for _, sweep in experiment.searches()]
+    resized = {
+        is_resized(each.declaration["solver"], each.declaration["profile"], settings)
+        for each in sweeps
+        for settings in _searched_settings(each)
+    }
+    scale = _scale(experiment.study, resized, "with resized models")
+    variants = [variant_of(each.row["dataset"]) for each in sweeps]
+    layouts = [heading for each in sweeps for heading in each.declaration["layouts"].values()]
+    cut = next((each for each in sweeps if each.declaration.get("subset")), sweeps[0])
+    return f"{scale} on {_data(cut, variants, layouts)}"
+
+
+def scale_name(experiment: Experiment, groups: Iterable[Group]) -> str:
+    """Say "at laptop size" only if every model has the size that this profile gives it."""
+    study = experiment.study
+    by_arm: dict[Arm, set[bool | None]] = {}
+    for group in groups:
+        declared = group.arm.settings | group.arm.changes
+        known = [declared | settings_of(run) for run in experiment.runs(group.trials)] or (
+            [declared] if study.is_ablation else _searched_settings(study)
+        )
+        by_arm.setdefault(group.arm, set()).update(
+            is_resized(group.arm.solver, study.declaration["profile"], each) for each in known
+        )
+    names = [arm.name for arm, found in by_arm.items() if True in found]
+    which = listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "arm")
+    return _scale(study, set().union(*by_arm.values()), f"with {which} resized")
+
+
+def _scale(study: StudyRecord, resized: set[bool | None], remark: str) -> str:
+    profile = study.declaration["profile"]
+    if profile == "laptop" and resized == {False}:
+        return "at laptop size"
+    return f"in the {profile} profile" + f" ({remark})" * (True in resized)
+
+
+def _searched_settings(sweep: StudyRecord) -> list[dict[str, object]]:
+    declared = sweep.declaration
+    fixed = {f"data.{key}": each for key, each in declared.get("data", {}).items()}
+    fixed |= declared["fixed"]
+    return [fixed | json.loads(trial["params"]) for trial in sweep.trials] or [fixed]
+
+
+def _trained(groups: list[Group]) -> list[str]:
+    return [each.train for each in groups]
+
+
+def _layouts(groups: list[Group]) -> list[str]:
+    return [heading for each in groups for heading in each.benchmark.layouts.values()]
+
+
+def _data(study: StudyRecord, variants: list[str], layouts: list[str]) -> str:
+    subset = "a subset of " * _is_cut(study, variants)
+    return f"{subset}{data_name(variants)}, {_where(variants, layouts)}"
+
+
+def _is_cut(study: StudyRecord, variants: list[str]) -> bool:
+    """Only a folder can be cut, so with several kinds of data the generated ones are whole."""
+    kinds = {*variants, *(each["test"] for each in study.declaration.get("datasets", ()))}
+    has_other_folder = not all(each.startswith(GENERATED) for each in kinds)
+    is_generated = all(each.startswith(GENERATED) for each in variants)
+    return bool(study.declaration.get("subset")) and not (is_generated and has_other_folder)
+
+
+def _where(variants: list[str], layouts: list[str]) -> str:
+    layouts = list(dict.fromkeys(layouts))
+    if len(layouts) <= _MOST_NAMED:
+        return ", ".join(layouts)
+    return counted(len(layouts), "regime" if set(variants) == {"PGM"} else "layout")
 
 
 def benchmark_name(benchmark: Benchmark) -> str:

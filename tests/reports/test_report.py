@@ -105,7 +105,9 @@ def test_results_alone_give_the_same_bytes_without_torch_ray_or_mlflow(workspace
     assert rebuilt == original
     for kind, start in ((".pdf", b"%PDF"), (".png", b"\x89PNG")):
         figures = {
-            path.stem for path in rebuilt if path.suffix == kind and rebuilt[path].startswith(start)
+            path.stem.partition("-")[0]
+            for path in rebuilt
+            if path.suffix == kind and rebuilt[path].startswith(start)
         }
         assert figures == {"curves", "forest", "importance", "slices", "progress"}
 

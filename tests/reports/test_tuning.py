@@ -7,12 +7,12 @@ from scipy import stats
 
 from made_up import MadeUp
 from raven_reports.study import StudyRecord
-from raven_reports.tuning import best_by_budget, edges, explained_share, importance
+from raven_reports.tuning import best_by_budget, edge_warnings, edges, explained_share, importance
 
 
 def search(space, *trials):
     """From (state, value, step, params) of each trial."""
-    row = {"chosen_arm": None, "declaration": json.dumps({"space": space})}
+    row = {"study": "s", "chosen_arm": None, "declaration": json.dumps({"space": space})}
     rows = [
         {
             "phase": "search",
@@ -43,6 +43,29 @@ def search(space, *trials):
 def test_edges(declared, value, edge):
     study = search({"x": declared}, ("complete", 0.1, 9, {}), ("complete", 0.9, 9, {"x": value}))
     assert edges(study).get("x") == edge
+
+
+@pytest.mark.parametrize(
+    ("widened", "tried", "new", "edge"),
+    [
+        ({"low": 0.001, "high": 1, "log": True}, [0.0095, 0.002, 0.01], 0.1, "upper"),
+        ({"low": 1e-5, "high": 0.01, "log": True}, [0.0011, 0.002, 0.01], 1e-4, "lower"),
+        ({"low": 0, "high": 1, "log": False}, [0.06, 0.5, 0.9], 0.01, "lower"),
+        ({"choices": [16, 32, 64, 128]}, [64, 16, 32], 128, "upper"),
+    ],
+)
+def test_an_edge_stays_one_until_a_trial_has_ended_beyond_it(widened, tried, new, edge):
+    trials = [("complete", 0.9 - 0.1 * rank, 9, {"x": x}) for rank, x in enumerate(tried)]
+
+    def after(state, late=()):
+        study = search({"x": widened}, *trials, (state, 0.1, 3, {"x": new}))
+        study.declaration["late"] = late
+        return study
+
+    assert edges(after("running")) == edges(after("pruned", late=["x"])) == {"x": edge}
+    (warning,) = edge_warnings(after("running"))
+    assert f"{edge} edge of what was tried ({min(tried)} to {max(tried)}). Add trials" in warning
+    assert edges(after("pruned")) == edges(after("complete")) == {}
 
 
 def test_the_best_by_budget_pays_for_every_trial_and_credits_only_complete_ones():

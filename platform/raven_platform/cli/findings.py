@@ -1,24 +1,68 @@
 """A study's tables, warnings and gaps, in the terminal."""
 
+import json
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
+from raven_platform.accepted import accepted_source
 from raven_platform.cli.output import console, drawn, say
+from raven_platform.study.sections import DataSettings
+from raven_platform.workspace import DEFAULT_WORKSPACE
 from raven_reports.contents import Contents
 from raven_reports.experiment import Experiment
+from raven_reports.folder import Folder
 from raven_reports.notices import failure_lines, gaps
+from raven_reports.reproduction import reproductions, winning_runs
+from raven_reports.schema import Row
 from raven_reports.study import StudyRecord
 from raven_reports.tables.comparison import COST_COLUMNS
-from raven_reports.tables.sweep import chosen_settings
 from raven_reports.typeset import Table
+from raven_solvers.plugins.loading import load_plugin
+from raven_solvers.registry import SOLVERS
+from raven_solvers.settings import Settings, TrainSettings
+from raven_solvers.solver import Profile
 
 
 def say_results(study: StudyRecord) -> None:
     contents = Contents(study)
     say_failures(contents.experiment)
     say_findings(contents, ["ablation"] if study.is_ablation else ["candidates", "accuracy"])
-    if settings := chosen_settings(study):
-        say(f"\nChosen   {' '.join(f'--set {each}' for each in settings)}")
+    say_chosen(study)
+
+
+def say_chosen(study: StudyRecord) -> None:
+    """Print the commands that reproduce a sweep's winner, and the ids of its runs."""
+    runs = winning_runs(study)
+    if not runs:
+        return
+    workspace = str(study.results.folder).removesuffix("/results")
+    if workspace == str(Folder.at(DEFAULT_WORKSPACE)):
+        workspace = DEFAULT_WORKSPACE
+    found = reproductions(study, workspace, _implied(runs[0], study.declaration["profile"]))
+    say(f"\nChosen   {study.row['chosen_arm']}. To train its runs, or find them in the workspace:")
+    for each in found:
+        say(f"  {each.command}")
+    say(f"Runs     {', '.join(f'{each.run_id} (seed {each.seed})' for each in found)}")
+
+
+def _implied(run: Row, profile: Profile) -> dict[str, Any]:
+    """Return the values that `platform train` gives the run's solver without being told."""
+    source = accepted_source(run["solver"], json.loads(run["config"]).get("revision"))
+    solver = load_plugin(source) if source else SOLVERS.get(run["solver"])
+    if solver is None:
+        return {}
+    sections: dict[str, type[Settings]] = {
+        "model": solver.family.settings,
+        "train": TrainSettings,
+        "data": DataSettings,
+    }
+    defaults = {
+        f"{section}.{name}": field.default
+        for section, settings in sections.items()
+        for name, field in settings.model_fields.items()
+    }
+    return defaults | dict(solver.presets[profile])
 
 
 def say_findings(contents: Contents, names: list[str]) -> None:

@@ -10,6 +10,7 @@ from raven_reports.experiment import Experiment, Group
 from raven_reports.schema import Row
 from raven_reports.study import StudyRecord, load_studies
 from raven_reports.tables.cells import by_benchmark, score_cells
+from raven_reports.tables.left_out import validation_notes
 from raven_reports.typeset import Table
 from raven_reports.wording import arm_name, counted, labels_note, marked, percent
 
@@ -60,7 +61,7 @@ def _say_ablation(study: StudyRecord) -> None:
             header=["Arm", "Validation", "Trained", "Tested"],
             rows=rows,
             blocks=blocks,
-            notes=labels_note(experiment.labels()),
+            notes=[*validation_notes(experiment), *labels_note(experiment.labels())],
         )
     )
     running = [trial for trial in experiment.trials() if trial["state"] == "running"]
@@ -101,7 +102,10 @@ def _say_sweep(study: StudyRecord) -> None:
     ]
     if runs:
         say_in_full(_runs_table("The best, unfinished and confirming runs:", runs))
-    say_failures(Experiment(study))
+    experiment = Experiment(study)
+    for note in validation_notes(experiment):
+        say(note)
+    say_failures(experiment)
     say()
 
 

@@ -111,7 +111,7 @@ def _scores(prefix: str, dataset: str, evaluations: list[Row]) -> list[Row]:
             "time": each["time"],
         }
         for each in evaluations
-        if each["dataset"] == dataset
+        if each["dataset"] == dataset and each["n"]  # a run may have trained on a whole layout
     ]
 
 

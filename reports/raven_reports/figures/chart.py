@@ -23,6 +23,7 @@ _STYLE = {
     "axes.titlesize": 8,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.formatter.useoffset": False,  # or ticks near 100 would read as distances from it
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "#EBEBEB",

@@ -11,7 +11,8 @@ from raven_reports.experiment import Experiment
 from raven_reports.figures.chart import Chart, label, legend, line_style, panels
 from raven_reports.schema import Row
 from raven_reports.study import run_ids
-from raven_reports.wording import arm_name, labels_note, marked, scope
+from raven_reports.tables.left_out import validation_notes
+from raven_reports.wording import arm_name, labels_note, marked, search_scope, training_scope
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,11 +70,13 @@ def curves_chart(experiment: Experiment) -> Chart | None:
             axes.locator_params("x", nbins=4, integer=True)
         legend(figure, handles)
 
+    scope = training_scope if study.is_ablation else search_scope  # a sweep shows every candidate
     caption = (
         f"Learning curves {scope(experiment)}: the mean over the complete seeds, in a band of one "
         "standard deviation."
     )
-    return Chart(" ".join([caption, *labels_note(experiment.labels())]), draw)
+    notes = [*validation_notes(experiment), *labels_note(experiment.labels())]
+    return Chart(" ".join([caption, *notes]), draw)
 
 
 def _panels(experiment: Experiment) -> dict[str, dict[str, list[Row]]]:

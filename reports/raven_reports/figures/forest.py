@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from raven_reports.effects import Effect
 from raven_reports.experiment import Experiment, Group
 from raven_reports.figures.chart import COLOURS, GREY, Chart, label, legend
+from raven_reports.tables.left_out import left_out_notes
 from raven_reports.wording import arm_name, labels_note, scope
 
 if TYPE_CHECKING:
@@ -57,4 +58,5 @@ def forest_chart(experiment: Experiment, effects: Mapping[Group, Effect]) -> Cha
         f"Paired differences {scope(experiment)}, with 95% intervals over seeds and test problems. "
         "The verdicts follow Holm's correction, and the intervals do not."
     )
-    return Chart(" ".join([caption, *labels_note(experiment.labels())]), draw)
+    notes = [*left_out_notes(experiment), *labels_note(experiment.labels())]
+    return Chart(" ".join([caption, *notes]), draw)

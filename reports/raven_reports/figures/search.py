@@ -18,7 +18,7 @@ from raven_reports.wording import (
     heading,
     labels_note,
     magnitude,
-    scope,
+    search_scope,
     setting_text,
 )
 
@@ -55,7 +55,7 @@ def importance_chart(experiment: Experiment) -> Chart | None:
     n_trials = len(ended_trials(experiment.study))
     return Chart(
         f"The importance of each setting on its own, over {counted(n_trials, 'trial')} "
-        f"{scope(experiment)}. It describes this search, whose draws are not independent"
+        f"{search_scope(experiment)}. It describes this search, whose draws are not independent"
         f"{', and with so few trials it is mostly chance' * (n_trials < 20)}."
         f"{_late_note(experiment)}",
         draw,
@@ -102,8 +102,8 @@ def slices_chart(experiment: Experiment) -> Chart | None:
         legend(figure, handles)
 
     return Chart(
-        f"Each search trial against each setting, {scope(experiment)}. A pruned trial is shown at "
-        f"the accuracy that it had when it was stopped.{_late_note(experiment)}",
+        f"Each search trial against each setting, {search_scope(experiment)}. A pruned trial is "
+        f"shown at the accuracy that it had when it was stopped.{_late_note(experiment)}",
         draw,
     )
 
@@ -125,7 +125,7 @@ def _horizontal_axis(axes: "Axes", declared: dict[str, Any], tried: list[Any]) -
     axes.set_xscale("log" if is_log else "linear")
     middle = float(f"{(low * high) ** 0.5 if is_log else (low + high) / 2:.2g}")
     ticks = [low, *[middle] * (low < middle < high), high]
-    axes.set_xticks(ticks, [f"{each:.3g}" if each < 1000 else f"{each:.0f}" for each in ticks])
+    axes.set_xticks(ticks, list(map(setting_text, ticks)))
     axes.minorticks_off()
     axes.update_datalim([(low, 0), (high, 0)], updatey=False)
     return {}
@@ -163,7 +163,7 @@ def budget_chart(experiment: Experiment) -> Chart | None:
             legend(figure, handles)
 
     caption = (
-        f"The best complete trial so far against the search's budget, {scope(experiment)}. "
+        f"The best complete trial so far against the search's budget, {search_scope(experiment)}. "
         "It shows the course that each search took, on one seed."
     )
     return Chart(" ".join([caption, *labels_note(labels)]), draw)

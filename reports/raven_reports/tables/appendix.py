@@ -1,15 +1,15 @@
 """What each arm is, what it cost, and how it was tuned."""
 
 import statistics
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from raven_reports.experiment import Arm, Experiment
+from raven_reports.inherited import Budget, Inheritance
 from raven_reports.schema import Row
 from raven_reports.study import StudyRecord, run_ids
 from raven_reports.tables.cells import count_cell
-from raven_reports.tuning import best_params, edges, range_text
+from raven_reports.tuning import best_params, budget_of, edges, range_text
 from raven_reports.typeset import Cell, Number, Table
 from raven_reports.typeset.table import stacked
 from raven_reports.wording import (
@@ -17,9 +17,12 @@ from raven_reports.wording import (
     counted,
     heading,
     labels_note,
+    listed,
     marked,
     scope,
+    search_scope,
     setting_text,
+    training_scope,
 )
 
 _TUNING = {None: "fixed", "sweep": "from a sweep", "retuned": "retuned"}
@@ -29,15 +32,29 @@ def _settings_text(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{heading(key)}={setting_text(value)}" for key, value in settings.items())
 
 
+def inheritance_notes(experiment: Experiment) -> list[str]:
+    """Say which settings come from our own sweeps, whose trials count as the arms' tuning."""
+    heirs: dict[Inheritance, list[str]] = {}
+    for arm in experiment.arms:
+        for each in experiment.inherited(arm):
+            heirs.setdefault(each, []).append(arm.name)
+    return [
+        f"The platform's own sweep {each.sweep} found {_settings_text(each.settings)} for "
+        f"{listed(names)}, in {counted(each.budget.n_trials, 'trial')} on generated problems."
+        for each, names in heirs.items()
+    ]
+
+
 def arms_table(experiment: Experiment) -> Table:
     def row(arm: Arm) -> list[str]:
         tuned = dict.fromkeys(_settings_text(each["settings"]) for each in experiment.trials(arm))
+        inherited = [_settings_text(each.settings) for each in experiment.inherited(arm)]
         return [
             arm_name(experiment, arm),
             arm.solver,
             _settings_text({key: each for key, each in arm.changes.items() if key != "solver"}),
-            _TUNING[arm.tuning],
-            "; ".join(filter(None, tuned)),
+            _TUNING[arm.tuning or ("sweep" if inherited else None)],
+            "; ".join(filter(None, [*inherited, *tuned])),
         ]
 
     table = Table(
@@ -45,7 +62,7 @@ def arms_table(experiment: Experiment) -> Table:
         header=["Arm", "Solver", "Changes", "Settings", "Tuned values"],
         rows=[row(arm) for arm in experiment.arms],
         n_text_columns=5,
-        notes=labels_note(experiment.labels()),
+        notes=[*inheritance_notes(experiment), *labels_note(experiment.labels())],
     )
     columns = zip(table.header, *table.rows, strict=True)
     return table.without(*(name for name, *cells in columns if not any(cells)))
@@ -80,8 +97,9 @@ def cost_table(experiment: Experiment) -> Table | None:
 
     return Table(
         caption=(
-            f"The cost of one run {scope(experiment)}. Time is the mean ± standard deviation over "
-            "the complete runs, with validation and any first stage that a run took from another."
+            f"The cost of one run {training_scope(experiment)}. Time is the mean ± standard "
+            "deviation over the complete runs, with validation and any first stage that a run took "
+            "from another."
         ),
         header=[
             "Arm",
@@ -115,48 +133,39 @@ def _seconds(run: Row) -> float:
 
 def budget_table(experiment: Experiment) -> Table | None:
     found = experiment.searches()
-    if not found:
+    notes = inheritance_notes(experiment)
+    if not (found or notes):
         return None
 
-    def row(arm: Arm, sweep: StudyRecord | None) -> list[str]:
-        name = arm_name(experiment, arm)
-        if sweep is None:
-            return [name, "none", *["" if arm.tuning else "0"] * 7]
-        searched, confirming = sweep.phase("search"), sweep.phase("confirm")
-        states = Counter(trial["state"] for trial in searched)
-        steps = sum(trial["step"] for trial in sweep.trials)
-        counts = (
-            len(sweep.declaration["space"]),
-            len(searched),
-            states["complete"],
-            states["pruned"],
-            states["failed"],
-            len(confirming),
-            steps,
-        )
-        source = f"study {sweep.row['study_id']}"
-        return [
-            name,
-            sweep.row["study"],
-            *(Cell(Number(text=f"{each:,}", value=each, source=source)) for each in counts),
-        ]
+    def row(arm: Arm, sweep: str, study_id: str, budget: Budget) -> list[str]:
+        cells = (Cell(Number(text=f"{x:,}", value=x, source=f"study {study_id}")) for x in budget)
+        return [arm_name(experiment, arm), sweep, *cells]
 
+    def rows(arm: Arm) -> list[list[str]]:
+        its_rows = [row(arm, x.sweep, x.study_id, x.budget) for x in experiment.inherited(arm)]
+        counted_runs: set[str] = set()  # an arm's sweeps may share runs, which were trained once
+        for sweep in (each for its_arm, each in found if its_arm is arm):
+            budget = budget_of(sweep, but_for=counted_runs)
+            its_rows.append(row(arm, sweep.row["study"], sweep.row["study_id"], budget))
+            counted_runs.update(run_ids(sweep.trials))
+        return its_rows or [[arm_name(experiment, arm), "none", *["" if arm.tuning else "0"] * 7]]
+
+    trained = [run for _, sweep in found for run in run_ids(sweep.trials)]
+    if len(set(trained)) < len(trained):
+        notes.append("A run that several of one arm's sweeps share counts in the first of them.")
+    where = f", {search_scope(experiment)}" if found else ""
     return Table(
         caption=(
-            f"The tuning that each arm received, {scope(experiment)}. Steps are those of the "
+            f"The tuning that each arm received{where}. Steps are those of the "
             "search and of the runs that confirmed its best settings. None of it saw test."
         ),
         header=[
             *("Arm", "Sweep", "Settings searched", "Trials", "Complete", "Pruned", "Failed"),
             *("Confirming runs", "Steps"),
         ],
-        rows=[
-            each
-            for arm in experiment.arms
-            for each in [row(*pair) for pair in found if pair[0] is arm] or [row(arm, None)]
-        ],
+        rows=[each for arm in experiment.arms for each in rows(arm)],
         n_text_columns=2,
-        notes=labels_note(experiment.labels()),
+        notes=[*notes, *labels_note(experiment.labels())],
     )
 
 
@@ -190,14 +199,15 @@ def space_table(experiment: Experiment) -> Table | None:
     if not rows:
         return None
     table = Table(
-        caption=f"The search space and the best value found, {scope(experiment)}.",
+        caption=f"The search space and the best value found, {search_scope(experiment)}.",
         header=["Setting", "Range", "Scale", "Only when", "Best"],
         rows=rows,
         blocks=blocks,
         n_text_columns=4,
         notes=[
             *labels_note(x for arm, _ in experiment.searches() for x in experiment.labels(arm)),
-            *["‡ At the edge of its range."] * any(map(edges, sweeps.values())),
+            *["‡ At the edge of its range, or of the part that was tried."]
+            * any(map(edges, sweeps.values())),
         ],
     )
     return table if any(row[3] for row in rows) else table.without("Only when")

@@ -16,6 +16,7 @@ from raven_reports.tables.cells import (
     arm_rows,
     by_benchmark,
 )
+from raven_reports.tables.left_out import left_out_notes
 from raven_reports.typeset import Table
 from raven_reports.wording import benchmark_name, labels_note, scope
 
@@ -26,12 +27,17 @@ Topic = Callable[[str, str, str], str | None]
 def layouts_table(experiment: Experiment) -> Table:
     benchmarks = experiment.benchmarks
     layouts = {name: heading for each in benchmarks for name, heading in each.layouts.items()}
-    notes = [*[BOLD] * (len(experiment.arms) > 1), *labels_note(experiment.labels())]
+    notes = [
+        *left_out_notes(experiment),
+        *[BOLD] * (len(experiment.arms) > 1),
+        *labels_note(experiment.labels()),
+    ]
 
     def across_layouts(benchmark: Benchmark) -> list[list[str]]:
         def scores(arm: Arm) -> ScoreRow:
             group = experiment.group(arm, benchmark)
-            cells = [group.score(name) if name in benchmark.layouts else None for name in layouts]
+            scored = group.scored_layouts()
+            cells = [group.score(name) if name in scored else None for name in layouts]
             return [{"": each} for each in (group.score(), *cells)]
 
         return arm_rows(experiment, scores)
@@ -96,13 +102,16 @@ def _by_topic(experiment: Experiment, answers: Answers, topic: Topic, wording: s
         return [*rows, ["Problems", *(f"{sizes[each]:,}" for each in topics), ""]]
 
     rows, blocks = by_benchmark(experiment, block)
+    labelled = {group.benchmark for group, (_, sizes) in counted.items() if sizes}
+    shown = [group for group in counted if group.benchmark in labelled]
     return Table(
-        caption=f"Test accuracy (%) on the {wording}, {scope(experiment)}. {SPREAD}",
+        caption=f"Test accuracy (%) on the {wording}, {scope(experiment, shown)}. {SPREAD}",
         header=["Arm", *topics, "n"],
         rows=rows,
         blocks=blocks,
         notes=[
             "A problem has several rules, and counts in the column of each.",
+            *left_out_notes(experiment, shown),
             *[BOLD] * (len(experiment.arms) > 1),
             *labels_note(experiment.labels()),
         ],

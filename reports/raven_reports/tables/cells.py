@@ -7,14 +7,7 @@ from raven_reports.published import Quote
 from raven_reports.schema import Row
 from raven_reports.typeset import Cell, Number
 from raven_reports.typeset.table import stacked
-from raven_reports.wording import (
-    arm_name,
-    benchmark_name,
-    magnitude,
-    percent,
-    scope,
-    span,
-)
+from raven_reports.wording import arm_name, benchmark_name, magnitude, percent, scope, sd_text, span
 
 # A row's scores: for each column, those of its sides. An ordinary cell has the one side "".
 ScoreRow = Sequence[Mapping[str, Score | None]]
@@ -31,7 +24,7 @@ def _score_number(score: Score | None, usual_n: int, bold: bool, side: str) -> N
     """A cell with fewer seeds than is usual in its row gives its own n."""
     if score is None or score.mean is None:
         return Number(side=side)
-    spread = "" if score.sd is None else f"± {percent(score.sd)}"
+    spread = "" if score.sd is None else f"± {sd_text(score)}"
     return Number(
         text=percent(score.mean),
         spread=f"{spread} (n={score.n})".strip() if score.n < usual_n else spread,

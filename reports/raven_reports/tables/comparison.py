@@ -7,17 +7,11 @@ from dataclasses import replace
 from raven_reports.effects import Effect
 from raven_reports.experiment import Benchmark, Experiment, Group
 from raven_reports.inference import MOST_SEEDS, Difference
+from raven_reports.tables.appendix import inheritance_notes
 from raven_reports.tables.cells import accuracy_caption, arm_rows, by_benchmark, count_cell
+from raven_reports.tables.left_out import left_out_notes
 from raven_reports.typeset import Cell, Number, Table
-from raven_reports.wording import (
-    arm_name,
-    counted,
-    labels_note,
-    p_text,
-    points,
-    scope,
-    span,
-)
+from raven_reports.wording import arm_name, counted, labels_note, p_text, points, scope, span
 
 COST_COLUMNS = ("Params", "FLOPs", "Steps", "Tuning trials")
 _DIFFERENCES = (0.003, 0.01, 0.03, 0.1)
@@ -30,6 +24,7 @@ def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> T
         return [
             [
                 *accuracy,
+                f"{group.left_out()[0]:,}",
                 *(
                     ["", "", "", "reference"]
                     if arm is experiment.reference
@@ -42,13 +37,18 @@ def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> T
 
     rows, blocks = by_benchmark(experiment, block)
     n_comparisons = (len(experiment.arms) - 1) * len(experiment.benchmarks)
+    left_out = left_out_notes(experiment)
     table = Table(
         caption=accuracy_caption(experiment, "and cost of each arm"),
-        header=["Arm", "Accuracy", "n", "Δ", "95% interval", "p (Holm)", "Verdict", *COST_COLUMNS],
+        header=[
+            *("Arm", "Accuracy", "n", "Left out", "Δ", "95% interval", "p (Holm)", "Verdict"),
+            *COST_COLUMNS,
+        ],
         rows=rows,
         blocks=blocks,
-        notes=labels_note(experiment.labels()),
+        notes=[*left_out, *inheritance_notes(experiment), *labels_note(experiment.labels())],
     )
+    table = table if left_out else table.without("Left out")
     if not n_comparisons:
         return table.without("Δ", "95% interval", "p (Holm)", "Verdict")
     method = [
@@ -63,12 +63,14 @@ def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> T
 
 def _cost_cells(experiment: Experiment, group: Group) -> list[str]:
     runs = experiment.runs(trial for trial in group.trials if trial["state"] == "complete")
-    budgets = sorted(len(each.phase("search")) for each in experiment.sweeps(group.trials))
+    inherited = sum(each.budget.n_trials for each in experiment.inherited(group.arm))
+    own = [len(each.phase("search")) for each in experiment.sweeps(group.trials)]
+    budgets = sorted(inherited + each for each in (own if group.arm.tuning else [0]))
     return [
         count_cell(runs, "parameters"),
         count_cell(runs, "flops"),
         count_cell(runs, "steps", "{:,}".format),
-        span([str(each) for each in budgets]) if group.arm.tuning else "0",
+        span([str(each) for each in budgets]),
     ]
 
 
@@ -127,14 +129,13 @@ def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Tabl
             *(Cell(Number(text=_needed(noise, each), runs=runs)) for each in _DIFFERENCES),
         ]
 
+    found = {group: cells for group in experiment.groups() if (cells := row(group))}
     rows, blocks = by_benchmark(
-        experiment,
-        lambda each: list(
-            filter(None, (row(experiment.group(arm, each)) for arm in experiment.arms))
-        ),
+        experiment, lambda each: [found[group] for group in found if group.benchmark is each]
     )
     if not rows:
         return None
+    compared = [*(experiment.group(experiment.reference, x.benchmark) for x in found), *found]
     rival = "a rival with the same seed noise" if alone else experiment.reference.name
     notes = [
         "Seed noise is the standard deviation of one seed's difference, in points. These estimates "
@@ -149,7 +150,7 @@ def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Tabl
         )
     table = Table(
         caption=(
-            f"Seeds needed to detect a difference from {rival}, {scope(experiment)}: "
+            f"Seeds needed to detect a difference from {rival}, {scope(experiment, compared)}: "
             "80% power in one two-sided comparison at the 5% level."
         ),
         header=[
@@ -159,7 +160,7 @@ def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Tabl
         spans=[""] * 5 + ["Seeds needed for"] * len(_DIFFERENCES),
         rows=rows,
         blocks=blocks,
-        notes=[*notes, *labels_note(experiment.labels())],
+        notes=[*notes, *left_out_notes(experiment, found), *labels_note(experiment.labels())],
     )
     return table.without("Problem noise") if alone else table
 

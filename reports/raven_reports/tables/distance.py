@@ -6,6 +6,7 @@ from raven_reports.experiment import Experiment, Group, Score
 from raven_reports.published import NAMESAKES, Quote
 from raven_reports.tables.cells import SPREAD, quoted_number, score_cells
 from raven_reports.tables.forms import FORMS
+from raven_reports.tables.left_out import left_out_notes
 from raven_reports.typeset import Cell, Number, Table
 from raven_reports.wording import arm_name, labels_note, points, scope
 
@@ -14,7 +15,7 @@ _FORMS = ("johnny-1", "johnny-3", "johnny-4", "johnny-5", "alans-layouts")
 
 
 def distance_table(experiment: Experiment) -> Table | None:
-    rows, labels = [], set()
+    rows, groups, labels = [], [], set()
     for group in experiment.groups():
         for quote, score in _counterparts(group):
             if score.mean is not None:
@@ -25,12 +26,14 @@ def distance_table(experiment: Experiment) -> Table | None:
                 rows.append(
                     [*names, quote.place, Cell(quoted_number(quote)), *ours, Cell(distance)]
                 )
+                groups.append(group)
                 labels |= experiment.labels(group.arm)
     if not rows:
         return None
     return Table(
         caption=(
-            f"Distance from the published test accuracy (%). Ours: {scope(experiment)}. {SPREAD}"
+            f"Distance from the published test accuracy (%). Ours: {scope(experiment, groups)}. "
+            f"{SPREAD}"
         ),
         header=["Arm", "Data", "Source", "Quoted", "Ours", "n", "Distance"],
         rows=rows,
@@ -38,6 +41,7 @@ def distance_table(experiment: Experiment) -> Table | None:
         notes=[
             "The papers give no seeds or intervals, and their models and training data may be "
             "larger than ours, so a distance is no test.",
+            *left_out_notes(experiment, groups),
             *labels_note(labels),
         ],
     )

@@ -9,10 +9,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from raven_reports.experiment import Arm, Benchmark, Experiment, Measure, Score, accuracy, average
+from raven_reports.experiment import (
+    Arm,
+    Benchmark,
+    Experiment,
+    Group,
+    Measure,
+    Score,
+    accuracy,
+    average,
+)
 from raven_reports.published import ALANS, JOHNNY, LABELS, Quote, quotes
 from raven_reports.schema import Row
 from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, quoted_number, score_cells
+from raven_reports.tables.left_out import left_out_notes
 from raven_reports.typeset import Cell, Table
 from raven_reports.typeset.table import stacked
 from raven_reports.wording import (
@@ -93,13 +103,18 @@ class _Filling:
             return None
         benchmark, layout = self.places[side, column]
         group = self.experiment.group(arm, benchmark)
-        return None if group.is_transfer else group.score(layout, measure)
+        return None if group.is_transfer or group.is_empty(layout) else group.score(layout, measure)
 
-    @property
-    def title(self) -> str:
-        generated = [each.test.startswith(GENERATED) for each, _ in self.places.values()]
+    def groups(self, arms: Iterable[Arm]) -> list[Group]:
+        """Return the groups that fill these arms' rows."""
+        benchmarks = dict.fromkeys(each for each, _ in self.places.values())
+        groups = (self.experiment.group(arm, each) for arm in arms for each in benchmarks)
+        return [group for group in groups if not group.is_transfer]
+
+    def title(self, groups: list[Group]) -> str:
+        generated = [each.benchmark.test.startswith(GENERATED) for each in groups]
         data = f", {'' if all(generated) else 'partly '}on generated problems"
-        return scale_name(self.experiment) + data * any(generated)
+        return scale_name(self.experiment, groups) + data * any(generated)
 
 
 def undeclared_columns(experiment: Experiment, form: Form) -> list[str]:
@@ -147,19 +162,24 @@ def form_table(experiment: Experiment, form: Form) -> Table:
         [marked(model, LABELS.get(model, ())), *(quoted_cell(model, *each) for each in cells), ""]
         for model in models
     ]
+    groups = filling.groups(experiment.arms)
     rows, blocks = stacked(
-        [(f"Our runs {filling.title}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
+        [(f"Our runs {filling.title(groups)}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
     )
     pairing = f" Cells give {' / '.join(sides)}." * (form.paired and len(sides) > 1)
     labels = experiment.labels().union(*(LABELS.get(model, ()) for model in models))
     return Table(
-        caption=f"Test accuracy (%) {form.subject}.{pairing} Ours: {scope(experiment)}. {SPREAD}",
+        caption=(
+            f"Test accuracy (%) {form.subject}.{pairing} Ours: {scope(experiment, groups)}. "
+            f"{SPREAD}"
+        ),
         header=["Model", *(column for _, column in cells), "n"],
         spans=() if form.paired else ["", *(its[0] for its, _ in cells), ""],
         rows=rows,
         blocks=blocks,
         notes=[
             f"Quoted from {form.citation}.",
+            *left_out_notes(experiment, groups),
             *["Bold: the best mean among our runs."] * (len(experiment.arms) > 1),
             *["Our averages are computed from the cells, and need them all."]
             * (_AVERAGE in columns),
@@ -193,6 +213,7 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
         return measured if measured and measured.n else None
 
     blocks: list[tuple[str, list[list[str]]]] = []
+    groups: list[Group] = []
     labels = set(LABELS["ALANS"])
     for arm in experiment.arms:
         scores = {
@@ -204,7 +225,9 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
         }
         if any(any(cell.values()) for row in scores.values() for cell in row):
             rows = [[split, *score_cells(row)] for split, row in scores.items()]
-            blocks.append((f"{arm_name(experiment, arm)}, our runs {filling.title}", rows))
+            own = filling.groups([arm])
+            blocks.append((f"{arm_name(experiment, arm)}, our runs {filling.title(own)}", rows))
+            groups += own
             labels |= experiment.labels(arm)
     if not blocks:
         return None
@@ -231,10 +254,25 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
     return Table(
         caption=(
             f"{form.table.title()}: test accuracy (%) {form.subject}. Cells give "
-            f"{' / '.join(filling.sides)}. Ours: {scope(experiment)}. {SPREAD}"
+            f"{' / '.join(filling.sides)}. Ours: {scope(experiment, groups)}. {SPREAD}"
         ),
         header=["Split", *map(str.title, attributes), "n"],
         rows=rows,
         blocks=headings,
-        notes=[f"Quoted from {form.citation}.", *labels_note(labels)],
+        notes=[
+            f"Quoted from {form.citation}.",
+            *_measures_notes(experiment, groups),
+            *labels_note(labels),
+        ],
     )
+
+
+def _measures_notes(experiment: Experiment, groups: list[Group]) -> list[str]:
+    """A solver's own measures are not stored by problem, so they cannot be counted again."""
+    rows = (row for group in groups for place in group.slots for row in group.scoring(*place))
+    if not any(row.get("is_recounted") for row in rows):
+        return left_out_notes(experiment, groups)
+    return [
+        "Unlike the other tables, this one leaves out only the problems that a run itself trained "
+        "on. So its arms are scored on different problems, and cannot be compared."
+    ]

@@ -6,6 +6,7 @@ from raven_reports.experiment import Experiment, Score
 from raven_reports.schema import Row
 from raven_reports.study import StudyRecord, run_ids
 from raven_reports.tables.cells import score_cells
+from raven_reports.tables.left_out import left_out_notes, validation_notes
 from raven_reports.typeset import Cell, Number, Table
 from raven_reports.wording import (
     arm_name,
@@ -14,6 +15,7 @@ from raven_reports.wording import (
     marked,
     percent,
     scope,
+    search_scope,
     setting_text,
 )
 
@@ -36,7 +38,21 @@ def chosen_table(experiment: Experiment) -> Table | None:
         for each in rows
         if (each["dataset"], each["split"]) == (experiment.study.row["dataset"], "test")
     }
-    return Table(
+    left_out = [*validation_notes(experiment), *left_out_notes(experiment)]
+
+    def row(split: str) -> list[str]:
+        validation = split == "Validation"
+        scored = [None, *group.scored_layouts(validation)]
+        scores = [group.score(x, validation=validation) if x in scored else None for x in columns]
+        cells = score_cells([{"": each} for each in scores])
+        return [
+            arm_name(experiment, group.arm),
+            split,
+            *cells,
+            f"{group.left_out(validation)[0]:,}",
+        ]
+
+    table = Table(
         caption=(
             f"Study {experiment.study.row['study']}: accuracy (%) of {group.arm.solver} "
             f"{scope(experiment)}. "
@@ -44,20 +60,12 @@ def chosen_table(experiment: Experiment) -> Table | None:
             f"Scorings of the test split: {len(scorings)}, "
             f"of {len({run_id for run_id, _ in scorings})} runs."
         ),
-        header=["Solver", "Split", *columns.values(), "n"],
-        rows=[
-            [
-                arm_name(experiment, group.arm),
-                split,
-                *score_cells(
-                    [{"": group.score(each, validation=split != "Test")} for each in columns]
-                ),
-            ]
-            for split in ["Validation", *["Test"] * experiment.study.scores_test]
-        ],
+        header=["Solver", "Split", *columns.values(), "n", "Left out"],
+        rows=[row(split) for split in ["Validation", *["Test"] * experiment.study.scores_test]],
         n_text_columns=2,
-        notes=labels_note(experiment.labels()),
+        notes=[*left_out, *labels_note(experiment.labels())],
     )
+    return table if left_out else table.without("Left out")
 
 
 def candidates_table(experiment: Experiment) -> Table | None:
@@ -79,13 +87,13 @@ def candidates_table(experiment: Experiment) -> Table | None:
     chosen = study.row["chosen_arm"]
     return Table(
         caption=(
-            f"The best search trials, retrained on n fresh seeds {scope(experiment)}: validation "
-            f"accuracy (%), mean ± standard deviation. Chosen: {chosen or 'none yet'}."
+            f"The best search trials, retrained on n fresh seeds {search_scope(experiment)}: "
+            f"validation accuracy (%), mean ± standard deviation. Chosen: {chosen or 'none yet'}."
         ),
         header=["Candidate", *map(heading, study.declaration["space"]), "Validation", "n"],
         rows=rows,
         bold_row=list(arms).index(chosen) if chosen in arms else None,
-        notes=labels_note(study.labels(study.phase("confirm"))),
+        notes=[*validation_notes(experiment), *labels_note(study.labels(study.phase("confirm")))],
     )
 
 
@@ -100,7 +108,7 @@ def search_table(experiment: Experiment, limit: int | None = None) -> Table:
     late = " Late settings had no effect on pruned trials." if study.declaration.get("late") else ""
     return Table(
         caption=(
-            f"{which} trials of {study.declaration['solver']} {scope(experiment)}: "
+            f"{which} trials of {study.declaration['solver']} {search_scope(experiment)}: "
             f"validation accuracy (%) on one seed.{late}"
         ),
         header=["Trial", "State", *map(heading, study.declaration["space"]), "Steps", "Validation"],
@@ -122,12 +130,5 @@ def search_table(experiment: Experiment, limit: int | None = None) -> Table:
             for each in shown
         ],
         n_text_columns=2,
-        notes=labels_note(study.labels(shown)),
+        notes=[*validation_notes(experiment), *labels_note(study.labels(shown))],
     )
-
-
-def chosen_settings(study: StudyRecord) -> list[str]:
-    """As KEY=VALUE in full precision, so that `--set` reproduces the very runs."""
-    trials = study.arms().get(study.row["chosen_arm"])
-    params = json.loads(trials[0]["params"]) if trials else {}
-    return [f"{key}={json.dumps(value).strip(chr(34))}" for key, value in params.items()]

@@ -129,18 +129,22 @@ def _pages(table: Table, alignment: str) -> list[list[str]]:
     return pages
 
 
-def to_latex(table: Table, label: str) -> str:
+def _labels(kind: str, labels: tuple[str, ...]) -> str:
+    return "".join(rf"\label{{{kind}:{label}}}" for label in labels)
+
+
+def to_latex(table: Table, *labels: str) -> str:
     """A table that is wider than the text shrinks to fit."""
     alignment = ("l" * table.n_text_columns).ljust(len(table.header), "r")
     remarks = latex_text(" ".join(table.notes))
     notes = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {remarks}}}"
     lines = []
     for index, body in enumerate(_pages(table, alignment)):
-        caption = rf"\caption{{{latex_text(table.caption)}}}\label{{tab:{label}}}"
+        caption = rf"\caption{{{latex_text(table.caption)}}}" + _labels("tab", labels)
         lines += [
             r"\begin{table}[!htbp]",
             rf"\centering\small\setlength{{\tabcolsep}}{{{4 if len(alignment) > 7 else 6}pt}}",
-            rf"Table~\ref{{tab:{label}}}, continued." if index else caption,
+            rf"Table~\ref{{tab:{labels[0]}}}, continued." if index else caption,
             r"\par\medskip\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
@@ -154,12 +158,12 @@ def to_latex(table: Table, label: str) -> str:
     return "\n".join([*lines, ""])
 
 
-def latex_figure(file_name: str, caption: str, label: str) -> str:
+def latex_figure(file_name: str, caption: str, *labels: str) -> str:
     graphic = rf"\includegraphics{{{file_name}}}"
     lines = [
         r"\begin{figure}[!htbp]",
         rf"\centering\resizebox{{\ifdim\width>\linewidth\linewidth\else\width\fi}}{{!}}{{{graphic}}}",
-        rf"\caption{{{latex_text(caption)}}}\label{{fig:{label}}}",
+        rf"\caption{{{latex_text(caption)}}}" + _labels("fig", labels),
         r"\end{figure}",
     ]
     return "\n".join([*lines, ""])

@@ -1,0 +1,51 @@
+"""The notes that say how many problems a table leaves out because they were trained on."""
+
+from collections.abc import Iterable
+
+from raven_reports.experiment import Benchmark, Experiment, Group
+from raven_reports.study import StudyRecord
+from raven_reports.wording import counted, listed, span
+
+
+def left_out_notes(experiment: Experiment, groups: Iterable[Group] | None = None) -> list[str]:
+    """Describe the test scores of these groups, or by default of all."""
+    by_benchmark: dict[Benchmark, list[Group]] = {}
+    for group in experiment.groups() if groups is None else groups:
+        by_benchmark.setdefault(group.benchmark, []).append(group)
+    notes = []
+    for benchmark, members in by_benchmark.items():
+        n_left_out, n_problems = max(group.left_out() for group in members)
+        if not n_left_out:
+            continue
+        whose = " for every arm" * (len(experiment.arms) > 1)
+        notes.append(
+            f"Of the {counted(n_problems, 'problem')} scored in {benchmark.name}, {n_left_out:,} "
+            f"{'is' if n_left_out == 1 else 'are'} left out{whose}, because a run trained on them."
+        )
+        if empty := [
+            heading
+            for layout, heading in benchmark.layouts.items()
+            if any(group.is_empty(layout) for group in members)
+        ]:
+            notes.append(f"None remains of {listed(empty)}, which no average takes in.")
+    return notes
+
+
+def validation_notes(experiment: Experiment) -> list[str]:
+    """Describe validation scores, of which each leaves out what its own run trained on."""
+    counts = {group.left_out(validation=True) for group in experiment.groups()}
+    if not experiment.study.is_ablation and not experiment.seeds:
+        counts = {_left_out_of_search(experiment.study)}
+    numbers = sorted(n_left_out for n_left_out, n_problems in counts if n_problems)
+    if not any(numbers):
+        return []
+    count = span([f"{each:,}" for each in numbers])
+    return [f"Validation leaves out the problems that a run trained on: {count}."]
+
+
+def _left_out_of_search(sweep: StudyRecord) -> tuple[int, int]:
+    """All of a sweep's trials train on the same data, so one speaks for the others."""
+    complete = [trial["run_id"] for trial in sweep.trials if trial["state"] == "complete"]
+    rows = sweep.results.gather("evaluations", complete[:1])
+    n_left_out = sum(row["left_out"] or 0 for row in rows)
+    return n_left_out, n_left_out + sum(row["n"] for row in rows)

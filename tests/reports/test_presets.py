@@ -1,0 +1,44 @@
+"""What reports know of the presets. RAVEN_UPDATE_EXPECTED=1 writes sizes.csv anew."""
+
+import json
+import os
+
+import pytest
+
+from raven_platform.study.load import single_run_study
+from raven_reports.folder import Folder
+from raven_reports.inherited import INHERITANCES
+from raven_reports.store import Results
+from raven_reports.study import StudyRecord
+from raven_reports.tuning import budget_of
+from raven_solvers.registry import SOLVERS
+from raven_solvers.solver import PROFILES
+from support import REPOSITORY
+
+NO_SIZES = {"model.reseed_after", "model.shift_radius"}
+
+
+def test_the_table_of_sizes_follows_from_the_presets():
+    lines = ["solver,profile,sizes"]
+    for solver in SOLVERS:
+        for profile in PROFILES:
+            study = single_run_study(solver, profile, {})
+            sizes = [
+                f"{key}={value}"
+                for key, value in study.unsearched().items()
+                if key.startswith("model.") and type(value) is int and key not in NO_SIZES
+            ]
+            lines.append(f"{solver},{profile},data.size={study.data.size} {' '.join(sizes)}")
+    path = REPOSITORY / "reports/raven_reports/sizes.csv"
+    if os.environ.get("RAVEN_UPDATE_EXPECTED"):
+        path.write_text("\n".join([*lines, ""]), encoding="utf-8")
+    assert path.read_text(encoding="utf-8").splitlines() == lines
+
+
+@pytest.mark.parametrize("inheritance", INHERITANCES, ids=lambda each: each.sweep)
+def test_inherited_settings_and_their_budget_are_those_of_our_sweep(inheritance):
+    results = Results(Folder.at(str(REPOSITORY / "reports/results/results")))
+    sweep = StudyRecord.load(results, results.one("studies", inheritance.study_id))
+    assert (sweep.row["study"], budget_of(sweep)) == (inheritance.sweep, inheritance.budget)
+    tried = [json.loads(trial["params"]) for trial in sweep.trials]
+    assert any(inheritance.settings.items() <= params.items() for params in tried)
