@@ -9,10 +9,13 @@ import shutil
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from raven_platform.workspace import Workspace
 from raven_reports.folder import Folder
 from raven_reports.report import write_report
-from raven_reports.schema import FORMAT_VERSION, SCHEMAS
+from raven_reports.schema import SCHEMAS, TableName
 from raven_reports.store import Results
 from raven_reports.study import load_studies
 from raven_reports.wording import GENERATED
@@ -21,15 +24,32 @@ HERE = Path(__file__).absolute().parent
 
 
 def copy(source: Results, target: Results) -> None:
-    if FORMAT_VERSION != 1:
-        sys.exit("These tables stay in format 1, as the tests' old workspace. Use a new folder.")
+    """Copy every table, in the format that the target's tables have.
+
+    Ours stay in format 1, because the tests need a workspace that an earlier release wrote.
+    """
+    for row in source.rows("evaluations"):
+        if row["left_out"] and "left_out" not in _schema(target, "evaluations").names:
+            sys.exit(
+                f"Run {row['run_id']} was scored without problems that it trained on. The tables "
+                f"in {target.folder} are of format 1, and cannot record which. Nothing was copied."
+            )
     for table in SCHEMAS:
+        schema = _schema(target, table)
         for key in source.keys(table):
             rows = source.get(table, key)
             for row in rows if table == "predictions" else ():
                 if not row["dataset"].startswith(GENERATED):
                     row["rules"] = []  # a dataset's own labels are not ours to hand on
-            target.put(table, key, rows)
+            sink = pa.BufferOutputStream()
+            content = pa.Table.from_pylist(rows, schema)
+            pq.write_table(content, sink, compression="zstd", write_statistics=False)
+            (target.folder / table).write(f"{key}.parquet", sink.getvalue().to_pybytes())
+
+
+def _schema(results: Results, table: TableName) -> pa.Schema:
+    stored = (results.folder / table).read("schema.parquet")
+    return pq.read_schema(pa.BufferReader(stored)) if stored else SCHEMAS[table]
 
 
 if __name__ == "__main__":
