@@ -11,6 +11,7 @@ from optuna.trial import TrialState
 
 from raven_data.problem import DataError
 from raven_platform.errors import InputError
+from raven_platform.execution.limits import Limits
 from raven_platform.execution.placement import Nodes, place
 from raven_platform.search.confirmation import Confirmation
 from raven_platform.search.ledger import Trial
@@ -257,3 +258,73 @@ def test_many_cores_still_leave_trials_for_tpe():
     study = tiny_study()
     placement = place(study, [Nodes("large", 64, 0)], "cpu", None, on_cluster=False)
     assert placement.parallel == study.search.random_trials < study.search.trials
+
+
+@pytest.mark.parametrize(
+    ("key", "error"),
+    [
+        ("resources.stall_minutes", Limits(stall_minutes=2.5).stall_error(150)),
+        ("resources.trial_hours", Limits(trial_hours=2.5).timeout_error()),
+    ],
+    ids=["stalled", "timed out"],
+)
+def test_a_trial_that_passed_a_limit_goes_on_only_once_the_limit_is_raised(
+    key, error, dataset, workspace
+):
+    def search(limit, name="act3"):
+        study = replace(tiny_study(settings={"search.trials": 1, key: limit}), name=name)
+        return Search(context_of(study, dataset, workspace))
+
+    first = search(2.5)
+    taken = first.take()
+    list(islice(first.job(taken).run(CPU), 3))
+    first.end(taken, crash=error)
+    assert not any(each.has_work() for each in (first, search(2.5), search(1), search(2.5, "copy")))
+    assert list(table(workspace, "trials").state) == ["failed"] * 2
+    raised = search(3)
+    assert [run["steps"] for run in raised.job(raised.take()).run(CPU)] == [4, 6, 8, 10]
+
+
+def test_the_sampler_learns_to_avoid_a_value_that_hangs(dataset, workspace, tmp_path):
+    space = "train.augment: {choices: [yes, no]}, model.temperature: {low: 1, high: 9}"
+    study = study_of(tmp_path, space, {"search.trials": 30, "search.random_trials": 4})
+    context = context_of(study, dataset, workspace)
+    search, n_hung = Search(context), 0
+    context.ledger.put(
+        trial(0, {"train.augment": False, "model.temperature": 1.0}, state="complete", value=0.5)
+    )
+    while taken := search.take():
+        if taken.params["train.augment"]:
+            n_hung += 1
+            search.end(taken, crash=Limits().stall_error(300))
+        else:
+            context.ledger.put(replace(taken, state="complete", value=0.1))
+    assert len(context.ledger.trials("search")) == 30
+    assert 0 < n_hung <= 10  # a sampler that ignores them draws 25
+
+
+@pytest.mark.parametrize("campaign", [Search, Confirmation])
+def test_an_interrupted_trial_is_left_out_while_the_space_excludes_it(
+    campaign, dataset, workspace, tmp_path
+):
+    def context(choices):
+        settings = {"search.trials": 2, "search.min_survivors": 1, "confirm.seeds": 1}
+        study = study_of(tmp_path, f"model.temperature: {{choices: {choices}}}", settings)
+        return context_of(study, dataset, workspace)
+
+    if campaign is Confirmation:
+        work_through(Search(context([1, 2])))
+    first = campaign(context([1, 2]))
+    taken = first.take()
+    list(islice(first.job(taken).run(CPU), 3))
+    other = 3 - taken.params["model.temperature"]
+
+    def state():
+        return context([1, 2]).ledger.current(taken).state
+
+    for expected in ([other], []):
+        trained = work_through(campaign(context([other])))
+        assert [each.params["model.temperature"] for each in trained] == expected
+        assert state() == "excluded"
+    assert [each.number for each in work_through(campaign(context([1, 2])))] == [taken.number]
+    assert state() == "complete"

@@ -78,6 +78,8 @@ class View(ABC):
         if trial.state == "failed":
             run = self._ledger.results.one("runs", trial.run_id)
             return f"{self._name(trial)} failed: {run['error'].splitlines()[0] if run else ''}"
+        if trial.state == "excluded":
+            return f"{self._name(trial)} is left unfinished, because the space now excludes it"
         outcome = f"pruned at step {trial.step}" if trial.state == "pruned" else "complete"
         params = " ".join(f"{name}={text}" for name, text in self._params(trial).items() if text)
         score = f"{percent(trial.value)}% on validation"

@@ -1,10 +1,11 @@
 """What each trial reserves, what runs it, and how many fit at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from raven_platform.errors import InputError
+from raven_platform.execution.limits import Limits
 from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 
@@ -37,6 +38,7 @@ class Placement:
     workers: int
     parallel: int
     on_cluster: bool
+    limits: Limits = field(default_factory=Limits)
 
     @property
     def resources(self) -> dict[str, float]:
@@ -85,6 +87,7 @@ def place(
         workers=resources.workers,
         parallel=min(room, resources.parallel or wave),
         on_cluster=on_cluster,
+        limits=resources.limits,
     )
     if not room:
         offer = "; ".join(map(str, nodes)) or "no node takes trials"

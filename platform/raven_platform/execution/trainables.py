@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ import torch
 from ray import tune
 
 from raven_platform.execution.placement import Placement
-from raven_platform.job import Job
+from raven_platform.execution.stop_notes import StopNotes
+from raven_platform.execution.watchdog import Watchdog
+from raven_platform.job import SETTLED, Job
 from raven_platform.sharing import fetched
 from raven_solvers.team import Team
 
@@ -28,8 +31,30 @@ def _train(config: dict[str, Any], report: Callable[[dict[str, Any]], None]) -> 
     placement: Placement = config["placement"]
     if placement.on_cluster:
         job = replace(job, data=fetched(job.data, job.workspace))
-    for run in job.run(take_reservation(placement), Team.of_this_process()):
-        report({"step": run["steps"]})  # only a nudge: the driver reads the rest from Parquet
+    notes: StopNotes = config["stop_notes"]
+    device, team = take_reservation(placement), Team.of_this_process()
+    # This also waits for the whole team, so that no clock runs while one node still fetches data.
+    spent_seconds = team.collected(_seconds_trained(job) if team.leads else 0.0)[0]
+    with Watchdog(
+        placement.limits,
+        partial(notes.write, team.rank),
+        spent_seconds=spent_seconds,
+        compiles=job.spec.train.compile,
+        in_team=team.size > 1,
+    ) as watchdog:
+        for index, run in enumerate(job.run(device, team)):
+            # The driver may be slow to take a report, and a team's leader to store a checkpoint.
+            with watchdog.paused():
+                step = team.collected(run["steps"])[0]  # only the leader's row is up to date
+                report({"step": step})  # only a nudge: the driver reads the rest from Parquet
+            if index == 0 or step == job.spec.late_step:
+                watchdog.expect_new_pace()
+
+
+def _seconds_trained(job: Job) -> float:
+    """Return the training time up to the checkpoint that the run goes on from."""
+    run = job.stored_run()
+    return (run["train_seconds"] or 0.0) if run and run["status"] not in SETTLED else 0.0
 
 
 def in_actor(config: dict[str, Any]) -> None:

@@ -17,6 +17,7 @@ from ray.tune.search import Searcher
 from raven_platform.execution.deadline import Deadline
 from raven_platform.execution.orphans import free_orphaned_reservations
 from raven_platform.execution.placement import Placement
+from raven_platform.execution.stop_notes import StopNotes
 from raven_platform.execution.trainables import in_actor, under_ray_train
 from raven_platform.search.campaign import Campaign
 from raven_platform.search.ledger import Trial
@@ -35,6 +36,15 @@ class _Link:
         self.campaign, self.config, self.parallel = campaign, config, parallel
         self.live: dict[str, Trial] = {}
 
+    def stop_notes(self, trial_id: str) -> StopNotes:
+        job = self.campaign.job(self.live[trial_id])
+        return StopNotes(job.workspace.checkpoints / job.spec.run_id, trial_id)
+
+    def end(self, trial_id: str, crash: str | None) -> None:
+        # A trial may end by itself just after its note was written, so the notes are always taken.
+        stop = self.stop_notes(trial_id).collect(self.config["placement"].workers)
+        self.campaign.end(self.live.pop(trial_id), crash and (stop or crash))
+
     def __getstate__(self) -> dict[str, Any]:
         return {}
 
@@ -52,7 +62,8 @@ class _Searcher(Searcher):
         if trial is None:  # a live trial may yet lose its worker, and come back
             return None if link.live else Searcher.FINISHED
         link.live[trial_id] = trial
-        return {**link.config, "job": link.campaign.job(trial)}
+        job, notes = link.campaign.job(trial), link.stop_notes(trial_id)
+        return {**link.config, "job": job, "stop_notes": notes}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """Left to `_Endings`, which is also told the cause of an error."""
@@ -80,14 +91,14 @@ class _Endings(tune.Callback):
             free_orphaned_reservations()
 
     def on_trial_complete(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self._link.campaign.end(self._link.live.pop(trial.trial_id), crash=None)
+        self._link.end(trial.trial_id, crash=None)
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         error = trial.get_error()
         lines = [line for line in str(error).splitlines() if _RAISED.match(line)]
         cause = lines[-1] if lines else type(error).__name__
         crash = f"the trial's process failed ({cause[:300]})\n\n{error}"
-        self._link.campaign.end(self._link.live.pop(trial.trial_id), crash)
+        self._link.end(trial.trial_id, crash)
 
 
 def run_campaign(

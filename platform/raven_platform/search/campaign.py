@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 
 from raven_data.prepared import Dataset
 from raven_platform.errors import WorkError
+from raven_platform.execution.limits import Limits, passed_a_limit
 from raven_platform.failures import is_out_of_memory, storage_fault
 from raven_platform.job import SETTLED, Job
 from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.study.space import Params
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
+from raven_reports.schema import Row
 
 OnTrial = Callable[[Trial], None]
 
@@ -35,7 +37,10 @@ class Context:
 class Campaign:
     """Hands out trials that need training, and follows them through their Parquet rows."""
 
-    def __init__(self, ledger: Ledger, on_change: OnTrial, on_loss: OnTrial) -> None:
+    def __init__(
+        self, ledger: Ledger, on_change: OnTrial, on_loss: OnTrial, limits: Limits | None = None
+    ) -> None:
+        self._limits = limits or Limits()
         self._ledger, self._on_change, self._on_loss = ledger, on_change, on_loss
         self._unfinished: deque[Trial] = deque()
         self._n_crashes: Counter[tuple[str, int]] = Counter()  # by run and step
@@ -76,7 +81,8 @@ class Campaign:
             crash = crash or "the trial ended before its run did"
             place = trial.run_id, run["steps"] if run else 0
             self._n_crashes[place] += 1
-            if self._n_crashes[place] < _ATTEMPTS and not is_out_of_memory(crash):
+            would_recur = is_out_of_memory(crash) or passed_a_limit(crash)
+            if self._n_crashes[place] < _ATTEMPTS and not would_recur:
                 self._on_loss(trial)
                 self._unfinished.appendleft(trial)
                 return
@@ -84,11 +90,18 @@ class Campaign:
         self._changed(self._ledger.settle(trial))
 
     def _admit(self, trial: Trial) -> None:
-        run = self.job(trial).finished_run()
+        job = self.job(trial)
+        run = job.finished_run() or self._stopped_run(job)
         if not run:
             self._unfinished.append(trial)
         elif trial.state == "running" or (trial.state, run["status"]) == ("failed", "complete"):
             self._changed(self._ledger.settle(self._advanced(trial)))
+
+    def _stopped_run(self, job: Job) -> Row | None:
+        """Return the job's run if it failed at a time limit that has not been raised since."""
+        run = job.stored_run()
+        is_failed = run and run["status"] == "failed"
+        return run if run and is_failed and self._limits.would_stop_again(run["error"]) else None
 
     def _changed(self, trial: Trial) -> Trial:
         self._on_change(trial)
@@ -104,11 +117,24 @@ class Campaign:
 
 class SweepCampaign(Campaign):
     def __init__(self, context: Context) -> None:
-        super().__init__(context.ledger, context.on_change, context.on_loss)
+        limits = context.study.resources.limits
+        super().__init__(context.ledger, context.on_change, context.on_loss, limits)
         self._context = context
 
     def job(self, trial: Trial) -> Job:
         return self._context.job(trial.params, trial.seed)
+
+    def _readmit(self, trial: Trial) -> None:
+        """Take up a trial of an earlier launch, unless its settings have left the space."""
+        if self._context.study.space.admits(trial.params):
+            if trial.state == "excluded":
+                trial = self._ledger.put(replace(trial, state="running"))
+            self._admit(trial)
+        elif trial.state == "running":
+            if self.job(trial).finished_run():
+                self._changed(self._ledger.settle(self._advanced(trial)))
+            else:
+                self._changed(self._ledger.put(replace(trial, state="excluded")))
 
 
 def _stop_on_storage_fault(error: str) -> None:

@@ -34,9 +34,8 @@ class Confirmation(SweepCampaign):
         }
         wanted = [(arm, seed) for seed in sorted(seeds) for arm in self.arms]
         self._missing = deque(key for key in wanted if key not in existing)
-        for key, trial in existing.items():
-            if trial.state == "running" or key in wanted:
-                self._admit(trial)
+        for trial in existing.values():
+            self._readmit(trial)
 
     def _new_trial(self) -> Trial | None:
         if not self._missing:

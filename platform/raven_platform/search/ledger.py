@@ -9,7 +9,8 @@ from raven_reports.store import Results
 from raven_reports.study import StudyRecord
 
 Phase = Literal["search", "confirm", "ablate"]
-State = Literal["running", "complete", "pruned", "failed"]
+# A trial is excluded if its settings left the search space before it had finished.
+State = Literal["running", "complete", "pruned", "failed", "excluded"]
 
 
 @dataclass(frozen=True, kw_only=True)

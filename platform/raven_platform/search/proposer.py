@@ -31,7 +31,8 @@ def propose(
 ) -> Params | None:
     """Settings that `is_usable` accepts, or None if the space has none left.
 
-    `hopeless` names the runs that failed through their settings: diverged, or out of memory.
+    `hopeless` names the runs that failed through their settings: they diverged, stalled, or ran
+    out of memory or time.
     """
     # One seed for all launches would repeat the first points after every restart.
     seed = int(content_name([study.seed, len(trials)])[:8], 16)
@@ -73,6 +74,7 @@ _STATES = {
     "complete": TrialState.COMPLETE,
     "pruned": TrialState.PRUNED,
     "failed": TrialState.FAIL,
+    "excluded": TrialState.FAIL,
 }
 
 

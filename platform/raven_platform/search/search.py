@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from raven_platform.errors import InputError
+from raven_platform.execution.limits import is_timeout, passed_a_limit
 from raven_platform.failures import is_out_of_memory
 from raven_platform.search.campaign import Context, SweepCampaign
 from raven_platform.search.ledger import Ledger, Trial
@@ -13,7 +14,7 @@ from raven_platform.study.study import CombinationError, Study
 from raven_reports.schema import Row
 
 _N_FIRST_FAILURES = 3
-_N_FIRST_OUT_OF_MEMORY = 12  # most of a space may be too large, and the rest fit
+_N_FIRST_TOO_LARGE = 12  # most of a space may need too much memory or time, and the rest fit
 
 
 def check_against_earlier_trials(study: Study, ledger: Ledger) -> None:
@@ -46,9 +47,8 @@ class Search(SweepCampaign):
             for step, accuracy in self._ledger.curve(trial):
                 if step <= trial.step:
                     self._pruner.falls_behind(trial.number, spec, step, accuracy)
-            wanted = context.study.space.admits(trial.params)
-            if trial.state == "running" or (trial.state != "pruned" and wanted):
-                self._admit(trial)
+            if trial.state != "pruned":
+                self._readmit(trial)
 
     @property
     def has_given_up(self) -> bool:
@@ -58,13 +58,13 @@ class Search(SweepCampaign):
             return False
         space = self._context.study.space
         too_large = [
-            is_out_of_memory(run["error"])
+            is_out_of_memory(run["error"]) or is_timeout(run["error"])
             for trial, run in self._failures()
             if run["status"] == "failed" and space.admits(trial.params)
         ]
         return (
             too_large.count(False) >= _N_FIRST_FAILURES
-            or too_large.count(True) >= _N_FIRST_OUT_OF_MEMORY
+            or too_large.count(True) >= _N_FIRST_TOO_LARGE
         )
 
     def _failures(self) -> list[tuple[Trial, Row]]:
@@ -89,7 +89,9 @@ class Search(SweepCampaign):
         hopeless = {
             trial.run_id
             for trial, run in self._failures()
-            if run["status"] == "diverged" or is_out_of_memory(run["error"] or "")
+            if run["status"] == "diverged"
+            or is_out_of_memory(run["error"] or "")
+            or passed_a_limit(run["error"] or "")
         }
         params = propose(study, trials, hopeless, is_usable)
         if params is None:

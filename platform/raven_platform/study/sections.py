@@ -11,6 +11,7 @@ from raven_data.generator.regimes import Generalization
 from raven_data.layouts import layout_names
 from raven_data.prepared import Dataset
 from raven_data.problem import FULL_SIZE
+from raven_platform.execution.limits import DEFAULT_STALL_MINUTES, Limits
 from raven_solvers.settings import Integer, Settings
 
 MAX_SEEDS = 1000
@@ -114,3 +115,11 @@ class ResourceSettings(Settings):
     """Most trials at once; without it, search.random_trials kept between 4 and 16, or 16 arms."""
     hours: float | None = Field(None, gt=0)
     """A launch stops after this long, and the next goes on from its checkpoints."""
+    trial_hours: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """A trial fails once it has trained for this long, counting earlier launches."""
+    stall_minutes: float = Field(DEFAULT_STALL_MINUTES, gt=0, allow_inf_nan=False)
+    """A trial fails if it finishes no batch for this long; a slow one is given longer."""
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(stall_minutes=self.stall_minutes, trial_hours=self.trial_hours)
