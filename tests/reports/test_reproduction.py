@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from pgm import write_pgm
 from raven_data.cache import prepare
 from raven_platform.cli.findings import say_results
 from raven_platform.data import sources_of
@@ -44,6 +45,12 @@ solver: johnny-act3
 data: {size: 16, count: 20, seed: 3, style: RAVEN, layouts: [Center, L-R]}
 model: {patch: 8, width: 8, heads: 1, encoder_depth: 1, reasoner_depth: 1, codebook_size: 4}
 """
+# The profile's own value, which is not the default on this data.
+ON_PGM = """
+solver: johnny-act1
+data: {folder: PGM, size: 16}
+model: {patch: 8, width: 8, columns: false}
+"""
 OWN = """
 solver: my solver.py
 data: {folder: "Ann's $data", size: 8, max_train: 4}
@@ -65,8 +72,8 @@ def finished_sweep(file, profile, workspace):
 
 @pytest.mark.parametrize(
     ("text", "profile", "location"),
-    [(BUILT_IN, "gpu", "my work"), (OWN, "laptop", "workspace")],
-    ids=["built-in", "plug-in"],
+    [(BUILT_IN, "gpu", "my work"), (ON_PGM, "laptop", "workspace"), (OWN, "laptop", "workspace")],
+    ids=["built-in", "pgm", "plug-in"],
 )
 def test_the_printed_commands_find_the_winners_runs(
     platform, capsys, tmp_path, undrawn, text, profile, location
@@ -75,6 +82,9 @@ def test_the_printed_commands_find_the_winners_runs(
     (folder / "my solver.py").write_text(PLUG_IN)
     (folder / "study.yaml").write_text(text + COMMON)
     write_dataset(tmp_path / "Ann's $data")
+    pgm = write_pgm(tmp_path / "PGM", counts=(4, 0, 0))
+    for number, split in ((3, "val"), (4, "test")):  # problems that training does not see
+        (pgm / f"PGM_neutral_train_{number}.npz").rename(pgm / f"PGM_neutral_{split}_{number}.npz")
     workspace = Workspace.create(location)
     study = finished_sweep(folder / "study.yaml", profile, workspace)
     winners = [trial["run_id"] for trial in study.phase("confirm")]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+from raven_data.layouts import LAYOUTS
 from raven_platform.accepted import accepted_source
 from raven_platform.cli.output import console, drawn, say
 from raven_platform.study.sections import DataSettings
@@ -21,7 +22,6 @@ from raven_reports.typeset import Table
 from raven_solvers.plugins.loading import load_plugin
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import Settings, TrainSettings
-from raven_solvers.solver import Profile
 
 
 def say_results(study: StudyRecord) -> None:
@@ -39,14 +39,14 @@ def say_chosen(study: StudyRecord) -> None:
     workspace = str(study.results.folder).removesuffix("/results")
     if workspace == str(Folder.at(DEFAULT_WORKSPACE)):
         workspace = DEFAULT_WORKSPACE
-    found = reproductions(study, workspace, _implied(runs[0], study.declaration["profile"]))
+    found = reproductions(study, workspace, _implied(study, runs[0]))
     say(f"\nChosen   {study.row['chosen_arm']}. To train its runs, or find them in the workspace:")
     for each in found:
         say(f"  {each.command}")
     say(f"Runs     {', '.join(f'{each.run_id} (seed {each.seed})' for each in found)}")
 
 
-def _implied(run: Row, profile: Profile) -> dict[str, Any]:
+def _implied(study: StudyRecord, run: Row) -> dict[str, Any]:
     """Return the values that `platform train` gives the run's solver without being told."""
     source = accepted_source(run["solver"], json.loads(run["config"]).get("revision"))
     solver = load_plugin(source) if source else SOLVERS.get(run["solver"])
@@ -62,7 +62,11 @@ def _implied(run: Row, profile: Profile) -> dict[str, Any]:
         for section, settings in sections.items()
         for name, field in settings.model_fields.items()
     }
-    return defaults | dict(solver.presets[profile])
+    implied = defaults | dict(solver.presets[study.declaration["profile"]])
+    # On PGM a model's defaults may differ from its preset, so none of them goes without saying.
+    if any(LAYOUTS[name].is_pgm for name in study.declaration["layouts"]):
+        return {key: value for key, value in implied.items() if not key.startswith("model.")}
+    return implied
 
 
 def say_findings(contents: Contents, names: list[str]) -> None:
