@@ -10,6 +10,7 @@ from pyarrow import fs
 
 from raven_data.cache import cache_folder, require_room
 from raven_data.formats.folders import parse_name
+from raven_data.formats.strays import may_belong_to_problem
 from raven_data.layouts import LAYOUTS
 from raven_data.problem import DataError, Split
 from raven_data.sources import Source, folder_sources, generated_layouts, generated_sources
@@ -55,11 +56,15 @@ def _local(folder: str, layouts: tuple[str, ...]) -> Path:
 
 
 def _is_wanted(path: PurePosixPath, layouts: tuple[str, ...]) -> bool:
-    name = parse_name(f"{path.stem}.npz") if path.suffix in (".npz", ".xml") else None
-    if name is None or ".." in path.parts:
+    """Misnamed problems are fetched too, so that the copy is judged as any other folder is."""
+    name = parse_name(f"{path.stem}.npz")
+    layout = (name and name.regime) or path.parent.name
+    is_left_out = layouts and layout in LAYOUTS and layout not in layouts
+    if is_left_out or not may_belong_to_problem(path.name):
         return False
-    layout = name.regime or path.parent.name
-    return not layouts or layout in layouts or layout not in LAYOUTS
+    if ".." in path.parts:
+        raise DataError(f"{path} cannot be downloaded, since its name has `..`; rename it")
+    return True
 
 
 def _downloaded(uri: str, layouts: tuple[str, ...]) -> Path:
@@ -73,7 +78,7 @@ def _downloaded(uri: str, layouts: tuple[str, ...]) -> Path:
     wanted = {
         root / path.relative_to(PurePosixPath(remote.path).parent): file
         for file in listing
-        if _is_wanted(path := PurePosixPath(file.path), layouts)
+        if file.is_file and _is_wanted(path := PurePosixPath(file.path), layouts)
     }
     if not wanted:
         raise DataError(f"{remote} holds no problems of {', '.join(layouts) or 'any layout'}")
@@ -82,7 +87,7 @@ def _downloaded(uri: str, layouts: tuple[str, ...]) -> Path:
 
     def download(target: Path, file: fs.FileInfo) -> None:
         if not target.exists() or target.stat().st_mtime_ns != file.mtime_ns:
-            with remote.filesystem.open_input_stream(file.path) as source:
+            with remote.filesystem.open_input_stream(file.path, compression=None) as source:
                 Folder.at(str(target.parent)).write_from(target.name, source)
             os.utime(target, ns=(file.mtime_ns, file.mtime_ns))
 

@@ -13,6 +13,8 @@ from raven_data.problem import DataError
 from raven_data.records import rule_labels
 from raven_data.sources import folder_sources, generated_sources
 from raven_data.workers import Workers
+from raven_platform.data import sources_of
+from raven_platform.study.sections import DataSettings
 from support import write_dataset
 
 CENTER, NINE = "center_single", "distribute_nine"
@@ -105,6 +107,86 @@ def test_no_layout_is_dropped_for_its_folders_name_or_for_a_stray_file(tmp_path)
     shutil.copy(tmp_path / "set" / CENTER / "RAVEN_0_train.npz", tmp_path / "set")
     with pytest.raises(DataError, match="keep them in one folder"):
         prepared(tmp_path / "set")
+
+
+@pytest.fixture(scope="module")
+def two_layouts(tmp_path_factory):
+    return exported(tmp_path_factory.mktemp("two"), (CENTER, NINE), 2).parent
+
+
+@pytest.fixture
+def root(two_layouts, tmp_path):
+    return shutil.copytree(two_layouts, tmp_path / "set")
+
+
+def move(root, old, new):
+    aside = (root / old).rename(root.parent / "aside")
+    (root / new).parent.mkdir(parents=True, exist_ok=True)
+    return aside.rename(root / new)
+
+
+@pytest.mark.parametrize(
+    "place", [f"{NINE}/{NINE}", "3x3/3x3", f"{NINE}/" * 5, f"{NINE}/files", ".3x3"]
+)
+def test_a_layout_that_was_unpacked_deeper_than_the_others_is_read(root, two_layouts, place):
+    move(root, NINE, place)
+    dataset = prepared(root)
+    assert [(part.layout, part.count) for part in dataset.parts] == [(CENTER, 2), (NINE, 2)]
+    assert dataset.name == prepared(two_layouts).name
+
+
+ONE = f"{NINE}/RAVEN_1_train.npz"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (NINE, f"more/{NINE}"),
+        (NINE, f"a/b/c/d/e/{NINE}"),
+        (NINE, f"{CENTER}/{NINE}"),
+        (ONE, f"{NINE}/{ONE}"),
+        (ONE, f"{NINE}/.held/RAVEN_1_train.npz"),
+        (ONE, f"{NINE}/RAVEN_1_train.NPZ"),
+        (ONE, f"{NINE}/raven_1_train.npz"),
+        (ONE, f"{NINE}/RAVEN_1_train (1).npz"),
+        (ONE, f"{NINE}/RAVEN_1_validation.npz"),
+        (ONE, f"{NINE}/PGM_unknown_train_1.npz"),
+        (ONE, f"{NINE}/0001.npz"),
+        (ONE, f"{ONE}.gz"),
+        (f"{NINE}/RAVEN_1_train.xml", f"{NINE}/RAVEN_1_train.XML"),
+    ],
+)
+def test_a_problem_that_is_not_read_is_named_unless_its_layout_is_left_out(root, old, new):
+    moved = move(root, old, new)
+    for folder in (str(root), root.as_uri()):
+        with pytest.raises(DataError) as caught:
+            sources_of(DataSettings(folder=folder))
+        assert f"set/{new.removesuffix('/RAVEN_1_train.npz')}" in str(caught.value), moved
+        sources = sources_of(DataSettings(folder=folder, layouts=CENTER))
+        assert [(source.layout, len(source)) for source in sources] == [(CENTER, 2)]
+
+
+def test_a_second_copy_of_a_layout_is_named(root):
+    shutil.copytree(root / NINE, root / "old" / NINE)
+    with pytest.raises(DataError, match=rf"2 problem.*\n.*old/{NINE}/RAVEN_0_train.npz and 1 more"):
+        prepared(root)
+
+
+def test_a_broken_link_to_a_layout_is_named(root):
+    (root / "distribute_four").symlink_to(root.parent / "unmounted")
+    with pytest.raises(DataError, match=r"distribute_four is a link to .*unmounted"):
+        prepared(root)
+    assert prepared(root, layouts=(CENTER, NINE)).layouts == (CENTER, NINE)
+
+
+def test_files_that_add_no_problem_leave_the_dataset_as_it_is(root, two_layouts):
+    shutil.copytree(root / NINE, root / ".snapshot/daily" / NINE)
+    shutil.copy(root / ONE, root / f"{ONE}.bak")
+    np.savez(root / "statistics.npz", mean=0.9)
+    (root / ONE).symlink_to(move(root, ONE, "store/blobs/0001.npz"))
+    shutil.copytree(root / CENTER, root.parent / "neighbour" / CENTER)
+    (root / "up").symlink_to(root.parent)
+    assert prepared(root).name == prepared(two_layouts).name
 
 
 def test_a_mixed_folder_is_sorted_into_layouts(tmp_path):

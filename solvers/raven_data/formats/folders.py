@@ -1,19 +1,28 @@
-"""Find a dataset's files in a folder as people have it."""
+"""Find a dataset's files in a folder as people have it.
+
+Every problem below the folder is either read or named in a refusal, unless its layout is left out.
+"""
 
 import os
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, cast
 
 from raven_data.formats.npz import read_layout
+from raven_data.formats.strays import is_stray
 from raven_data.layouts import LAYOUTS, PGM_REGIMES, RAVEN_LAYOUTS
 from raven_data.problem import DataError, Split, refuse_damaged
 
 # The whole name must match: parent folders may hold a split's word, and ALANS leaves side files.
 _RAVEN = re.compile(r"RAVEN_(?P<number>[0-9]{1,18})_(?P<split>train|val|test)\.npz")
 _PGM = re.compile(r"PGM_(?P<regime>.+)_(?P<split>train|val|test)_(?P<number>[0-9]{1,18})\.npz")
-_MAX_DEPTH = 3  # of the problems' folder below the one given
+# File systems and tools keep their own copies and records of the user's files in these.
+_HOUSEKEEPING = re.compile(
+    r"\.(git|dvc|cache|ipynb_checkpoints|snapshots?|zfs|AppleDouble|Trash.*)|lost\+found|@eaDir"
+)
+_MOST_NAMED = 10  # folders in one message
 
 
 class Name(NamedTuple):
@@ -27,6 +36,18 @@ class Shelf(NamedTuple):
 
     folder: Path
     names: dict[Split, list[str]]  # in the order of their numbers
+
+    def paths(self) -> Iterator[Path]:
+        return (self.folder / name for names in self.names.values() for name in names)
+
+
+class _Listing(NamedTuple):
+    """What one folder holds."""
+
+    folder: Path
+    shelves: dict[str, Shelf]  # by layout
+    strays: list[Path]
+    children: list[Path]
 
 
 def parse_name(name: str) -> Name | None:
@@ -48,36 +69,85 @@ def number_of(name: str) -> int:
 
 
 def find_problems(folder: Path, layouts: tuple[str, ...]) -> dict[str, Shelf]:
-    """The chosen layouts (without any, all) of the one dataset at or below `folder`."""
+    """Return the chosen layouts (without any, all) of the one dataset at or below `folder`."""
     if not folder.is_dir():
         raise DataError(f"{folder} is not a folder; give the folder of an unpacked dataset")
+    listings = list(_walk(folder, layouts))
     datasets: dict[Path, dict[str, list[Shelf]]] = defaultdict(lambda: defaultdict(list))
-    level, seen = [folder], set()
-    for depth in range(_MAX_DEPTH + 1):
-        below: list[Path] = []
-        for each in level:
-            is_other_regime = depth and each.name in PGM_REGIMES and each.name not in layouts
-            if each.resolve() in seen or (layouts and is_other_regime):
-                continue
+    for listing in listings:
+        for layout, shelf in listing.shelves.items():
+            datasets[_root_of(listing, folder)][layout].append(shelf)
+    wanted = [
+        shelf
+        for listing in listings
+        for layout, shelf in listing.shelves.items()
+        if not _is_left_out(layout, layouts)
+    ]
+    if strays := _other_files((path for each in listings for path in each.strays), wanted):
+        raise DataError(
+            f"{len(strays):,} file(s) hold problems or their labels under names that cannot be "
+            "read; name them like RAVEN_0_train.npz, RAVEN_0_train.xml or "
+            f"PGM_neutral_train_1.npz, or move them out of {folder}:{_named(strays)}"
+        )
+    root = _one_dataset(folder, datasets, layouts)
+    chosen = _chosen(root, datasets[root], layouts)
+    others = (path for shelf in wanted if shelf not in chosen.values() for path in shelf.paths())
+    if unread := _other_files(others, chosen.values()):
+        raise DataError(
+            f"{len(unread):,} problem(s) lie apart from the dataset in {root}; move them into "
+            f"their layout's folder there, or out of {folder}:{_named(unread)}"
+        )
+    return chosen
+
+
+def _is_left_out(name: str, layouts: tuple[str, ...]) -> bool:
+    return bool(layouts) and name in LAYOUTS and name not in layouts
+
+
+def _walk(folder: Path, layouts: tuple[str, ...]) -> Iterator[_Listing]:
+    """List every folder once, the shallowest first, however many links lead to it."""
+    # A link to a folder above would lead to the dataset's neighbours.
+    queue, seen = deque([folder]), set(folder.resolve().parents)
+    while queue:
+        each = queue.popleft()
+        if each.resolve() not in seen:
             seen.add(each.resolve())
-            shelves, children = _look_in(each, is_needed=not depth or each.name in LAYOUTS)
-            below += [] if shelves and each.name in LAYOUTS else children
-            is_one_layout = depth and len(shelves) == 1 and shelves.keys() <= RAVEN_LAYOUTS.keys()
-            for layout, shelf in shelves.items():
-                datasets[each.parent if is_one_layout else each][layout].append(shelf)
-        if depth == 1 and folder in datasets:
-            return _chosen(folder, datasets[folder], layouts)
-        level = below
+            listing = _look_in(each, layouts)
+            queue += listing.children
+            yield listing
+
+
+def _root_of(listing: _Listing, top: Path) -> Path:
+    """Return the folder of the dataset to which a folder's problems belong."""
+    folder, layouts = listing.folder, listing.shelves.keys()
+    if folder == top or len(layouts) > 1 or not layouts <= RAVEN_LAYOUTS.keys():
+        return folder
+    root = folder.parent
+    # Unpacking one layout's archive often puts its folder inside another of the same name.
+    while root != top and root.name in (folder.name, *layouts):
+        root = root.parent
+    return root
+
+
+def _one_dataset(
+    folder: Path, datasets: dict[Path, dict[str, list[Shelf]]], layouts: tuple[str, ...]
+) -> Path:
     if not datasets:
         raise DataError(
             f"{folder} holds no problems{' of ' + ', '.join(layouts) if layouts else ''}; "
             "expected files like center_single/RAVEN_0_train.npz or PGM_neutral_train_1.npz"
         )
     fitting = [root for root, found in datasets.items() if set(layouts) <= set(found)]
+    if folder in fitting:
+        return folder
     if len(fitting) > 1:
         raise DataError(f"{folder} holds several datasets; choose {' or '.join(map(str, fitting))}")
-    root = fitting[0] if fitting else next(iter(datasets))
-    return _chosen(root, datasets[root], layouts)
+    if not fitting and set(layouts) <= {name for found in datasets.values() for name in found}:
+        raise DataError(
+            f"the layouts asked for lie apart, in {' and '.join(map(str, datasets))}; "
+            "put their folders side by side"
+        )
+    return fitting[0] if fitting else next(iter(datasets))
 
 
 def _chosen(
@@ -92,26 +162,70 @@ def _chosen(
             "since one regime of PGM trains on what another holds out"
         )
     for name, shelves in chosen.items():
-        if len(shelves) > 1:
+        if _other_files((path for each in shelves[1:] for path in each.paths()), shelves[:1]):
             places = " and ".join(str(shelf.folder) for shelf in shelves)
             raise DataError(f"{name} problems lie in {places}; keep them in one folder")
-    return {name: shelf for name, (shelf,) in chosen.items()}
+    return {name: shelves[0] for name, shelves in chosen.items()}
 
 
-def _look_in(folder: Path, is_needed: bool) -> tuple[dict[str, Shelf], list[Path]]:
-    """The folder's own problems by layout, and the folders in it."""
-    names, children = [], []
+def _other_files(paths: Iterable[Path], shelves: Iterable[Shelf]) -> list[Path]:
+    """Return the paths that are not links to the shelves' files, nor the targets of their links."""
+    candidates = list(paths)
+    if not candidates:  # the usual case, which must not cost a system call per problem
+        return []
+    shelved = {os.path.realpath(path) for shelf in shelves for path in shelf.paths()}
+    return [path for path in candidates if os.path.realpath(path) not in shelved]
+
+
+def _named(paths: list[Path]) -> str:
+    """Name the first file in each folder, and count the rest."""
+    by_folder = defaultdict(list)
+    for path in paths:
+        by_folder[path.parent].append(path)
+    lines = [
+        f"{first}{f' and {len(rest):,} more beside it' if rest else ''}"
+        for first, *rest in by_folder.values()
+    ]
+    if len(lines) > _MOST_NAMED:
+        lines[_MOST_NAMED:] = [f"and those in {len(lines) - _MOST_NAMED:,} more folder(s)"]
+    return "".join(f"\n  {line}" for line in lines)
+
+
+def _look_in(folder: Path, layouts: tuple[str, ...]) -> _Listing:
+    names, strays, children = [], [], []
+    is_wanted = not _is_left_out(folder.name, layouts)
     try:
         with os.scandir(folder) as entries:
             for entry in entries:
                 if parse_name(entry.name):
                     names.append(entry.name)
-                elif not entry.name.startswith(".") and entry.is_dir():
-                    children.append(Path(entry))
+                elif entry.is_symlink() and not Path(entry).exists():
+                    if is_wanted and _may_have_held_problems(Path(entry), layouts):
+                        raise DataError(
+                            f"{entry.path} is a link to {Path(entry).readlink()}, which is not "
+                            "there and may hold problems; mend the link or remove it"
+                        )
+                elif entry.is_dir():
+                    # Listing a regime of PGM that was left out would cost seconds.
+                    is_spared = entry.name in PGM_REGIMES and _is_left_out(entry.name, layouts)
+                    if not (is_spared or _HOUSEKEEPING.fullmatch(entry.name)):
+                        children.append(Path(entry))
+                elif is_wanted and is_stray(folder, entry.name):
+                    strays.append(Path(entry))
     except OSError as error:
-        if is_needed:
-            raise DataError(f"cannot list {folder}: {error.strerror}") from error
-    return _shelved(folder, sorted(names, key=number_of)), sorted(children)
+        if is_wanted:
+            raise DataError(
+                f"cannot list {folder}, which may hold problems: {error.strerror}"
+            ) from error
+    shelves = _shelved(folder, sorted(names, key=number_of))
+    return _Listing(folder, shelves, sorted(strays), sorted(children))
+
+
+def _may_have_held_problems(link: Path, layouts: tuple[str, ...]) -> bool:
+    """Only its name tells what a broken link led to. One without a suffix suggests a folder."""
+    if link.name in LAYOUTS:
+        return not _is_left_out(link.name, layouts)
+    return not (link.suffix or link.name.startswith(".")) or is_stray(link.parent, link.name)
 
 
 def _shelved(folder: Path, names: list[str]) -> dict[str, Shelf]:
