@@ -1,19 +1,36 @@
-"""The two ways in which a command ends badly."""
+"""The two ways in which a command ends badly, and the means to word their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MAX_QUOTED = 80  # characters of a key or value
+MAX_MESSAGE = 4000
+
 
 class InputError(ValueError):
     """Bad input (exit status 2). The message names the file, the key and the mend."""
+
+    def __init__(self, message: str) -> None:
+        # Libraries and plug-ins word parts of these messages, and may quote any amount of input.
+        super().__init__(shortened(message, MAX_MESSAGE))
 
 
 class WorkError(RuntimeError):
     """The input was good, but the work failed (exit status 1)."""
 
 
+def shortened(text: str, most: int = _MAX_QUOTED) -> str:
+    """Cut the middle out of a long text, since its two ends tell the most."""
+    return text if len(text) <= most else f"{text[: most // 2]}...{text[3 - most // 2 :]}"
+
+
+def quoted(value: object) -> str:
+    """Return a value as a message shows it."""
+    return shortened(repr(value))
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
-    known = list(known)
+    name, known = shortened(name), list(map(shortened, known))
     # A setting is often right but for its section.
     same_tail = [each for each in known if each.rpartition(".")[2] == name.rpartition(".")[2]]
     if nearest := same_tail or get_close_matches(name, known, n=1):

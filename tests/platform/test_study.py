@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from ablations import written
 from raven_platform.errors import InputError
 from raven_platform.study.document import known_studies
 from raven_platform.study.layers import assignment_layer
@@ -131,6 +132,102 @@ def test_bad_studies_are_refused_with_the_file_and_the_cause(load, text, message
     with pytest.raises(InputError, match=message) as caught:
         load(text)
     assert "study.yaml" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "readings"),
+    [
+        ("train.warmup", "[0,1, 0,5]", "[0.1, 0.5] or [0, 1, 0, 5]"),
+        ("train.weight_decay", "[0,1, 0,5]", "[0.1, 0.5] or [0, 1, 0, 5]"),
+        ("train.weight_decay", "[0,1,0,5]", "[0.1, 0.5] or [0, 1, 0, 5]"),
+        ("train.weight_decay", "[0, 0,5]", "[0, 0.5] or [0, 0, 5]"),
+        ("train.weight_decay", "[0.1, 1,5]", "[0.1, 1.5] or [0.1, 1, 5]"),
+        ("train.weight_decay", "[0,001]", "[0.001] or [0, 001]"),
+        ("train.weight_decay", "[1,5,\n    2,25]", "[1.5, 2.25] or [1, 5, 2, 25]"),
+        ("train.lr", "[2,5e-4]", "[2.5e-4] or [2, 5e-4]"),
+        ("model.reseed_after", "[10,500, 20,500]", "[10500, 20500] or [10, 500, 20, 500]"),
+    ],
+)
+def test_a_list_with_commas_in_its_numbers_is_ambiguous(load, tmp_path, key, typed, readings):
+    with pytest.raises(InputError) as searched:
+        load(space(f"{key}: {{choices: {typed}}}"))
+    with pytest.raises(InputError) as factor:
+        written(tmp_path, f"{HEAD}factors:\n  {key}: {typed}")
+    for caught in (searched, factor):
+        assert f"on line 3 is ambiguous: it may mean {readings};" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "choices"),
+    [
+        ("train.weight_decay", "[0,1]", (0, 1)),
+        ("train.weight_decay", "[1,2,4]", (1, 2, 4)),
+        ("train.weight_decay", "[0, 1, 5]", (0, 1, 5)),
+        ("train.weight_decay", "[0.1,0.5]", (0.1, 0.5)),
+        ("train.weight_decay", "[0,0.5, 1]", (0, 0.5, 1)),
+        ("train.weight_decay", "[0,1e-3]", (0, 0.001)),
+        ("train.lr", "[1,1e-1,1e-2]", (1, 0.1, 0.01)),
+        ("train.batch_size", "[16,32, 64]", (16, 32, 64)),  # 16.32 is no batch size
+        ("train.steps", "[100,200,400]", (100, 200, 400)),
+    ],
+)
+def test_a_list_with_one_sensible_reading_needs_no_spaces(load, key, typed, choices):
+    assert load(space(f"{key}: {{choices: {typed}}}")).space.parameters[key].choices == choices
+
+
+@pytest.mark.parametrize(
+    ("text", "assignments", "readings"),
+    [
+        (HEAD, ["train.lr=0,5"], "0.5, or the separate values 0 and 5"),
+        (HEAD, ["train.steps=2,500"], "2500, or the separate values 2 and 500"),
+        (HEAD, ["train.steps=10.000"], "10 or 10000"),
+        (HEAD + "train.lr: 0,5", [], "0.5, or the separate values 0 and 5"),
+        (HEAD + "train: {lr: 0,5}", [], "0.5, or 0 and then a key 5"),
+        (space("train.lr: {low: 0,1, high: 1}"), [], "0.1, or 0 and then a key 1"),
+        (space("train.lr:\n    choices:\n      - 0,5"), [], "0.5, or the separate values"),
+    ],
+)
+def test_a_number_with_a_separator_is_ambiguous(load, text, assignments, readings):
+    with pytest.raises(InputError, match=f"is ambiguous: it may .* {readings}"):
+        load(text, *assignments)
+
+
+LONG = "x y " * 25_000 + "z"
+
+
+def test_aliases_count_towards_the_size_of_a_study(load):
+    with pytest.raises(InputError, match="at most 1 MiB, and its aliases expand") as caught:
+        load(f"{HEAD}description: &long {LONG}\nseed: [{'*long, ' * 2000}]")
+    assert len(str(caught.value)) < 400
+
+
+@pytest.mark.parametrize(
+    ("text", "assignments", "most"),
+    [
+        (HEAD + "seed: LONG", [], 400),
+        (HEAD + f"seed: [{'1, ' * 5000}]", [], 400),
+        (HEAD + f"seed: {'1.' * 5000}e4", [], 1000),
+        (HEAD + "train: LONG", [], 400),
+        (HEAD + "? LONG\n: 1", [], 2000),
+        (HEAD + "? LONG\n: 1\n? LONG\n: 1", [], 400),
+        (HEAD + f"seed: *{'x' * 5000}", [], 500),
+        (HEAD + "profiles:\n  ? LONG\n  : {}", [], 400),
+        (HEAD + "data.layouts: LONG", [], 1000),
+        (space("train.lr: LONG"), [], 400),
+        (space("train.lr: {low: 1, high: 2, log: LONG}"), [], 400),
+        (space("train.lr: {choices: [1], when: LONG}"), [], 400),
+        (space(f"train.lr: {{choices: [{'0,5, ' * 2000}]}}"), [], 600),
+        ("solver: LONG", [], 4000),
+        (HEAD, [LONG], 400),
+        (HEAD, [f"seed={LONG}"], 400),
+        (HEAD, [f"{LONG}=1"], 2000),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_a_message_shortens_what_it_quotes(load, text, assignments, most):
+    with pytest.raises(InputError, match=r"\.\.\.") as caught:
+        load(text.replace("LONG", LONG), *assignments)
+    assert len(str(caught.value)) <= most
 
 
 CONDITIONAL = (

@@ -11,7 +11,7 @@ from rich.progress import track
 from rich.table import Table as RichTable
 
 from raven_data.problem import DataError
-from raven_platform.errors import InputError, WorkError
+from raven_platform.errors import MAX_MESSAGE, InputError, WorkError, shortened
 from raven_reports.folder import StorageError
 from raven_reports.typeset import Table
 
@@ -28,11 +28,16 @@ def exit_statuses() -> Iterator[None]:
     try:
         yield
     except (InputError, DataError, StorageError) as error:
-        errors.print(f"Error: {error}")
+        errors.print(f"Error: {_message(error)}")
         sys.exit(2)
     except (WorkError, OSError) as error:
-        errors.print(f"Failed: {error}")
+        errors.print(f"Failed: {_message(error)}")
         sys.exit(1)
+
+
+def _message(error: Exception) -> str:
+    """Shorten each line apart, since a message may list many files and must name them all."""
+    return "\n".join(shortened(line, MAX_MESSAGE) for line in str(error).split("\n"))
 
 
 def say(text: str = "") -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, Field, ValidationError
 
-from raven_platform.errors import InputError
+from raven_platform.errors import InputError, shortened
 from raven_platform.execution.placement import Nodes
-from raven_platform.study.document import MAX_BYTES
+from raven_platform.study.limits import MAX_BYTES, check_limits
 from raven_platform.study.values import reason
 
 TO_FILL_IN = "FILL-IN"
@@ -56,6 +56,13 @@ class ClusterFile(BaseModel):
         provider = self.provider
         return [self.cluster_name, provider.type, provider.region, provider.head_ip]
 
+    @property
+    def hosts(self) -> list[str]:
+        """The machines that the file names. Only a lab's file names any."""
+        provider = self.provider
+        named = (provider.head_ip, provider.external_head_ip, *provider.worker_ips)
+        return [host for host in named if host]
+
     def nodes(self) -> list[Nodes]:
         """Those that may take trials, at the most that the file allows."""
         if self.provider.type == "local":
@@ -77,9 +84,13 @@ def read_yaml(path: Path) -> Any:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: a cluster file may hold at most {MAX_BYTES // 2**20} MiB")
-        return yaml.safe_load(path.read_bytes())
+        content = path.read_bytes()
+        if root := yaml.compose(content, yaml.SafeLoader):
+            check_limits(root, str(path))
+        return yaml.safe_load(content)
     except (OSError, yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"cannot read the cluster file {path}: {error}") from error
+        cause = shortened(str(error), 600)
+        raise InputError(f"cannot read the cluster file {path}: {cause}") from error
 
 
 def read_cluster_file(path: Path) -> ClusterFile:
@@ -87,4 +98,4 @@ def read_cluster_file(path: Path) -> ClusterFile:
         return ClusterFile.model_validate(read_yaml(path))
     except ValidationError as error:
         key = ".".join(map(str, error.errors()[0]["loc"])) or "not a Ray cluster file"
-        raise InputError(f"{path}: {key}: {reason(error)}") from error
+        raise InputError(f"{path}: {shortened(key)}: {reason(error)}") from error

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from raven_platform.errors import InputError
+from raven_platform.errors import InputError, shortened
 from raven_platform.study.document import DESIGN_KEYS
 from raven_platform.study.layers import Layer, dotted, file_layers, mapping_of
 from raven_reports.tables import heading
@@ -30,7 +30,7 @@ def read_arms(document: dict[str, Any], file: str, profile: Profile, design: str
         raise InputError(f"{file}: an ablation takes 1 to {MAX_ARMS} arms, got {len(arms)}")
     for name, count in Counter(name for name, _ in arms).items():
         if count > 1:
-            raise InputError(f"{file}: {count} arms are named {name}; rename one")
+            raise InputError(f"{file}: {count} arms are named {shortened(name)}; rename one")
     return dict(arms)
 
 
@@ -40,7 +40,8 @@ def _named(documents: dict[str, Any], origin: str, profile: Profile) -> Arms:
     for name, document in documents.items():
         if not name:
             raise InputError(f"{origin}: a name is empty")
-        base, profiles = file_layers(mapping_of(document, name, origin), f"{origin}, {name}")
+        place = f"{origin}, {shortened(name)}"
+        base, profiles = file_layers(mapping_of(document, name, origin), place)
         arms[name] = base | profiles[profile]
     return arms
 
@@ -60,13 +61,13 @@ def _factorial(factors: dict[str, Any], file: str, profile: Profile) -> list[tup
     origin, levels = f"{file}, factors", []
     for key, values in dotted(factors, origin):
         if isinstance(values, list):
-            prefix = f"{heading(key)}=" if "." in key else ""
-            values = {f"{prefix}{value}": {key: value} for value in values}
+            values = _levels(key, values, origin)
         if not (values and isinstance(values, dict)):
-            raise InputError(f"{origin}: {key} takes a list of values, or named levels")
+            raise InputError(f"{origin}: {shortened(key)} takes a list of values, or named levels")
         levels.append(_named(values, origin, profile).items())
     if (count := math.prod(map(len, levels))) > MAX_ARMS:
-        raise InputError(f"{origin}: they give {count:,} arms, and the limit is {MAX_ARMS}")
+        arms = shortened(f"{count:,}")
+        raise InputError(f"{origin}: they give {arms} arms, and the limit is {MAX_ARMS}")
     return [
         (", ".join(name for name, _ in chosen), _joined(*(layer for _, layer in chosen)))
         for chosen in product(*levels)
@@ -74,9 +75,22 @@ def _factorial(factors: dict[str, Any], file: str, profile: Profile) -> list[tup
     ]
 
 
+def _levels(key: str, values: list[Any], origin: str) -> dict[str, Any]:
+    """Name each of a factor's values. Of equal ones the first stays, as it may be `Doubtful`."""
+    if len(values) > MAX_ARMS:  # before a long key is copied into each name
+        raise InputError(
+            f"{origin}: {shortened(key)} gives {len(values):,} arms, and the limit is {MAX_ARMS}"
+        )
+    prefix = f"{heading(key)}=" if "." in key else ""
+    levels: dict[str, Any] = {}
+    for value in values:
+        levels.setdefault(f"{prefix}{value}", {key: value})
+    return levels
+
+
 def _joined(*layers: Layer) -> Layer:
     joined: Layer = {}
     for key, entry in (item for layer in layers for item in layer.items()):
         if (first := joined.setdefault(key, entry)).value != entry.value:
-            raise InputError(f"{first.origin} and {entry.origin} disagree on {key}")
+            raise InputError(f"{first.origin} and {entry.origin} disagree on {shortened(key)}")
     return joined

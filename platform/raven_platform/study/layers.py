@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from raven_platform.errors import InputError, suggestion
+from raven_platform.errors import InputError, quoted, shortened, suggestion
 from raven_solvers.solver import PROFILES, Profile
 
 SECTIONS = ("model", "train", "data", "search", "confirm", "resources", "ablate")
@@ -28,7 +28,9 @@ def file_layers(document: dict[str, Any], file: str) -> tuple[Layer, dict[Profil
     profiles = mapping_of(document.get("profiles", {}), "profiles", file)
     for name in profiles:
         if name not in PROFILES:
-            raise InputError(f"{file}: unknown profile {name}; {suggestion(name, PROFILES)}")
+            raise InputError(
+                f"{file}: unknown profile {shortened(name)}; {suggestion(name, PROFILES)}"
+            )
     base = {key: value for key, value in document.items() if key != "profiles"}
     return _layer(base, file), {
         name: _layer(mapping_of(profiles.get(name, {}), name, file), f"{file}, profile {name}")
@@ -41,14 +43,18 @@ def assignment_layer(assignments: Iterable[str]) -> Layer:
     for assignment in assignments:
         key, _, value = (part.strip() for part in assignment.partition("="))
         if not (key and value):
-            raise InputError(f"--set {assignment}: expected KEY=VALUE, such as train.steps=500")
+            raise InputError(
+                f"--set {shortened(assignment)}: expected KEY=VALUE, such as train.steps=500"
+            )
         layer[key] = Entry(value, "--set")
     return layer
 
 
 def mapping_of(value: Any, key: str, origin: str) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise InputError(f"{origin}: {key} must hold keys and values, got {value!r}")
+        raise InputError(
+            f"{origin}: {shortened(key)} must hold keys and values, got {quoted(value)}"
+        )
     return value
 
 
@@ -61,10 +67,10 @@ def _layer(document: dict[str, Any], origin: str) -> Layer:
             if key in layer:
                 both = searched and not layer[key].searched
                 fault = "both fixed and searched" if both else "given twice"
-                raise InputError(f"{origin}: {key} is {fault}; remove one")
+                raise InputError(f"{origin}: {shortened(key)} is {fault}; remove one")
             if not searched and isinstance(value, dict) and _PARAMETER_KEYS & set(value):
                 raise InputError(
-                    f"{origin}: {key} looks like a search range; move it under `space`"
+                    f"{origin}: {shortened(key)} looks like a search range; move it under `space`"
                 )
             layer[key] = Entry(value, origin, searched)
     return layer

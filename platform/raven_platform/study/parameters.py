@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from raven_platform.errors import InputError, suggestion
+from raven_platform.errors import InputError, quoted, shortened, suggestion
 from raven_platform.study.layers import Entry, Layer, dotted
 from raven_platform.study.space import Parameter, Space, Value
 from raven_platform.study.values import typed
@@ -52,17 +52,17 @@ def _in_order(declared: Mapping[str, Parameter], entries: Layer) -> list[str]:
 
 
 def _parameter(key: str, entry: Entry, fields: Mapping[str, FieldInfo]) -> Parameter:
-    where = f"{entry.origin}: {key}"
+    where = f"{entry.origin}: {shortened(key)}"
     searchable = [each for each in fields if each.startswith(_SEARCHABLE)]
     if key not in searchable:
         mend = "only model.* and train.* can" if key in fields else suggestion(key, searchable)
         raise InputError(f"{where} is no setting that can be searched; {mend}")
     declared = entry.value
     if not isinstance(declared, dict):
-        raise InputError(f"{where}: {_FORMS}, got {declared!r}")
+        raise InputError(f"{where}: {_FORMS}, got {quoted(declared)}")
     for name in declared:
         if name not in _KEYS:
-            raise InputError(f"{where}: unknown key {name}; {suggestion(name, _KEYS)}")
+            raise InputError(f"{where}: unknown key {shortened(name)}; {suggestion(name, _KEYS)}")
 
     def values(of: str, texts: Any) -> tuple[Value, ...]:
         listed = texts if isinstance(texts, list) else [texts]
@@ -72,7 +72,7 @@ def _parameter(key: str, entry: Entry, fields: Mapping[str, FieldInfo]) -> Param
 
     conditions = declared.get("when", {})
     if not isinstance(conditions, dict):
-        raise InputError(f"{where}: write `when` as {{KEY: VALUE}}, got {conditions!r}")
+        raise InputError(f"{where}: write `when` as {{KEY: VALUE}}, got {quoted(conditions)}")
     when = {other: values(other, texts) for other, texts in dotted(conditions, entry.origin)}
     form = set(declared) - {"when"}
     if form == {"choices"}:
@@ -85,11 +85,14 @@ def _parameter(key: str, entry: Entry, fields: Mapping[str, FieldInfo]) -> Param
     try:
         log = TypeAdapter(bool).validate_python(declared.get("log", False))
     except ValidationError as error:
-        raise InputError(f"{where}: log must be true or false, got {declared['log']!r}") from error
+        raise InputError(
+            f"{where}: log must be true or false, got {quoted(declared['log'])}"
+        ) from error
     if low >= high:
         raise InputError(
-            f"{where}: the range is empty; low must be below high, got {low} and {high}"
+            f"{where}: the range is empty; low must be below high, "
+            f"got {quoted(low)} and {quoted(high)}"
         )
     if log and low <= 0:
-        raise InputError(f"{where}: a log range must start above 0, got {low}")
+        raise InputError(f"{where}: a log range must start above 0, got {quoted(low)}")
     return Parameter(low=low, high=high, log=log, when=when)

@@ -1,12 +1,14 @@
 """Give each key's text its type, or say what is wrong with it."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from raven_platform.errors import InputError, suggestion
+from raven_platform.errors import InputError, quoted, shortened, suggestion
+from raven_platform.study.commas import Doubtful, joined_readings
 from raven_platform.study.layers import SECTIONS
 from raven_platform.study.sections import (
     ConfirmSettings,
@@ -48,20 +50,72 @@ def fields_of(solver: Solver) -> dict[str, FieldInfo]:
 def typed(fields: Mapping[str, FieldInfo], key: str, value: Any, origin: str) -> Any:
     if key not in fields:
         structure = [] if "." in key else [*SECTIONS, "space", "profiles"]
-        raise InputError(f"{origin}: unknown key {key}; {suggestion(key, [*fields, *structure])}")
+        raise InputError(
+            f"{origin}: unknown key {shortened(key)}; {suggestion(key, [*fields, *structure])}"
+        )
     field = fields[key]
     annotation: Any = Annotated[field.annotation, Field(), *field.metadata]
+    adapter = TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False))
+    if doubt := _list_doubt(adapter, value) or _number_doubt(adapter, value):
+        raise InputError(f"{origin}: {key}: {doubt}")
     try:
-        return TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False)).validate_python(
-            value
-        )
+        return adapter.validate_python(str(value) if isinstance(value, Doubtful) else value)
     except ValidationError as error:
-        raise InputError(f"{origin}: {key}: {reason(error)}, got {value!r}") from error
+        raise InputError(f"{origin}: {key}: {reason(error)}, got {quoted(value)}") from error
+
+
+def _list_doubt(adapter: TypeAdapter[Any], value: Any) -> str | None:
+    """Describe the readings of a list, if numbers with commas in them would suit the setting."""
+    first = value[0] if isinstance(value, list) and value else value
+    if not isinstance(first, Doubtful):
+        return None
+    apart = set(first.separated)
+    readings = [
+        reading
+        for reading in joined_readings(first.runs)
+        if any(
+            _accepted(adapter, each) is not None
+            for each in ([reading] if isinstance(value, list) else set(reading) - apart)
+        )
+    ]
+    if not readings:
+        return None
+    lists = " or ".join(shortened(f"[{', '.join(each)}]") for each in (*readings, first.separated))
+    return (
+        f"{shortened(first.written)} on line {first.line} is ambiguous: it may mean {lists}; "
+        "write the one that you mean, with a space after each comma"
+    )
+
+
+def _number_doubt(adapter: TypeAdapter[Any], value: Any) -> str | None:
+    """Describe the readings of one value, if it is a number with a comma or a thousands point."""
+    if not isinstance(value, str):
+        return None
+    accepted = _accepted(adapter, str(value))
+    if type(accepted) is int and re.fullmatch(r"[1-9][0-9]{0,2}\.000", value):
+        return f"{value} is ambiguous: it may mean {accepted} or {accepted}000; write one of these"
+    readings = (each[0] for each in joined_readings([value]) if len(each) == 1)
+    numbers = [each for each in readings if _accepted(adapter, each) is not None]
+    if accepted is not None or not numbers:
+        return None
+    return (
+        f"{shortened(value)} is ambiguous: it may mean {' or '.join(map(shortened, numbers))}, "
+        f"or the separate values {shortened(value.replace(',', ' and '))}; write a number without "
+        "commas, and list several under `choices`"
+    )
+
+
+def _accepted(adapter: TypeAdapter[Any], value: Any) -> Any:
+    try:
+        return adapter.validate_python(value)
+    except ValidationError:
+        return None
 
 
 def reason(error: ValidationError) -> str:
+    """Return the first of pydantic's complaints, in which a validator may have quoted the input."""
     message = error.errors()[0]["msg"].removeprefix("Value error, ")
-    return message.replace("Input should", "must").partition(", unable to")[0]
+    return shortened(message.replace("Input should", "must").partition(", unable to")[0], 600)
 
 
 def section(values: Mapping[str, Any], name: str) -> dict[str, Any]:
