@@ -5,6 +5,7 @@ import sys
 
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from raven_solvers.interface import Moment
@@ -58,18 +59,46 @@ def test_prefetched_batches_come_in_order(dataset, workspace):
     assert plain == ahead
 
 
+def late_step(learner):
+    """Returns the loss, each weight's gradient, and whether any product was in bf16."""
+    gradients = []
+
+    def keep(optimizer, *_):
+        weights = (each for group in optimizer.param_groups for each in group["params"])
+        gradients.extend(each.grad.clone() for each in weights if each.grad is not None)
+
+    with register_optimizer_step_pre_hook(keep), Watch() as watch:
+        loss = learner.train(range(8, 9))["loss/total"]
+    return loss, gradients, torch.bfloat16 in watch.products
+
+
+def typical_error(gradients, exact):
+    """The median, because a gradient that cancels out is all rounding."""
+    errors = [
+        (ours - true).norm() / true.norm() for ours, true in zip(gradients, exact, strict=True)
+    ]
+    return torch.stack(errors).nanmedian().item()
+
+
 @pytest.mark.parametrize("solver", SOLVERS)
-def test_bf16_changes_the_products_and_hardly_the_loss(solver, dataset, workspace):
-    losses, products = [], []
-    for precision in ("fp32", "bf16"):
+def test_bf16_changes_the_products_and_hardly_the_step(solver, dataset, workspace):
+    """All untrained models have about the same loss, so it takes gradients to tell two apart."""
+
+    def learner(precision):
         settings = {"train.precision": precision, "train.optimizer": "adamw"}
-        spec = tiny_job(dataset, workspace, settings, solver).spec
-        learner = Learner(spec, dataset, CPU, ALONE)
-        with Watch() as watch:
-            losses.append(learner.train(range(9, 10))["loss/total"])
-        products.append(torch.bfloat16 in watch.products)
-    assert products == [False, solver != "alans-v"]  # its reasoner is all in double precision
-    assert losses[1] == pytest.approx(losses[0], rel=0.05)
+        return Learner(tiny_job(dataset, workspace, settings, solver).spec, dataset, CPU, ALONE)
+
+    exact_loss, exact, exact_is_reduced = late_step(learner("fp32"))
+    loss, gradients, is_reduced = late_step(learner("bf16"))
+    assert not exact_is_reduced
+    assert loss == pytest.approx(exact_loss, rel=0.05)
+    if solver == "alans-v":  # it is all in double precision, and starts alike under every seed
+        assert (is_reduced, typical_error(gradients, exact)) == (False, 0)
+        return
+    unrelated, spec = learner("bf16"), tiny_job(dataset, workspace, solver=solver).spec
+    unrelated._model.load_state_dict(spec.family.build(spec.model, spec.size).state_dict())
+    assert is_reduced
+    assert typical_error(gradients, exact) < 0.6 < typical_error(late_step(unrelated)[1], exact)
 
 
 def test_compilation(tmp_path):
