@@ -35,11 +35,12 @@ worker_setup_commands: []
 
 # The dashboard, which serves the Jobs API, stays on loopback: `platform` tunnels to it.
 # Ray's newer autoscaler never starts a lab's workers, and Ray posts one usage report even when
-# they are off, unless it is sent nowhere.
+# they are off, unless it is sent nowhere. Ray's own traffic and a node's credentials bypass any proxy.
 head_start_ray_commands:
   - ray stop
   - >-
     ulimit -n "$(ulimit -Hn)";
+    export grpc_proxy= no_proxy="localhost,127.0.0.1,169.254.169.254,${no_proxy:-$NO_PROXY}";
     RAY_enable_autoscaler_v2=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/ RAY_worker_niceness=0
     ray start --head --port=6379 --num-cpus=0 --num-gpus=0 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
@@ -47,4 +48,5 @@ worker_start_ray_commands:
   - ray stop
   - >-
     ulimit -n "$(ulimit -Hn)";
+    export grpc_proxy= no_proxy="localhost,127.0.0.1,169.254.169.254,${no_proxy:-$NO_PROXY}";
     RAY_worker_niceness=0 ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

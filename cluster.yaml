@@ -1,5 +1,5 @@
 # A cluster on AWS: a CPU head, and GPU workers that come and go with the work.
-# Fill in the two FILL-IN marks (docs/cluster.md), then run `ray up cluster.yaml` in this folder.
+# Fill in the three FILL-IN marks (docs/cluster.md), then run `ray up cluster.yaml` in this folder.
 cluster_name: raven
 max_workers: 4
 idle_timeout_minutes: 5
@@ -22,6 +22,8 @@ available_node_types:
       InstanceType: r6i.2xlarge
       ImageId: &image ami-FILL-IN  # Deep Learning Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04)
       IamInstanceProfile: {Name: raven-head}
+      # The group that docs/aws-roles.yaml made. Without one, Ray opens SSH to the world.
+      SecurityGroupIds: &groups [sg-FILL-IN]
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: {VolumeSize: 200, VolumeType: gp3}
@@ -33,6 +35,7 @@ available_node_types:
       InstanceType: g5.xlarge
       ImageId: *image
       IamInstanceProfile: {Name: raven-worker}  # Ray gives workers no role of its own accord
+      SecurityGroupIds: *groups
       BlockDeviceMappings: *disk
       # Spot machines cost less, and a lost one's trial goes on from its checkpoint.
       # InstanceMarketOptions: {MarketType: spot}
@@ -62,11 +65,12 @@ worker_setup_commands: []
 
 # The dashboard, which serves the Jobs API, stays on loopback: `platform` tunnels to it.
 # Ray's newer autoscaler never starts a lab's workers, and Ray posts one usage report even when
-# they are off, unless it is sent nowhere.
+# they are off, unless it is sent nowhere. Ray's own traffic and a node's credentials bypass any proxy.
 head_start_ray_commands:
   - ray stop
   - >-
     ulimit -n "$(ulimit -Hn)";
+    export grpc_proxy= no_proxy="localhost,127.0.0.1,169.254.169.254,${no_proxy:-$NO_PROXY}";
     RAY_enable_autoscaler_v2=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/ RAY_worker_niceness=0
     ray start --head --port=6379 --num-cpus=0 --num-gpus=0 --dashboard-host=127.0.0.1
     --disable-usage-stats --autoscaling-config=~/ray_bootstrap_config.yaml
@@ -74,4 +78,5 @@ worker_start_ray_commands:
   - ray stop
   - >-
     ulimit -n "$(ulimit -Hn)";
+    export grpc_proxy= no_proxy="localhost,127.0.0.1,169.254.169.254,${no_proxy:-$NO_PROXY}";
     RAY_worker_niceness=0 ray start --address=$RAY_HEAD_IP:6379 --disable-usage-stats

@@ -1,13 +1,44 @@
-# A CloudFormation template for what cluster.yaml expects: a bucket, and a role for each kind of
-# node. Ray's default role will not do, since it cannot hand the workers theirs.
+# A CloudFormation template for what cluster.yaml expects: a bucket, a security group, and a role
+# for each kind of node. Ray's defaults will not do: its group opens SSH to the world, and its role
+# cannot hand the workers theirs.
 AWSTemplateFormatVersion: "2010-09-09"
-Description: The bucket and roles of a raven-platform cluster
+Description: The bucket, security group and roles of a raven-platform cluster
+
+Parameters:
+  SshRange:
+    Type: String
+    Description: The IPv4 addresses from which you reach the cluster, such as 203.0.113.7/32
+    AllowedPattern: '^([0-9]{1,3}\.){3}[0-9]{1,3}/([89]|[12][0-9]|3[0-2])$'
+    ConstraintDescription: must be an IPv4 range no wider than /8, such as 203.0.113.7/32
+  Vpc:
+    Type: String
+    Description: The id of the VPC for the nodes; if empty, the region's default VPC
+    Default: ""
+
+Conditions:
+  InDefaultVpc: {"Fn::Equals": [{Ref: Vpc}, ""]}
 
 Resources:
   Bucket:
     Type: AWS::S3::Bucket
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
+
+  SecurityGroup:
+    Type: AWS::EC2::SecurityGroup
+    Properties:
+      GroupDescription: SSH from one address range, and all traffic among the nodes
+      VpcId: {"Fn::If": [InDefaultVpc, {Ref: "AWS::NoValue"}, {Ref: Vpc}]}
+      SecurityGroupIngress:
+        - {IpProtocol: tcp, FromPort: 22, ToPort: 22, CidrIp: {Ref: SshRange}}
+
+  # A group cannot name itself in its own rules.
+  AmongNodes:
+    Type: AWS::EC2::SecurityGroupIngress
+    Properties:
+      GroupId: {"Fn::GetAtt": [SecurityGroup, GroupId]}
+      SourceSecurityGroupId: {"Fn::GetAtt": [SecurityGroup, GroupId]}
+      IpProtocol: "-1"
 
   WorkspaceAccess:
     Type: AWS::IAM::ManagedPolicy
@@ -64,3 +95,5 @@ Resources:
 Outputs:
   Bucket:
     Value: {Ref: Bucket}
+  SecurityGroup:
+    Value: {"Fn::GetAtt": [SecurityGroup, GroupId]}

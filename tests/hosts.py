@@ -3,14 +3,18 @@
 The caller must already be root in its own network, mount and PID namespaces. It plays the laptop.
 """
 
+import os
 import socket
 import subprocess
 import sys
 import time
 import venv
+from contextlib import contextmanager
 from pathlib import Path
 
 import ray
+
+from proxy import VARIABLES, recording_proxy, without_proxies
 
 ADDRESSES = {"head": "10.77.0.2", "worker1": "10.77.0.3", "worker2": "10.77.0.4"}
 _LAPTOP = "10.77.0.1"
@@ -60,6 +64,19 @@ def start_hosts(root):
     run("ip", "link", "set", "bridge0", "up")
     for name, address in ADDRESSES.items():
         _start_host(root, name, address)
+
+
+@contextmanager
+def behind_proxy(root):
+    """Gives the laptop and every host a proxy, and yields the requests that reach it."""
+    with recording_proxy(_LAPTOP) as (url, requests):
+        for name in os.environ.keys() - without_proxies(os.environ).keys():
+            del os.environ[name]
+        os.environ.update(dict.fromkeys(VARIABLES, url))
+        for name in ADDRESSES:
+            with (root / name / "home/.bashrc").open("a") as profile:
+                profile.writelines(f"export {variable}={url}\n" for variable in VARIABLES)
+        yield requests
 
 
 def _start_host(root, name, address):

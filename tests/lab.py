@@ -14,7 +14,7 @@ from pathlib import Path
 
 import yaml
 
-from hosts import ADDRESSES, is_open, run, start_hosts
+from hosts import ADDRESSES, behind_proxy, is_open, run, start_hosts
 from processes import Watched, platform
 from raven_platform.workspace import Workspace
 from support import REPOSITORY, table, tiny_flags, write_dataset
@@ -65,6 +65,13 @@ def report(checkout, name):
 
 def main(root):
     start_hosts(root)
+    with behind_proxy(root) as proxied:
+        use_the_lab(root)
+    assert proxied == []
+    print("Passed")
+
+
+def use_the_lab(root):
     checkout = root / "checkout"
     checkout.mkdir()
     os.chdir(checkout)
@@ -87,7 +94,6 @@ def main(root):
     run(RAY, "down", "--yes", "cluster.yaml")
     assert report(checkout, "after") == tables
     assert "raven-lab is down" in platform("sweep", "act3", "--dry-run", cwd=checkout)
-    print("Passed")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """A Ray cluster of several nodes on loopback, held by a process of its own.
 
-That process has a private home with a bootstrap file, so Ray asks no metadata address.
+That process has a private home with a bootstrap file, so Ray asks no metadata address. The nodes
+and their clients are given a web proxy and no exception to it, and must leave it unused.
 """
 
 import os
@@ -12,6 +13,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+from proxy import recording_proxy, without_proxies
 
 
 class Nodes:
@@ -40,8 +43,15 @@ class Nodes:
 def cluster(folder, n_workers, cpus, gpus):
     (folder / "home").mkdir(parents=True)
     (folder / "home/ray_bootstrap_config.yaml").write_text("{}")
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short:  # for socket paths
-        environment = os.environ | {
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as short,  # for socket paths
+        recording_proxy() as (proxy, proxied),
+    ):
+        environment = without_proxies(os.environ) | {
+            "http_proxy": proxy,
+            # Ray's own services are the concern of whoever starts them. This variable and the
+            # scheme of the report's URL keep those from the proxy, and leave a job's requests.
+            "grpc_proxy": "",
             "CUDA_VISIBLE_DEVICES": "99",  # Ray wants an id for a declared GPU; no machine has this
             "HOME": str(folder / "home"),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -50,7 +60,7 @@ def cluster(folder, n_workers, cpus, gpus):
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_TMPDIR": short,
             "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
+            "RAY_USAGE_STATS_REPORT_URL": "https://127.0.0.1:9/",
             "RAY_raylet_start_wait_time_s": "300",  # a busy machine needs more than 30
             "RAY_worker_niceness": "0",
         }
@@ -62,6 +72,7 @@ def cluster(folder, n_workers, cpus, gpus):
                 yield nodes
             finally:
                 _kill(psutil.Process(keeper.pid))
+        assert proxied == []
 
 
 def _kill(root):

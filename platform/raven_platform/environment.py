@@ -2,6 +2,8 @@
 
 import os
 
+from raven_platform.proxies import bypass_proxies
+
 # Without it, Ray on Linux takes the machine's outward address and listens on every interface.
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 EVERYWHERE = {
@@ -12,6 +14,8 @@ EVERYWHERE = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     # Tune would swallow Ctrl-C and return as if the search had ended.
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    # Ray speaks gRPC only among its own nodes. Unless this is empty, gRPC takes any web proxy.
+    "grpc_proxy": "",
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",
 }
@@ -28,3 +32,4 @@ _DEFAULTS = {
 
 def configure_environment() -> None:
     os.environ.update(_DEFAULTS | dict(os.environ) | EVERYWHERE | _LOOPBACK)
+    bypass_proxies()

@@ -1,17 +1,18 @@
-"""The same sweep on both executors. Where the machine allows, it runs in a network namespace that
-has only loopback, and its system calls are watched."""
+"""The same sweep on both executors. It runs behind a recording proxy. Where the machine allows, it
+runs in a network namespace that has only loopback, and its system calls are watched."""
 
 import os
 import re
 import shutil
 import subprocess
+import sys
 from ipaddress import ip_address
 
 import pytest
 
 from processes import PLATFORM, platform
 from raven_platform.workspace import Workspace
-from support import final_weights, same_weights, table, tiny_flags
+from support import REPOSITORY, final_weights, same_weights, table, tiny_flags
 
 NAMESPACE = [
     "unshare",
@@ -43,7 +44,7 @@ SETTINGS = {
 def sweep_in(folder, executor):
     (folder / "rates.yaml").write_text(STUDY)
     (folder / "home").mkdir()
-    command, environment = PLATFORM, {**os.environ, "HOME": str(folder / "home")}
+    environment = {**os.environ, "HOME": str(folder / "home")}
     for name in (
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
         "RAY_USAGE_STATS_ENABLED",
@@ -52,17 +53,11 @@ def sweep_in(folder, executor):
         "PYTEST_CURRENT_TEST",
     ):
         environment.pop(name, None)  # the command must see to these itself
+    command = [sys.executable, REPOSITORY / "tests/proxy.py", "proxied", *PLATFORM]
     if CAN_WATCH:
-        # A web request would go to this port, and show in the trace.
-        proxy = "http://127.0.0.1:9"
-        environment |= {
-            "http_proxy": proxy,
-            "https_proxy": proxy,
-            "no_proxy": "127.0.0.1,localhost",
-        }
         calls = "trace=bind,listen,connect,sendto,openat"
         strace = ["strace", "--follow-forks", "--seccomp-bpf", "-yy", "-o", "calls", "-e", calls]
-        command = [*NAMESPACE, "sh", "-c", 'ip link set lo up && "$@"', "sh", *strace, *PLATFORM]
+        command = [*NAMESPACE, "sh", "-c", 'ip link set lo up && "$@"', "sh", *strace, *command]
     platform(
         "sweep",
         "rates.yaml",
@@ -98,6 +93,11 @@ def test_both_executors_give_the_same_weights(folders):
         assert same_weights(final_weights(actor, run_id), final_weights(train, run_id))
 
 
+@each_executor
+def test_nothing_is_sent_to_the_proxy(folders, executor):
+    assert (folders[executor] / "proxied").read_text() == ""
+
+
 @watched
 @each_executor
 def test_every_listener_is_on_loopback(folders, executor):
@@ -114,7 +114,7 @@ def test_nothing_is_asked_of_the_outside(folders, executor):
     pattern = re.compile(r'(?:connect|sendto)\(.*port=htons\((\d+)\).*?"([0-9a-f.:]+)"')
     targets = {(match[2], int(match[1])) for line in lines if (match := pattern.search(line))}
     assert targets
-    assert [each for each in targets if not is_loopback(each[0]) or each[1] in (9, 53)] == []
+    assert [each for each in targets if not is_loopback(each[0]) or each[1] == 53] == []
     assert any("raven-platform-" in line and "ray_bootstrap_config.yaml" in line for line in lines)
     assert not (folders[executor] / "home/.ray").exists()
 

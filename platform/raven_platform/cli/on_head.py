@@ -8,12 +8,14 @@ from raven_platform.cli.opening import ready
 from raven_platform.cli.output import exit_statuses
 from raven_platform.cluster.jobs import PLAN_VARIABLE, START_MARK
 from raven_platform.plan import Plan
+from raven_platform.proxies import bypass_proxies
 from raven_platform.sharing import publish
 from raven_platform.workspace import Workspace
 
 
 def main() -> None:
     started = time.monotonic()
+    bypass_proxies()
     print(START_MARK, end="")
     plan = Plan.unpacked(os.environ[PLAN_VARIABLE])
     with exit_statuses():

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import socket
 import time
 from collections.abc import Iterator
@@ -10,9 +9,11 @@ from contextlib import ExitStack, contextmanager
 from importlib.resources import files
 from urllib.parse import urlsplit
 
+from ray.dashboard.utils import get_address_for_submission_client
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobSubmissionClient
 from ray.util.state import list_nodes
+from ray.util.state.common import NodeState
 
 from raven_platform.cluster.target import DASHBOARD_PORT, Cluster
 from raven_platform.environment import EVERYWHERE
@@ -20,6 +21,7 @@ from raven_platform.errors import InputError, WorkError
 from raven_platform.execution.placement import Nodes
 from raven_platform.plan import Plan
 from raven_platform.provenance import SHIPPED_VARIABLE, code_version
+from raven_platform.proxies import NODES_VARIABLE, bypass_proxies
 
 PLAN_VARIABLE = "RAVEN_PLATFORM_PLAN"
 START_MARK = "raven-platform job started\n"  # Ray's own lines come before it in a job's log
@@ -35,15 +37,15 @@ def connected(cluster: Cluster) -> Iterator["Jobs"]:
         raise InputError(f"{cluster} is down; start it with `ray up {cluster.path}`")
     logging.getLogger("ray").setLevel(logging.CRITICAL)
     logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.CRITICAL)
-    # The token must not pass through a proxy on its way to our own tunnel.
-    bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
-    os.environ["no_proxy"] = f"127.0.0.1,{bypassed}"
     with ExitStack() as stack:
         address = cluster.address or ""
         if cluster.head:
             address = f"http://127.0.0.1:{stack.enter_context(cluster.head.tunnel(DASHBOARD_PORT))}"
         try:
             _knock(address)
+            # Given the address of Ray itself, only the cluster can tell where its Jobs API is.
+            address = get_address_for_submission_client(address)
+            bypass_proxies([urlsplit(address).hostname or ""])
             client = JobSubmissionClient(address)
         except (OSError, ValueError, RuntimeError, AuthenticationError) as error:
             raise WorkError(
@@ -66,13 +68,15 @@ class Jobs:
 
     def live_nodes(self) -> list[Nodes]:
         """Those that may take trials."""
-        # Ray takes dead nodes that its own filter leaves out for missing output, and raises.
-        nodes = list_nodes(self._client.get_address(), limit=10_000, raise_on_missing_output=False)
         return [
             Nodes(f"node {node.node_ip}", int(cpus), int(node.resources_total.get("GPU", 0)))
-            for node in nodes
+            for node in self._nodes()
             if node.state == "ALIVE" and (cpus := node.resources_total.get("CPU"))
         ]
+
+    def _nodes(self) -> list[NodeState]:
+        # Ray takes dead nodes that its own filter leaves out for missing output, and raises.
+        return list_nodes(self._client.get_address(), limit=10_000, raise_on_missing_output=False)
 
     def running(self) -> dict[str, str]:
         """The name of each job's study, by the job's id."""
@@ -95,12 +99,16 @@ class Jobs:
 
     def _submit(self, plan: Plan) -> str:
         variables = {SHIPPED_VARIABLE: json.dumps(code_version()), PLAN_VARIABLE: plan.packed()}
+        addresses = {node.node_ip for node in self._nodes() if node.state == "ALIVE"}
+        variables[NODES_VARIABLE] = ",".join(sorted(addresses))
         return self._client.submit_job(
             entrypoint="python -P -u -m raven_platform.cli.on_head",
             runtime_env={
                 "py_modules": [str(files(package)) for package in _PACKAGES],
                 "excludes": ["__pycache__"],
                 "env_vars": EVERYWHERE | variables,
+                # Each node has a no_proxy of its own, which a variable of the job would replace.
+                "worker_process_setup_hook": "raven_platform.proxies.bypass_proxies",
             },
             metadata={_STUDY: plan.study.name, _KEY: plan.key},
         )

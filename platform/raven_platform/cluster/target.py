@@ -8,6 +8,7 @@ from raven_platform.cluster.file import TO_FILL_IN, ClusterFile, read_cluster_fi
 from raven_platform.cluster.launches import find_head, forget, lab_head, launches, remember
 from raven_platform.cluster.ssh import Ssh
 from raven_platform.errors import InputError
+from raven_platform.proxies import bypass_proxies
 
 DASHBOARD_PORT = 8265
 
@@ -51,6 +52,7 @@ def find_clusters(file: str | None, local: bool) -> list[Cluster]:
     if local or address == "local":
         return []
     if own := _own_cluster():
+        bypass_proxies(own.hosts)
         return [Cluster(file=own, address=address or f"http://127.0.0.1:{DASHBOARD_PORT}")]
     if address:
         return [Cluster(address=address)]
@@ -91,6 +93,7 @@ def _launched_here() -> list[Cluster]:
 def _looked_up(path: Path | None, file: ClusterFile) -> Cluster:
     if TO_FILL_IN in file.model_dump_json():
         raise InputError(f"{path} still has {TO_FILL_IN} marks; see docs/cluster.md")
+    bypass_proxies(file.hosts)  # one of them may also serve MLflow or the workspace
     head = find_head(file)
     if head:
         remember(file, head)
