@@ -3,6 +3,7 @@ import shutil
 import statistics
 from dataclasses import replace
 from itertools import islice
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -206,7 +207,7 @@ def test_a_changed_range_keeps_its_trials_but_confirms_only_within_itself(
 
 
 def test_no_search_trial_can_read_test_data(dataset, workspace, tmp_path):
-    parts = [replace(part, path=shutil.copy(part.path, tmp_path)) for part in dataset.parts]
+    parts = [replace(part, path=Path(shutil.copy(part.path, tmp_path))) for part in dataset.parts]
     (tmp_path / "test.npy").unlink()
     context = context_of(
         tiny_study(settings={"search.trials": 1}), replace(dataset, parts=tuple(parts)), workspace
