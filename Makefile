@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup sweep test lint test-cluster test-studies soak
+.PHONY: setup sweep test lint test-cluster test-studies soak digests
 
 setup: .venv/installed
 
@@ -31,3 +31,6 @@ test-studies: setup
 
 soak: setup
 	$(BIN)/python -u tests/soak.py $(ARGS)
+
+digests: setup
+	$(BIN)/python tests/digests.py

@@ -21,8 +21,8 @@ from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
 from raven_data.layouts import LAYOUTS
 from raven_data.problem import FULL_SIZE
 from raven_platform.environment import configure_environment
-from raven_platform.evaluation import spec_of
 from raven_platform.execution.placement import Placement
+from raven_platform.stored_runs import spec_of
 
 N_CORES = 2
 CAUSES = {

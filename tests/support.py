@@ -11,14 +11,16 @@ from raven_data.cache import prepare
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
 from raven_data.layouts import LAYOUTS
 from raven_platform.data import sources_of
-from raven_platform.evaluation import spec_of
 from raven_platform.job import Job
 from raven_platform.search.campaign import Context
 from raven_platform.search.ledger import Ledger
+from raven_platform.stored_runs import spec_of
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study, single_run_study
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import Workspace
+from raven_solvers.plugins import modules
+from raven_solvers.plugins.loading import LOADED, load_plugin
 from raven_solvers.registry import SOLVERS
 from raven_solvers.training import checkpoints
 
@@ -55,8 +57,8 @@ def tiny_flags(settings=None, solver="johnny-act3"):
     return [word for each in assignments(settings, solver) for word in ("--set", each)]
 
 
-def tiny_study(file=ACT3, settings=None):
-    return load_study(str(file), "laptop", assignment_layer(assignments(settings)))
+def tiny_study(file=ACT3, settings=None, solver="johnny-act3"):
+    return load_study(str(file), "laptop", assignment_layer(assignments(settings, solver)))
 
 
 def tiny_job(dataset, workspace, settings=None, solver="johnny-act3", seed=0):
@@ -116,7 +118,10 @@ def assert_as_if_undisturbed(workspace, runs, folder):
             ]
             for each in (workspace, undisturbed)
         )
-        assert ours == theirs[: len(ours)]  # a pruned run stops early
+        # A pruned run stops early, and may have been killed between its curve and its row.
+        last_step = max([run["steps"], *(step for step, _, _ in ours)])
+        assert last_step > 0
+        assert ours == [point for point in theirs if point[0] <= last_step]
         if run["status"] == "complete":
             assert run["val_accuracy"] == undisturbed.results.one("runs", run_id)["val_accuracy"]
             assert same_weights(
@@ -127,6 +132,22 @@ def assert_as_if_undisturbed(workspace, runs, folder):
 def table(workspace, name):
     """As a user reads it."""
     return pd.read_parquet(f"{workspace.folder}/results/{name}")
+
+
+def zero(path, start, count):
+    """Damage a file and keep its size. A negative start counts from the end."""
+    content = bytearray(path.read_bytes())
+    start %= len(content)
+    assert any(content[start : start + count])
+    content[start : start + count] = bytes(len(content[start : start + count]))
+    path.write_bytes(content)
+
+
+def forget_plugins():
+    """As the next command would have, being a new process."""
+    LOADED.clear()
+    load_plugin.cache_clear()
+    modules._seen.clear()
 
 
 def write_dataset(root, count=10, layout="center_single", seed=0):

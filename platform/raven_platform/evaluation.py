@@ -1,7 +1,9 @@
-"""Score a trained run. Every scoring goes on record."""
+"""Score a trained run. Every scoring goes on record, and the first one's answers never change."""
 
 import json
 import uuid
+from collections import Counter
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import torch
@@ -9,82 +11,37 @@ import torch
 from raven_data.prepared import Dataset
 from raven_data.problem import Split
 from raven_data.records import rule_labels
-from raven_platform.accepted import accepted_source
-from raven_platform.errors import InputError
-from raven_platform.study.plugins import is_plugin
+from raven_platform.errors import WorkError
+from raven_platform.stored_runs import model_of
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
+from raven_reports.store import Results
 from raven_solvers.composing import NearestToComposed
 from raven_solvers.interface import Model
-from raven_solvers.plugins.loading import load_plugin
-from raven_solvers.plugins.source import PluginError
-from raven_solvers.registry import SOLVERS
-from raven_solvers.settings import TrainSettings
-from raven_solvers.solver import Solver
-from raven_solvers.training import checkpoints
-from raven_solvers.training.loop import trained_model
-from raven_solvers.training.scoring import Answers, score
-from raven_solvers.training.spec import RunSpec
+from raven_solvers.training.scoring import Answers, NotFiniteError, score
+from raven_solvers.training.streams import seeded_globals, stream_seed
 
 
-def find_run(workspace: Workspace, prefix: str) -> Row:
-    """The complete run whose id starts with `prefix`."""
-    runs = workspace.results.rows("runs", prefix)
-    if len(runs) != 1:
-        fault = f"{len(runs)} runs start with" if runs else "no run starts with"
-        raise InputError(f"{fault} {prefix!r} in {workspace.folder}; `platform status` lists them")
-    if runs[0]["status"] != "complete":
-        raise InputError(
-            f"run {runs[0]['run_id']} is {runs[0]['status']}; only complete runs are scored"
-        )
-    _solver_of(runs[0], str(workspace.checkpoints))  # refuse a plug-in now, with its full path
-    return runs[0]
+class ScoringError(WorkError):
+    """One run cannot be scored. Others still can."""
 
 
-def _solver_of(run: Row, checkpoint_folder: str = "checkpoints") -> Solver:
-    name = run["solver"]
-    if not is_plugin(name):
-        return SOLVERS[name]
-    source = accepted_source(name, json.loads(run["config"])["revision"])
-    if source is None:
-        copy = f"{checkpoint_folder}/{run['run_id']}/{name}"
-        raise InputError(
-            f"run {run['run_id']} needs a version of {name} that you have not used on this "
-            f"machine, and code in a workspace is never run unasked. Read {copy}; if you trust "
-            "it, give it (or a local copy) to `platform list` once, and repeat this command"
-        )
-    try:
-        return load_plugin(source)
-    except PluginError as error:
-        raise InputError(f"run {run['run_id']}: {error}") from error
+@dataclass(frozen=True)
+class Evaluation:
+    rows: list[Row]  # of `evaluations`, which follow from the stored predictions
+    n_changed: int  # answers of this scoring that differ from the stored ones
+    is_first: bool
 
 
-def spec_of(run: Row) -> RunSpec:
-    config = json.loads(run["config"])
-    return RunSpec(
-        solver=run["solver"],
-        model=_solver_of(run).family.settings(**config["model"]),
-        train=TrainSettings(**config["train"]),
-        dataset=run["dataset"],
-        size=config["data"]["size"],
-        seed=run["seed"],
-    )
+def key_of(run_id: str, dataset: Dataset, split: Split) -> str:
+    return f"{run_id}-{dataset.fingerprint}-{split}"
 
 
-def model_of(workspace: Workspace, run: Row, device: torch.device) -> Model:
-    name = checkpoints.final_name(run["run_id"])
-    state = checkpoints.load(workspace.checkpoints, name)
-    if state is None:
-        raise checkpoints.CheckpointError(f"{workspace.checkpoints}/{name} is missing; restore it")
-    return trained_model(spec_of(run), state, device)
-
-
-def check_composes(run: Row, option: str) -> None:
-    if not spec_of(run).model.composes():
-        raise InputError(
-            f"run {run['run_id']} of {run['solver']} has no codebook to compose panels from; "
-            f"leave out {option}"
-        )
+def first_scoring(results: Results, key: str) -> list[Row]:
+    """Return the rows of `evaluations` that count for a run on one split of a dataset."""
+    rows = results.rows("evaluations", key)
+    first = min((row["time"] for row in rows), default=None)
+    return [row for row in rows if row["time"] == first]
 
 
 def count_composed(
@@ -92,27 +49,77 @@ def count_composed(
 ) -> list[int]:
     """By layout, the problems whose right option is the nearest to the run's composed panel."""
     model = NearestToComposed(model_of(workspace, run, device))
-    return [int(each.correct.sum()) for each in score(model, dataset.split(split), device).answers]
+    return [each.counts[1] for each in _answers(model, run, dataset, split, device)]
 
 
 def evaluate(
-    workspace: Workspace, run: Row, dataset: Dataset, split: Split, device: torch.device
-) -> list[Row]:
-    """Score the run's best weights, and return the new rows of `evaluations`."""
-    answers = score(model_of(workspace, run, device), dataset.split(split), device).answers
+    workspace: Workspace,
+    run: Row,
+    dataset: Dataset,
+    split: Split,
+    device: torch.device,
+    *,
+    is_marked: bool = True,
+) -> Evaluation:
+    """Score the run's best weights, and store whatever its first scoring on these problems lacks.
+
+    `is_marked` says whether the dataset is marked with the problems that the run trained on.
+    """
+    results, key = workspace.results, key_of(run["run_id"], dataset, split)
+    answers = _answers(model_of(workspace, run, device), run, dataset, split, device)
     scoring = {"run_id": run["run_id"], "dataset": dataset.name, "split": split}
-    key = f"{run['run_id']}-{dataset.fingerprint}-{split}"
-    predictions = (scoring | row for each in answers for row in _predictions(each))
-    workspace.results.put("predictions", key, predictions)
+    # On the run's own training split, the score is its training accuracy, and all problems count.
+    is_training = (dataset.name, split) == (run["dataset"], "train")
+    fresh = [scoring | row for each in answers for row in _predictions(each)]
+    if is_training or not is_marked:
+        fresh = [row | {"trained_on": is_training or None} for row in fresh]
+
+    first, stored = first_scoring(results, key), results.get("predictions", key)
+    if first and not (stored and _give(stored, first, is_training)):
+        if not _give(fresh, first, is_training):
+            raise ScoringError(
+                f"the predictions of run {run['run_id']} are missing or were overwritten, and "
+                "scoring it again does not give its stored score. Restore them, or move "
+                f"{results.folder}/*/{key}* away and repeat the command to replace that score"
+            )
+        stored = []
+    predictions = [
+        old if old["trained_on"] is not None else old | {"trained_on": new["trained_on"]}
+        for old, new in zip(stored or fresh, fresh, strict=True)
+    ]
+    if predictions != stored:
+        results.put("predictions", key, predictions)
+
+    n_changed = sum(
+        old["choice"] != new["choice"] for old, new in zip(predictions, fresh, strict=True)
+    )
+    counts = _counts(predictions, leaves_out=not is_training)
     scoring |= {"step": run["best_step"], "time": datetime.now(UTC)}
     rows = [
         scoring
-        | {"layout": each.part.layout, "n": each.part.count, "correct": int(each.correct.sum())}
-        | {"measures": json.dumps(each.measures)}
+        | counts[each.part.layout]
+        | {"measures": None if n_changed else json.dumps(each.measures)}
         for each in answers
     ]
-    workspace.results.put("evaluations", f"{key}-{uuid.uuid4().hex[:8]}", rows)
-    return rows
+    if not first:
+        put_scoring(results, key, rows)
+    elif any(row["left_out"] for row in rows):
+        _leave_out(results, key, rows)
+    return Evaluation(rows, n_changed, is_first=not first)
+
+
+def put_scoring(results: Results, key: str, rows: list[Row]) -> None:
+    results.put("evaluations", f"{key}-{uuid.uuid4().hex[:8]}", rows)
+
+
+def _answers(
+    model: Model, run: Row, dataset: Dataset, split: Split, device: torch.device
+) -> list[Answers]:
+    try:
+        with seeded_globals(stream_seed(run["seed"], "scoring")):  # a model may sample in eval mode
+            return score(model, dataset.split(split), device).answers
+    except NotFiniteError as error:
+        raise ScoringError(f"run {run['run_id']} cannot be scored: {error}") from error
 
 
 def _predictions(answers: Answers) -> list[Row]:
@@ -123,8 +130,43 @@ def _predictions(answers: Answers) -> list[Row]:
             "choice": int(choice),
             "correct": bool(correct),
             "rules": rule_labels(record),
+            "trained_on": bool(trained_on),
         }
-        for record, choice, correct in zip(
-            answers.problems, answers.choices, answers.correct, strict=True
+        for record, choice, correct, trained_on in zip(
+            answers.problems, answers.choices, answers.correct, answers.part.trained_on, strict=True
         )
     ]
+
+
+def _counts(predictions: list[Row], *, leaves_out: bool) -> dict[str, Row]:
+    """Return the columns of `evaluations` that count predictions, by layout."""
+    totals = Counter(row["layout"] for row in predictions)
+    counted = [row for row in predictions if not (leaves_out and row["trained_on"])]
+    n = Counter(row["layout"] for row in counted)
+    correct = Counter(row["layout"] for row in counted if row["correct"])
+    is_known = predictions[0]["trained_on"] is not None
+    return {
+        layout: {
+            "layout": layout,
+            "n": n[layout],
+            "correct": correct[layout],
+            "left_out": total - n[layout] if is_known else None,
+        }
+        for layout, total in totals.items()
+    }
+
+
+def _give(predictions: list[Row], scoring: list[Row], is_training: bool) -> bool:
+    """Return whether the predictions add up to the rows of that scoring."""
+    counts = _counts(predictions, leaves_out=not is_training and scoring[0]["left_out"] is not None)
+    return all(
+        row[name] == counts[row["layout"]][name] for row in scoring for name in ("n", "correct")
+    )
+
+
+def _leave_out(results: Results, key: str, rows: list[Row]) -> None:
+    """Correct earlier scorings that were never checked for problems that the run trained on."""
+    for name in results.keys("evaluations", key):
+        earlier = results.get("evaluations", name)
+        if earlier[0]["left_out"] is None:
+            results.put("evaluations", name, (row | {"time": earlier[0]["time"]} for row in rows))

@@ -1,32 +1,53 @@
-"""A scoring that a study owes, and makes only once."""
+"""Score a run on a held-out split, unless that score is already stored."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 
 from raven_data.prepared import Dataset
 from raven_data.problem import Split
-from raven_platform.evaluation import evaluate
-from raven_platform.workspace import Workspace
+from raven_platform.evaluation import ScoringError, evaluate, first_scoring, key_of
+from raven_platform.job import Job
 from raven_reports.schema import Row
-from raven_solvers.training.spec import RunSpec
 
 
 @dataclass(frozen=True)
 class Exam:
-    spec: RunSpec  # which brings a plug-in's code to the node that scores
-    dataset: Dataset
+    job: Job  # brings a plug-in's code to the node that scores, and can train lost weights again
+    dataset: Dataset  # marked with the problems that the job trains on
     split: Split = "test"
 
-    def recorded(self, workspace: Workspace) -> list[Row]:
-        """The rows of the first such scoring, if there has been one."""
-        key = f"{self.spec.run_id}-{self.dataset.fingerprint}-{self.split}"
-        rows = workspace.results.rows("evaluations", key)
-        first = min((row["time"] for row in rows), default=None)
-        return [row for row in rows if row["time"] == first]
+    @property
+    def key(self) -> str:
+        return key_of(self.job.spec.run_id, self.dataset, self.split)
 
-    def sit(self, workspace: Workspace, device: torch.device) -> list[Row]:
-        (run,) = workspace.results.get("runs", self.spec.run_id)
-        return self.recorded(workspace) or evaluate(
-            workspace, run, self.dataset, self.split, device
-        )
+    def recorded(self) -> list[Row]:
+        """Return the rows of the first such scoring, or none if there is still work to do."""
+        results = self.job.workspace.results
+        rows = first_scoring(results, self.key)
+        if not (rows and results.has("predictions", self.key)):
+            return []
+        if rows[0]["left_out"] is not None:
+            return rows
+        # Format 1 counted problems that were trained on, and let a later scoring overwrite answers.
+        answers = results.get("predictions", self.key, ["correct"])
+        agree = sum(each["correct"] for each in answers) == sum(row["correct"] for row in rows)
+        return rows if agree and not self.dataset.n_left_out(self.split) else []
+
+    def sit(self, device: torch.device) -> list[Row]:
+        if not self.recorded():
+            *_, run = self.job.run(device)
+            evaluate(self.job.workspace, run, self.dataset, self.split, device)
+        return self.recorded()
+
+
+def sit_all(exams: Iterable[Exam], device: torch.device) -> list[str]:
+    """Score every run that can be scored, and return what is wrong with each of the others."""
+    faults = []
+    for exam in exams:
+        try:
+            exam.sit(device)
+        except ScoringError as error:
+            faults.append(str(error))
+    return faults

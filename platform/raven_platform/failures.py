@@ -2,11 +2,20 @@
 
 import re
 
+from raven_data.prepared import DAMAGED_IN_USE
+
 UNSHARED = "does not see the workspace"
+DAMAGED_UPLOAD = "does not match its checksum"
+CODE_CHANGED = "is not the version that this command started with"
+NOT_REPRODUCED = "does not give its stored scores"
 
 _OUT_OF_MEMORY = "out of memory"
 _MEMORY = re.compile(r"out of memory|MemoryError|can't allocate memory|running low on memory")
-_STORAGE = re.compile(rf"^.*(No space left on device|Disk quota exceeded|{UNSHARED}).*$", re.M)
+_COMMON_FAULTS = (
+    *("No space left on device", "Disk quota exceeded"),
+    *(UNSHARED, DAMAGED_UPLOAD, DAMAGED_IN_USE, CODE_CHANGED, NOT_REPRODUCED),
+)
+_STORAGE = re.compile(rf"^.*({'|'.join(_COMMON_FAULTS)}).*$", re.M)
 
 
 def is_out_of_memory(error: str) -> bool:
@@ -15,9 +24,9 @@ def is_out_of_memory(error: str) -> bool:
 
 
 def storage_fault(error: str) -> str | None:
-    """The line that tells of a fault which every other trial would meet too."""
+    """Return the line that tells of a fault which is not the trial's own, and stops the study."""
     lines = [match[0].strip() for match in _STORAGE.finditer(error)]
-    return lines[-1] if lines else None
+    return re.sub(r"^[\w.]+Error: ", "", lines[-1]) if lines else None
 
 
 def explained(error: str) -> str:

@@ -1,6 +1,7 @@
 """One run as a unit of work: train it, and keep its Parquet rows in step with its checkpoints."""
 
 import json
+import socket
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,20 +10,29 @@ from typing import Any
 
 import torch
 
+from raven_data.code.libraries import library_versions
 from raven_data.prepared import Dataset
-from raven_platform.failures import explained
+from raven_platform.errors import WorkError
+from raven_platform.failures import CODE_CHANGED, explained
 from raven_platform.provenance import provenance
+from raven_platform.restoring import GuardedCheckpoints, has_scores
 from raven_platform.study.sections import DataSettings
+from raven_platform.trained_on import store_contexts
 from raven_platform.workspace import Workspace
 from raven_reports.schema import Row
 from raven_solvers.plugins.loading import PluginFamily
 from raven_solvers.team import ALONE, Team
-from raven_solvers.training.checkpoints import RunState
+from raven_solvers.training import checkpoints
+from raven_solvers.training.checkpoints import RunState, Store, final_name
 from raven_solvers.training.loop import is_finished, train
-from raven_solvers.training.spec import RunSpec
+from raven_solvers.training.spec import RunSpec, departures
 
 # Runs in these states are reused as they are.
 SETTLED = ("complete", "diverged")
+
+
+class _CodeChangedError(WorkError):
+    """The code on this machine is not the code that the run is named after."""
 
 
 @dataclass(frozen=True)
@@ -41,27 +51,70 @@ class Job:
         return self.workspace.results.one("runs", self.spec.run_id)
 
     def finished_run(self) -> Row | None:
-        return self._settled_run()
+        """Return the run's row if it needs no training. Its other rows are rebuilt if lost."""
+        run, results = self._settled_run(), self.workspace.results
+        if not run or run["status"] == "diverged":
+            return run
+        if not all(results.has(table, self.spec.run_id) for table in ("metrics", "evaluations")):
+            if not (state := self._final_state()):
+                return None
+            self._put_history(state)
+        return run
+
+    def has_weights(self) -> bool:
+        return self._final_state() is not None
 
     def run(self, device: torch.device, team: Team = ALONE) -> Iterator[Row]:
         """Yield the run's row each time it is stored. An exception becomes the last row.
 
-        In a team it is raised instead, since it may only be the echo of a lost worker.
+        In a team it is raised instead, since it may only be the echo of a lost worker. So is one
+        that is no fault of the run's, or that would take the place of stored scores.
         """
-        if row := team.collected(self._settled_run())[0]:
+        row, restores = team.collected(self._standing() if team.leads else (None, False))[0]
+        if row:
             yield row
             return
         attempt = {**self._base_row(), **provenance(), "device": str(device), "error": None}
+        store: Store = self.workspace.checkpoints
+        if restores:
+            store = GuardedCheckpoints(self.workspace, self.spec.run_id)
         try:
+            self._check_code()
             if team.leads:
                 self._store_source()
-            for state in train(self.spec, self.data, self.workspace.checkpoints, device, team):
-                yield self._record(attempt, state) if team.leads else attempt
+                store_contexts(self.workspace, self.data)
+            for index, state in enumerate(train(self.spec, self.data, store, device, team)):
+                if not index:
+                    self._check_code()  # again, now that the model's modules are imported
+                if team.leads and (not restores or is_finished(self.spec, state)):
+                    yield self._record(attempt, state)
+                else:
+                    yield attempt | {"status": "partial", "steps": state.step}
         except Exception as error:
-            if team.size > 1:
+            if team.size > 1 or restores or isinstance(error, _CodeChangedError):
                 raise
             yield self.record_failure(
                 f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}"
+            )
+
+    def _standing(self) -> tuple[Row | None, bool]:
+        """Return the row if nothing is left to do, and whether stored scores lack their weights."""
+        run = self.finished_run()
+        if run and run["status"] == "diverged":
+            return run, False
+        if self.has_weights():
+            return run, False
+        return None, has_scores(self.workspace, self.spec.run_id)
+
+    def _final_state(self) -> RunState | None:
+        return checkpoints.load(self.workspace.checkpoints, final_name(self.spec.run_id))
+
+    def _check_code(self) -> None:
+        """A worker that starts late would otherwise train edited code under the old run's id."""
+        if changed := self.spec.family.changed_modules(self.spec.code):
+            raise _CodeChangedError(
+                f"on {socket.gethostname()}, {', '.join(changed)} {CODE_CHANGED}. The same code "
+                "must be on every node, and stay as it is while a study runs"
             )
 
     def record_failure(self, message: str) -> Row:
@@ -86,6 +139,7 @@ class Job:
             "train": spec.train.model_dump(),
             "data": self.data_settings.model_dump() | {"layouts": self.data.layouts},
             "revision": spec.family.revision,
+            **departures(dict(spec.code), spec.n_left_out),
         }
         return self.stored_run() or {
             "run_id": spec.run_id,
@@ -94,54 +148,23 @@ class Job:
             "config": json.dumps(config),
             "dataset": spec.dataset,
             "steps": 0,
-            "labels": sorted(spec.model.labels_needed()),
+            "labels": sorted(spec.family.labels_given(spec.model)),
             "first_stage_id": spec.first_stage_id,
             "started": datetime.now(UTC),
         }
 
     def _record(self, attempt: Row, state: RunState) -> Row:
         """The row of `runs` goes last, so that what it claims is already there."""
-        if settled := self._settled_run():
+        if settled := self.finished_run():
             return settled
-        run_id, results = self.spec.run_id, self.workspace.results
-        results.put(
-            "metrics",
-            run_id,
-            (
-                {
-                    "run_id": run_id,
-                    "step": each["step"],
-                    "name": name,
-                    "value": value,
-                    "time": _time(each["time"]),
-                }
-                for each in state.history
-                for name, value in each["metrics"].items()
-            ),
-        )
+        self._put_history(state)
         outcome: dict[str, Any] = {"status": "partial", "val_accuracy": None, "best_step": None}
         if state.diverged:
             outcome |= {"status": "diverged", "error": f"diverged: not finite by step {state.step}"}
-        elif state.best:
-            best = state.best
+        elif best := state.best:
             outcome |= {"val_accuracy": best["metrics"]["val/accuracy"], "best_step": best["step"]}
             if is_finished(self.spec, state):
                 outcome["status"] = "complete"
-                scoring = {
-                    "run_id": run_id,
-                    "step": best["step"],
-                    "dataset": self.spec.dataset,
-                    "split": "val",
-                    "time": _time(best["time"]),
-                }
-                results.put(
-                    "evaluations",
-                    run_id,
-                    (
-                        {**scoring, "layout": layout, "n": n, "correct": correct}
-                        for layout, (n, correct) in best["counts"].items()
-                    ),
-                )
         cost = {
             "steps": state.step,
             "parameters": state.parameters,
@@ -149,7 +172,29 @@ class Job:
             "train_seconds": state.seconds,
             "shared_seconds": state.shared_seconds,
         }
-        return self._put_run(attempt | outcome | cost)
+        libraries = {"libraries": json.dumps(library_versions())}
+        return self._put_run(attempt | outcome | cost | libraries)
+
+    def _put_history(self, state: RunState) -> None:
+        """Store the run's curves and, once it is complete, its validation scores."""
+        run_id, results = self.spec.run_id, self.workspace.results
+        points = (
+            {"run_id": run_id, "step": each["step"], "time": _time(each["time"])}
+            | {"name": name, "value": value}
+            for each in state.history
+            for name, value in each["metrics"].items()
+        )
+        results.put("metrics", run_id, points)
+        if (best := state.best) and is_finished(self.spec, state):
+            scoring = {"run_id": run_id, "dataset": self.spec.dataset, "split": "val"}
+            sizes = {part.layout: part.count for part in self.data.split("val")}
+            rows = (
+                scoring
+                | {"step": best["step"], "time": _time(best["time"]), "layout": layout}
+                | {"n": n, "correct": correct, "left_out": sizes[layout] - n}
+                for layout, (n, correct) in best["counts"].items()
+            )
+            results.put("evaluations", run_id, rows)
 
     def _put_run(self, row: Row) -> Row:
         row = {**row, "updated": datetime.now(UTC)}

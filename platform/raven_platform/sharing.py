@@ -2,46 +2,75 @@
 
 import socket
 from dataclasses import replace
+from pathlib import Path
 
 from filelock import FileLock
 
-from raven_data.cache import FORMAT_VERSION, cache_folder
-from raven_data.prepared import Dataset, DrawnPart, Part
-from raven_platform.failures import UNSHARED
+from raven_data.cache import cache_folder
+from raven_data.checksums import checksum_of, stamp_of
+from raven_data.prepared import Dataset, StoredPart
+from raven_platform.failures import DAMAGED_UPLOAD, UNSHARED
 from raven_platform.workspace import Workspace
 from raven_reports.folder import Folder, StorageError
 
 
-def shared_name(dataset: Dataset, part: Part) -> str:
-    return (
-        f"v{FORMAT_VERSION}-{dataset.fingerprint}-{dataset.size}px-{part.layout}-{part.split}.npy"
-    )
+def shared_name(part: StoredPart) -> str:
+    return f"{part.layout}-{part.split}-{part.checksum}.npy"
+
+
+def _damage_note(name: str) -> str:
+    """Name the file by which a node asks for an upload again. Checking it here would be slow."""
+    return f"{name}.damaged"
 
 
 def publish(dataset: Dataset, workspace: Workspace) -> None:
     for part in dataset.stored_parts:
-        name = shared_name(dataset, part)
-        if workspace.data.size(name) != part.path.stat().st_size:  # absent, or cut short
+        name = shared_name(part)
+        is_damaged = workspace.data.size(_damage_note(name)) is not None
+        if is_damaged or workspace.data.size(name) != part.path.stat().st_size:
+            part.check()
             with part.path.open("rb") as source:
                 workspace.data.write_from(name, source)
+            workspace.data.delete(_damage_note(name))
 
 
 def fetched(dataset: Dataset, workspace: Workspace) -> Dataset:
     """The same data, on this node's disk."""
-    root = cache_folder() / "fetched"
-    parts: list[Part] = []
-    for part in dataset.parts:
-        if isinstance(part, DrawnPart):
-            parts.append(part)
-            continue
-        name = shared_name(dataset, part)
-        # Asked even when the file is here: results written to an unshared folder would be lost.
-        if workspace.data.size(name) is None:
-            node = socket.gethostname()
-            raise StorageError(f"{node} {UNSHARED} {workspace.folder}; every node must share it")
-        with FileLock(root / f"{name}.lock"):
-            if not (root / name).exists():
-                with workspace.data.open(name) as source:
-                    Folder.at(str(root)).write_from(name, source)
-        parts.append(replace(part, path=root / name))
+    parts = (
+        _fetched(part, workspace) if isinstance(part, StoredPart) else part
+        for part in dataset.parts
+    )
     return replace(dataset, parts=tuple(parts))
+
+
+def _fetched(part: StoredPart, workspace: Workspace) -> StoredPart:
+    name = shared_name(part)
+    # Asked even when the file is here: results written to an unshared folder would be lost.
+    if workspace.data.size(name) is None:
+        node = socket.gethostname()
+        raise StorageError(f"{node} {UNSHARED} {workspace.folder}; every node must share it")
+    copy = cache_folder() / "fetched" / name
+    with FileLock(f"{copy}.lock"):
+        if not _is_sound(copy, part.checksum):
+            with workspace.data.open(name) as source:
+                Folder.at(str(copy.parent)).write_from(name, source)
+            if not _is_sound(copy, part.checksum):
+                workspace.data.write(_damage_note(name), b"")
+                raise StorageError(
+                    f"{workspace.data}/{name} {DAMAGED_UPLOAD}; "
+                    "repeating the command uploads it again"
+                )
+        return replace(part, path=copy, stamp=stamp_of(copy))
+
+
+def _is_sound(copy: Path, checksum: str) -> bool:
+    """Read the copy through only if it has been written to since a trial last did so."""
+    if not copy.exists():
+        return False
+    checked, stamp = copy.with_suffix(".checked"), stamp_of(copy).encode()
+    if checked.exists() and checked.read_bytes() == stamp:
+        return True
+    if checksum_of(copy) != checksum:
+        return False
+    checked.write_bytes(stamp)
+    return True

@@ -3,6 +3,7 @@
 from raven_data.prepared import Dataset
 from raven_platform.exam import Exam
 from raven_platform.execution.session import Session
+from raven_platform.job import Job
 from raven_platform.search.campaign import Context, OnTrial
 from raven_platform.search.confirmation import Confirmation
 from raven_platform.search.ledger import Ledger, Trial
@@ -37,5 +38,7 @@ class Sweep:
         return confirmation.complete_trials(chosen) if chosen else []
 
     def test(self, session: Session, chosen: list[Trial]) -> None:
-        specs = (self.study.spec(trial.params, self.dataset, trial.seed) for trial in chosen)
-        session.score(self.workspace, [Exam(spec, self.dataset) for spec in specs])
+        study, dataset = self.study, self.dataset
+        specs = (study.spec(trial.params, dataset, trial.seed) for trial in chosen)
+        jobs = (Job(spec, dataset, study.data, self.workspace) for spec in specs)
+        session.score([Exam(job, dataset) for job in jobs])

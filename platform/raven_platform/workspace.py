@@ -24,10 +24,7 @@ class Workspace:
         """Open a workspace for writing. It is made if it is new, and migrated if it is old."""
         workspace = cls(Folder.at(location))
         try:
-            if not workspace.results.is_current():
-                # A second migration could put an old row back after the first one's command wrote.
-                with FileLock(workspace.local / ".locks" / "format.lock"):
-                    workspace.results.create()
+            workspace.migrate()
         except OSError as error:
             raise InputError(f"cannot use {location} as the workspace: {error}") from error
         return workspace
@@ -50,6 +47,13 @@ class Workspace:
     def bundled(cls) -> "Workspace":
         """The project's own results, which are installed with it. It is only to be read."""
         return cls.existing(str(resources.files("raven_studies") / "example"))
+
+    def migrate(self) -> None:
+        """Bring the tables to the current format, which must come before any write to them."""
+        if not self.results.is_current():
+            # A second migration could put an old row back after the first one's command wrote.
+            with FileLock(self.local / ".locks" / "format.lock"):
+                self.results.create()
 
     @property
     def results(self) -> Results:

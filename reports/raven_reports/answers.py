@@ -37,6 +37,8 @@ class Answers:
             if stored is None:
                 return None
             kept = _kept(group, row, stored)
+            if stored.correct[kept].sum() != row["correct"]:
+                return None  # in format 1, a later scoring overwrote them
             sheets.append(Sheet(stored.problems[kept], stored.correct[kept]))
         return Sheet(*map(np.concatenate, zip(*sheets, strict=True))) if sheets else None
 

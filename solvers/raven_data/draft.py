@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import shutil
+import zlib
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.format import write_array_header_1_0
 
+from raven_data.checksums import checksum_of
+from raven_data.code.edits import edit_mark
 from raven_data.layouts import LAYOUTS
 from raven_data.prepared import DrawnRecords
 from raven_data.problem import DataError, resize
@@ -43,11 +47,12 @@ class Draft:
     def __init__(self, source: Source, size: int, root: Path) -> None:
         self.source, self._size = source, size
         self.record_type = record_type(LAYOUTS[source.layout], size)
-        stamps = {rows: source.cut(rows).stamp() for rows in chunks(len(source))}
+        edits = edit_mark(__name__)  # edited code may read or resize otherwise
+        stamps = {rows: source.cut(rows).stamp() + edits for rows in chunks(len(source))}
         self.destination = root / f"{source.layout}-{size}px-{_digest(*stamps.values())[:16]}"
         self.folder = root / f"{source.layout}-{size}px-{_digest(source.origin)[:16]}.draft"
         self._receipts = {
-            rows: self.folder / "receipts" / f"{rows.start}-{stamp}"
+            rows: self.folder / "receipts" / f"{rows.start}-{_digest(stamp)}"
             for rows, stamp in stamps.items()
         }
 
@@ -67,6 +72,11 @@ class Draft:
             write_array_header_1_0(stream, header | {"shape": (len(self.source),)})
             start = stream.tell()
             stream.truncate(start + len(self.source) * width)
+            for rows, receipt in self._receipts.items():
+                if receipt.exists():
+                    stream.seek(start + rows.start * width)
+                    if not _vouches_for(receipt, stream.read(len(rows) * width)):
+                        receipt.unlink()
         return [
             Chunk(
                 self.source.cut(rows),
@@ -86,11 +96,18 @@ class Draft:
             "fingerprint": self.source.stamp()
             if isinstance(self.source, GeneratedSource)
             else content,
+            "checksum": checksum_of(self.folder / f"{self.source.split}.npy"),
             "labels": sorted(set.intersection(*(set(each["labels"]) for each in receipts))),
         }
         (self.folder / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
         self.folder.rename(self.destination)
         shutil.rmtree(self.destination / "receipts")
+
+
+def _vouches_for(receipt: Path, content: bytes) -> bool:
+    with suppress(ValueError, KeyError):
+        return bool(json.loads(receipt.read_bytes())["checksum"] == zlib.crc32(content))
+    return False
 
 
 def write_chunk(source: Source, size: int, file: Path, offset: int, receipt: Path) -> list[str]:
@@ -108,6 +125,7 @@ def write_chunk(source: Source, size: int, file: Path, offset: int, receipt: Pat
             stream.write(records.view(np.uint8).data)
             stream.flush()
             os.fsync(stream.fileno())
+        content["checksum"] = zlib.crc32(records.view(np.uint8).data)
         draft = receipt.with_suffix(".draft")
         draft.write_text(json.dumps(content), encoding="utf-8")
         draft.replace(receipt)

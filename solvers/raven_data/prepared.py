@@ -1,29 +1,63 @@
 """Prepared data: the records of each layout and split, mapped from a file or drawn on demand."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from raven_data.checksums import checksum_of, stamp_of
 from raven_data.layouts import LAYOUTS
 from raven_data.problem import SPLITS, DataError, Split
 from raven_data.records import Label, Records, fill, record_type
 from raven_data.sources import GeneratedSource
 
+Mask = NDArray[np.bool_]
+
+DAMAGED_IN_USE = "was damaged while in use"
+
 
 @dataclass(frozen=True, kw_only=True)
-class StoredPart:
-    """One split of one layout. The file holds nothing of any other split."""
+class _Part:
+    """One split of one layout."""
 
     layout: str
     split: Split
     count: int
+    trained_on_bits: bytes = b""  # one for each problem, or none if all would be 0
+
+    @property
+    def trained_on(self) -> Mask:
+        """The problems that a score leaves out, because training has seen their context."""
+        bits = self.trained_on_bits.ljust(self.count // 8 + 1, b"\0")
+        return np.unpackbits(np.frombuffer(bits, np.uint8), count=self.count).astype(np.bool_)
+
+    @property
+    def n_trained_on(self) -> int:
+        return int.from_bytes(self.trained_on_bits).bit_count()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoredPart(_Part):
+    """Records in a file, which holds nothing of any other split."""
+
     labels: tuple[Label, ...]  # those that all its problems have
     path: Path
+    checksum: str
+    stamp: str = field(compare=False, repr=False)  # of the file when it last matched its checksum
 
     def open(self) -> Records:
+        self.check()
         return np.asarray(np.load(self.path, mmap_mode="r"))
+
+    def check(self) -> None:
+        """Read the file through only if something has written to it since it was checked."""
+        with suppress(FileNotFoundError):
+            if stamp_of(self.path) == self.stamp or checksum_of(self.path) == self.checksum:
+                return
+        raise DataError(f"{self.path} {DAMAGED_IN_USE}; repeating the command prepares it again")
 
 
 @dataclass(frozen=True)
@@ -44,12 +78,9 @@ class DrawnRecords:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DrawnPart:
+class DrawnPart(_Part):
     """Generated problems too many to store. They are the same as if they were."""
 
-    layout: str
-    split: Split
-    count: int
     labels: tuple[Label, ...] = ("objects", "rules")
     source: GeneratedSource
     size: int
@@ -87,6 +118,9 @@ class Dataset:
             raise DataError(f"{self.name} offers no {split} problems")
         return parts
 
+    def n_left_out(self, split: Split) -> int:
+        return sum(part.n_trained_on for part in self.parts if part.split == split)
+
     def without_test(self) -> "Dataset":
         return Dataset(self.name, self.size, self.split("train") + self.split("val"))
 
@@ -96,4 +130,7 @@ class Dataset:
             for split in SPLITS
         )
         layouts = ", ".join(LAYOUTS[name].column for name in self.layouts)
-        return f"{self.name}, {layouts}: {', '.join(counts)}, at {self.size} px"
+        text = f"{self.name}, {layouts}: {', '.join(counts)}, at {self.size} px"
+        if repeats := [f"{n:,} {split}" for split in SPLITS if (n := self.n_left_out(split))]:
+            text += f"; {' and '.join(repeats)} repeat a training context, and are left out"
+        return text

@@ -84,6 +84,13 @@ class GeneratedSource:
         tens, index = divmod(self.positions[position], len(DIGITS[self.split]))
         return 10 * tens + DIGITS[self.split][index]
 
+    def position(self, number: int) -> int | None:
+        """Return where the problem of that number is among these, or None if it is not."""
+        tens, digit = divmod(number, 10)
+        digits = DIGITS[self.split]
+        place = tens * len(digits) + digit - digits.start
+        return self.positions.index(place) if digit in digits and place in self.positions else None
+
     def read(self, position: int, size: int = FULL_SIZE) -> Problem:
         return make_puzzle(self.recipe, LAYOUTS[self.layout], self.number(position)).drawn(size)
 

@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Literal, get_args
 
+from raven_data.code.edits import edits
+from raven_data.code.imports import is_ours, syntax_of_module
+from raven_data.records import Label
 from raven_solvers.settings import ModelSettings
 
 if TYPE_CHECKING:
@@ -15,6 +19,11 @@ PROFILES: tuple[Profile, ...] = get_args(Profile)
 
 # Values by dotted key, such as {"model.width": 32}.
 Preset = Mapping[str, object]
+# The digests of modules, in the order of their names.
+Code = tuple[tuple[str, str], ...]
+
+_TRAINING = "raven_solvers.training.loop"
+SHARED_SCORING = ("raven_data.cache", "raven_solvers.training.scoring")
 
 
 def without_model(preset: Preset) -> Preset:
@@ -32,10 +41,44 @@ class Family:
     revision: int | str
     settings: type[ModelSettings]
     model: str  # module:class
+    # Defaults that suit RAVEN only: the key, that value, and the one to take on PGM.
+    pgm_defaults: tuple[tuple[str, object, object], ...] = ()
 
     def build(self, settings: ModelSettings, size: int) -> "Model":
         model: Model = resolve_name(self.model)(settings, size)
         return model
+
+    def labels_given(self, settings: ModelSettings) -> set[Label]:
+        """Return the labels that training hands to the model, beyond the answer."""
+        return settings.labels_needed()
+
+    @property
+    def model_modules(self) -> tuple[str, ...]:
+        return self.model.partition(":")[0], self.settings.__module__
+
+    @property
+    def roots(self) -> tuple[str, ...]:
+        """The modules of ours from which all code that a run computes with is imported."""
+        return (*self.model_modules, *SHARED_SCORING, _TRAINING)
+
+    def code(self) -> Code:
+        """Return the modules of a run that the revision does not cover."""
+        return tuple(self._first_edits.items())
+
+    def changed_modules(self, recorded: Code) -> list[str]:
+        """Return the modules whose files now differ from the recorded ones, or are gone."""
+        then = dict(recorded)
+        now = edits(self.roots) | {
+            name: syntax.digest
+            for name in then
+            if not is_ours(name) and (syntax := syntax_of_module(name))
+        }
+        return sorted(name for name in then | now if then.get(name) != now.get(name))
+
+    @cached_property
+    def _first_edits(self) -> dict[str, str]:
+        """A process keeps the code that it has imported, whatever happens to the files later."""
+        return edits(self.roots)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from torch.testing import assert_close
 from processes import platform
 from raven_data.cache import prepare
 from raven_platform.data import sources_of
-from raven_platform.evaluation import spec_of
+from raven_platform.stored_runs import spec_of
 from raven_solvers.team import Team
 from support import CPU, context_of, final_weights, retrained, table, tiny_flags, tiny_study
 

@@ -1,5 +1,6 @@
 import json
 import time
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ from raven_platform.sharing import fetched, publish
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import Workspace
 from raven_reports.folder import Folder, StorageError
-from support import write_dataset
+from support import write_dataset, zero
 
 
 def test_data_is_uploaded_once_and_fetched_once(dataset, workspace, monkeypatch, tmp_path):
@@ -29,6 +30,25 @@ def test_data_is_uploaded_once_and_fetched_once(dataset, workspace, monkeypatch,
     assert files_after_sharing() == first
     with pytest.raises(StorageError, match="every node must share it"):
         fetched(dataset, Workspace(Folder.at(str(tmp_path / "unmounted"))))
+
+
+def test_damage_to_an_upload_or_to_a_nodes_copy_is_mended(
+    dataset, workspace, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("RAVEN_PLATFORM_CACHE", str(tmp_path / "node"))
+    whole = dataset.parts[2].path.read_bytes()
+    publish(dataset, workspace)
+    zero(next(Path(workspace.data.path).glob("*test*")), -2000, 2000)
+    with pytest.raises(StorageError, match="repeating the command uploads it again"):
+        fetched(dataset, workspace)
+    publish(dataset, workspace)
+    copy = fetched(dataset, workspace).parts[2].path
+    assert copy.read_bytes() == whole
+
+    zero(copy, -2000, 2000)
+    assert fetched(dataset, workspace).parts[2].path.read_bytes() == whole
+    monkeypatch.setattr("hashlib.file_digest", lambda *_: pytest.fail("a trial read it through"))
+    fetched(dataset, workspace).parts[2].open()
 
 
 def test_an_upload_that_was_cut_short_is_made_again(dataset, s3):

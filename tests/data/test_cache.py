@@ -1,3 +1,4 @@
+import json
 import multiprocessing
 import os
 import shutil
@@ -14,7 +15,7 @@ from raven_data.generator.puzzle import Recipe
 from raven_data.problem import DataError
 from raven_data.sources import folder_sources, generated_sources
 from raven_data.workers import Workers
-from support import write_dataset
+from support import write_dataset, zero
 
 SOURCES = generated_sources(Recipe(), ("center_single",), 1260)  # 4, 2 and 2 chunks
 
@@ -108,3 +109,52 @@ def test_an_interruption_waits_for_no_worker_and_a_killed_one_is_reported():
     assert not multiprocessing.active_children()
     with pytest.raises(ChildProcessError, match="repeat the command"):
         list(Workers(2).map(signal.raise_signal, [(signal.SIGKILL,)] * 9, ""))
+
+
+SMALL = generated_sources(Recipe(), ("center_single",), 20)
+
+
+def as_format_1_left_it(path):
+    manifest = path.with_name("manifest.json")
+    older = {
+        key: each for key, each in json.loads(manifest.read_text()).items() if key != "checksum"
+    }
+    manifest.write_text(json.dumps(older))
+    zero(path, -2000, 2000)
+
+
+@pytest.mark.parametrize(
+    "harm",
+    [
+        lambda path: zero(path, -2000, 2000),
+        lambda path: path.write_bytes(b""),
+        lambda path: path.unlink(),
+        lambda path: path.with_name("manifest.json").write_bytes(bytes(50)),
+        lambda path: path.with_name("manifest.json").unlink(),
+        as_format_1_left_it,
+    ],
+)
+def test_a_damaged_part_is_prepared_again(harm):
+    first, counting = prepare(SMALL, 16), Counting()
+    before = contents(first)
+    harm(first.parts[2].path)
+    assert contents(prepare(SMALL, 16, Workers(1, counting))) == before
+    assert counting.totals == [1]
+
+
+def test_damage_during_a_command_is_noticed_and_sound_data_is_not_read_again(monkeypatch):
+    train, _, test = prepare(SMALL, 16).parts
+    zero(test.path, -2000, 2000)
+    with pytest.raises(DataError, match="damaged while in use"):
+        test.open()
+    monkeypatch.setattr("hashlib.file_digest", lambda *_: pytest.fail("it was read through"))
+    assert len(train.open()) == 12
+
+
+def test_a_draft_that_was_damaged_meanwhile_is_not_finished_as_it_is(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        prepare(SMALL, 16, Workers(1, Counting(stop_after=1)))
+    zero(next(tmp_path.glob("cache/*/*.draft/train.npy")), -2000, 2000)
+    resumed = contents(prepare(SMALL, 16))
+    shutil.rmtree(tmp_path / "cache")
+    assert contents(prepare(SMALL, 16)) == resumed

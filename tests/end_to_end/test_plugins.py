@@ -19,12 +19,12 @@ from raven_platform.study.layers import Entry
 from raven_platform.study.load import find_solver, load_study
 from raven_platform.study.plugins import MAX_BYTES
 from raven_platform.workspace import Workspace
-from raven_solvers.plugins.loading import LOADED, load_plugin
 from support import (
     CPU,
     REPOSITORY,
     final_weights,
     finish,
+    forget_plugins,
     same_weights,
     table,
     tiny_flags,
@@ -56,12 +56,6 @@ def file(tmp_path):
     (tmp_path / "rows.yaml").write_text(STUDY)
     (tmp_path / NAME).write_text(SOLVER)
     return tmp_path / NAME
-
-
-def forget_loaded():
-    """As the next command would have, being a new process."""
-    LOADED.clear()
-    load_plugin.cache_clear()
 
 
 def test_the_example_is_short_and_the_page_lists_what_it_may_import():
@@ -136,7 +130,7 @@ def test_a_run_is_scored_as_it_was_trained_after_the_file_changed(file, platform
     before = table(workspace, "predictions")
     file.write_text(edited("return self.judge", "return -self.judge"))
     assert platform(*LIST)[0] == 0
-    forget_loaded()
+    forget_plugins()
 
     assert platform("evaluate", run["run_id"])[0] == 0
     assert table(workspace, "predictions").equals(before)
@@ -152,7 +146,7 @@ def test_a_colleagues_code_runs_only_once_it_is_named(
     file.write_text(f"{SOLVER}\nopen({str(mark)!r}, 'w').close()\n")
     run = finish(tiny_job(dataset, workspace, solver=str(file)))
     mark.unlink()
-    forget_loaded()
+    forget_plugins()
     monkeypatch.setenv("RAVEN_PLATFORM_CACHE", str(file.with_name("other-cache")))
     stored = Path(workspace.checkpoints.path, run["run_id"], NAME)
 
@@ -169,7 +163,7 @@ def test_a_colleagues_code_runs_only_once_it_is_named(
 
     workspace.results.put("runs", run["run_id"], [run])
     assert platform("list", stored)[0] == 0
-    forget_loaded()
+    forget_plugins()
     assert platform("evaluate", run["run_id"])[0] == 0
 
 

@@ -122,7 +122,9 @@ def test_each_layout_may_have_a_model_of_its_own(workspace, tmp_path):
         assert len(trial.params["layouts"]) == 1
 
 
-@pytest.mark.parametrize(("most", "caption"), [(3, "on a subset of "), (900, "size on generated")])
+@pytest.mark.parametrize(
+    ("most", "caption"), [(3, "on a subset of "), (900, "resized) on generated")]
+)
 def test_captions_say_when_a_folder_was_cut(platform, workspace, tmp_path, most, caption):
     assert platform("data", "generate", "files", "--count", "10", "--layout", "Center")[0] == 0
     settings = {"data.folder": tmp_path / "files", "data.max_train": most}
@@ -151,3 +153,17 @@ def test_arms_take_a_sweeps_winner_but_stay_what_they_are(dataset, workspace, tm
     assert (specs["ACT3"].model, specs["ACT3"].train) == (swept.model, swept.train)
     assert (specs["ACT1"].model.codebook_size, specs["ACT1"].train) == (0, swept.train)
     assert (specs["slow"].model, specs["slow"].train.lr) == (swept.model, 1e-4)
+
+
+def test_a_transfer_dataset_is_not_retuned_a_second_time(workspace, tmp_path):
+    study = """
+solver: johnny-act1
+search: {trials: 3}
+confirm: {candidates: 1, seeds: 2}
+arms: {plain: {}, tuned: {retune: true, space: {train.lr: {low: 0.001, high: 0.1}}}}
+datasets: {own: {}, transfer: {test: {style: RAVEN}}}
+"""
+    ablation = written(tmp_path, study)
+    units = [unit for unit in Grid.of(ablation, prepare).units if unit.cell.arm.name == "tuned"]
+    assert len({unit.cell.study.identify(unit.train) for unit in units}) == 1 < len(units)
+    assert forecast(ablation, workspace, "cpu").needs["tuned"].tuning == 3 + 2

@@ -105,7 +105,11 @@ def test_a_full_disk_stops_the_search_and_damages_nothing(dataset, tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True, env=_with_test_helpers())
 
     workspace = Workspace.existing(str(tmp_path / "workspace"))
-    assert all(table(workspace, name) is not None for name in SCHEMAS)
+    for name, schema in SCHEMAS.items():
+        assert list(table(workspace, name)) == schema.names
+    for run in workspace.results.rows("runs"):
+        steps = {row["step"] for row in workspace.results.get("metrics", run["run_id"])}
+        assert steps >= set(range(2, run["steps"] + 1, 2))  # no row claims what was not stored
     assert 0 < len(table(workspace, "trials")) < 6
     assert not list(tmp_path.rglob("*.draft"))
     work_through(search_of(dataset, workspace))

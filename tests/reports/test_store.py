@@ -1,5 +1,6 @@
 import threading
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from raven_reports.folder import Folder, StorageError
 from raven_reports.schema import SCHEMAS, VERSION_KEY
 from raven_reports.store import Results
+from support import zero
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -62,8 +64,17 @@ def test_newer_and_damaged_files_are_refused_by_name(tmp_path):
     (tmp_path / "runs/a.parquet").write_text("junk")
     with pytest.raises(StorageError, match=r"runs/a\.parquet is damaged"):
         results.rows("runs")
-    newer = SCHEMAS["runs"].with_metadata({VERSION_KEY: "2"}).empty_table()
+    newer = SCHEMAS["runs"].with_metadata({VERSION_KEY: "3"}).empty_table()
     pq.write_table(newer, tmp_path / "runs/schema.parquet")
     for use in (results.exists, results.create):
-        with pytest.raises(StorageError, match="format 2"):
+        with pytest.raises(StorageError, match="format 3"):
             use()
+
+
+def test_damage_that_keeps_a_files_size_is_never_read_as_a_number(tmp_path):
+    results = Results(Folder.at(str(tmp_path)))
+    values = np.random.default_rng(0).random(4000)  # which no compression checks
+    results.put("metrics", "a", ({"value": value} for value in values))
+    zero(tmp_path / "metrics/a.parquet", 10_000, 16)
+    with pytest.raises(StorageError, match="damaged"):
+        results.get("metrics", "a")

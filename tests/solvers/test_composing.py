@@ -7,7 +7,7 @@ from PIL import Image
 from torch.testing import assert_close
 
 import literal_johnny
-from raven_platform.evaluation import model_of
+from raven_platform.stored_runs import model_of
 from raven_solvers.composing import NearestToComposed
 from raven_solvers.johnny.model import Johnny
 from raven_solvers.johnny.settings import JohnnySettings

@@ -2,7 +2,7 @@
 
 from raven_platform.ablation.slots import Slot
 from raven_platform.exam import Exam
-from raven_platform.job import SETTLED, Job
+from raven_platform.job import Job
 from raven_platform.search.campaign import Campaign, OnTrial
 from raven_platform.search.ledger import Ledger, Trial
 from raven_solvers.training.checkpoints import fork_name
@@ -28,8 +28,7 @@ class Comparison(Campaign):
     def take(self) -> Trial | None:
         while trial := next(filter(self._can_start, self._unfinished), None):
             self._unfinished.remove(trial)
-            run = self.job(trial).stored_run()
-            if run and run["status"] in SETTLED:  # meanwhile, for another dataset's test
+            if self.job(trial).finished_run():  # meanwhile, for another dataset's test
                 self._changed(self._ledger.settle(trial))
                 continue
             self._unfinished.appendleft(trial)
@@ -45,12 +44,12 @@ class Comparison(Campaign):
 
     def exams(self) -> list[Exam]:
         exams = (
-            Exam(slot.job.spec, slot.unit.test, split)
+            Exam(slot.job, slot.unit.test, split)
             for trial in self._ledger.trials("ablate")
             if trial.state == "complete" and (slot := self._slots.get(trial.number))
             for split in slot.unit.cell.splits
         )
-        return list(dict.fromkeys(exams))
+        return list({exam.key: exam for exam in exams}.values())
 
     def _can_start(self, trial: Trial) -> bool:
         return not any(self._waits_for(number, trial) for number in self._live)

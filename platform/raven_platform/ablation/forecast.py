@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from raven_data.cache import known_name, prepare
+from raven_data.cache import generated_name, is_prepared, prepare
 from raven_data.prepared import Dataset
-from raven_data.sources import Source
+from raven_data.sources import GeneratedSource, Source
 from raven_platform.ablation.grid import Grid, Unit
 from raven_platform.ablation.pace import Pace, pace_of
 from raven_platform.ablation.slots import Slot, lay_out
@@ -56,13 +56,17 @@ def forecast(ablation: Ablation, workspace: Workspace, device: Device) -> Foreca
     result, n_validation = Forecast(), {}
 
     def sampled(sources: list[Source], size: int) -> Dataset:
-        sample, name = _sample(sources, size), known_name(sources, size)
-        result.unread |= name is None
-        name = (
-            name or f"{sample.name}{content_name([(each.origin, len(each)) for each in sources])}"
-        )
-        n_validation[name] = _n_validation(sources)
-        return replace(sample, name=name)
+        generated = [each for each in sources if isinstance(each, GeneratedSource)]
+        if generated:
+            data = replace(_sample(sources, size), name=generated_name(generated))
+        elif is_prepared(sources, size):
+            data = prepare(sources, size)
+        else:
+            result.unread, sample = True, _sample(sources, size)
+            origins = content_name([(each.origin, len(each)) for each in sources])
+            data = replace(sample, name=f"{sample.name}{origins}")
+        n_validation[data.name] = _n_validation(sources)
+        return data
 
     grid = Grid.of(ablation, sampled)
     paces: dict[object, Pace] = {}
@@ -77,7 +81,9 @@ def forecast(ablation: Ablation, workspace: Workspace, device: Device) -> Foreca
     tuned, n_tuning = zip(*(_tuning(unit, workspace) for unit in grid.units), strict=True)
     ledger = Ledger(workspace.results, grid.study_id, ablation.name)
     slots = list(lay_out(grid, tuned, workspace, ledger).values())
-    for slot, count in zip(slots, n_tuning, strict=False):  # the first seed has each unit once
+    # The first seed has each unit once, and units that share a search count it once.
+    searches = zip(slots, n_tuning, tuned, strict=False)
+    for slot, count in {own.sweep: (slot, count) for slot, count, own in searches}.values():
         need = result.needs[slot.unit.cell.arm.name]
         need.tuning += count
         need.seconds += count and count * (pace(slot).first + pace(slot).late)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
+from raven_data.contexts import TrainingContexts
 from raven_data.layouts import LAYOUTS
-from raven_data.prepared import Dataset
+from raven_data.prepared import Dataset, Part
+from raven_data.problem import Split
 from raven_data.sources import Source
 from raven_platform.data import sources_with
 from raven_platform.errors import InputError
@@ -29,6 +31,10 @@ class Unit:
     def dataset(self) -> str:
         return self.cell.dataset or _variant(self.test)
 
+    @property
+    def scored(self) -> list[Part]:
+        return [part for part in self.test.parts if part.split in self.cell.splits]
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -49,7 +55,8 @@ class Grid:
                 )
             found = find(cell.study.data, ("train", "val"))
             layouts = tuple(dict.fromkeys(source.layout for source in found))
-            cell.study.check_layouts(layouts)
+            suited = cell.study.on(layouts)
+            suited.check_layouts(layouts)
             if set(others := by_dataset.setdefault(cell.dataset, layouts)) != set(layouts):
                 raise InputError(
                     f"arm {cell.arm.name} trains on {', '.join(layouts)}, and an earlier one on "
@@ -57,7 +64,7 @@ class Grid:
                 )
             per_layout = ablation.settings.per_layout
             for own in [(each,) for each in layouts] if per_layout else [layouts]:
-                study = replace(cell.study, data=_on(cell.study.data, own))
+                study = replace(suited, data=_on(cell.study.data, own))
                 cells.append(replace(cell, study=study, test=_on(cell.test, own)))
                 find(cells[-1].test, cell.splits)
 
@@ -65,11 +72,23 @@ class Grid:
         def dataset(settings: DataSettings) -> Dataset:
             return prepare(find(settings, ()), settings.size)
 
-        units = tuple(Unit(cell, dataset(cell.study.data), dataset(cell.test)) for cell in cells)
+        @cache
+        def marked(train: Dataset, test: Dataset, splits: tuple[Split, ...]) -> Dataset:
+            return test if test == train else TrainingContexts.of(train).marked(test, splits)
+
+        # Arms that differ on one kind of data may be the same on the kind that was found.
+        distinct = replace(ablation, cells=tuple(cells)).without_twins()
+        if distinct.twins and len(distinct.arms) == 1:
+            raise InputError(f"{ablation.name}: on this data all arms are the same run")
+        trained = [dataset(cell.study.data) for cell in distinct.cells]
+        units = tuple(
+            Unit(cell, train, marked(train, dataset(cell.test), cell.splits))
+            for cell, train in zip(distinct.cells, trained, strict=True)
+        )
         for unit in units:
             if "train" in unit.cell.splits and unit.test.name == unit.train.name:
                 raise InputError(f"{unit.dataset}: `split: all` would score its training problems")
-        return cls(ablation, units)
+        return cls(distinct, units)
 
     @property
     def datasets(self) -> list[Dataset]:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from raven_data.layouts import LAYOUTS
 from raven_platform.ablation.grid import Unit
 from raven_platform.errors import InputError
 from raven_platform.study.study import CombinationError
@@ -38,10 +39,13 @@ def taken_from_sweep(unit: Unit, results: Results) -> Tuned:
     params = next(json.loads(each["params"]) for each in trials if each["arm"] == row["chosen_arm"])
     own = study.unsearched()
     our_preset, their_preset = (each.presets[study.profile] for each in (study.solver, theirs))
+    # What suits the sweep's kind of data says nothing about another kind.
+    kinds = {LAYOUTS[name].is_pgm for name in (*declared["layouts"], *unit.train.layouts)}
+    by_data = [key for key, *_ in study.solver.family.pgm_defaults] if len(kinds) > 1 else []
     settings = {
         key: value
         for key, value in (declared["fixed"] | params).items()
-        if key not in arm.stated
+        if key not in (*arm.stated, *by_data)
         and our_preset.get(key) == their_preset.get(key)
         and value != own.get(key, value)
     }

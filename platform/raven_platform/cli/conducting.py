@@ -61,7 +61,7 @@ def _ablate(grid: Grid, workspace: Workspace, session: Session) -> StudyRecord:
     with view.shown():
         comparison = Comparison(slots, ledger, view.on_change, view.on_loss)
         session.work_through(comparison)
-    session.score(workspace, comparison.exams())
+    session.score(comparison.exams())
     return ledger.record()
 
 

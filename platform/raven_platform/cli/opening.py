@@ -10,7 +10,7 @@ from raven_data.prepared import Dataset, Part
 from raven_data.problem import SPLITS, Split
 from raven_data.sources import Source
 from raven_data.workers import Workers
-from raven_platform.ablation.grid import Grid
+from raven_platform.ablation.grid import Grid, Unit
 from raven_platform.cli.output import errors, say, say_facts, with_progress_bar
 from raven_platform.data import sources_with
 from raven_platform.errors import InputError
@@ -18,8 +18,10 @@ from raven_platform.execution.placement import Device
 from raven_platform.plan import Ready, StudyOnData
 from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
+from raven_platform.trained_on import check_held_out
 from raven_platform.workspace import Workspace
 from raven_reports.wording import counted
+from raven_solvers.plugins.loading import PluginFamily
 from raven_solvers.solver import Profile
 
 _MOST_WORKERS = 16  # each takes up to 200 MB, and the disk is the limit by then
@@ -91,20 +93,29 @@ def _announce_ablation(ablation: Ablation, where: str, more: dict[str, object]) 
 def ready(study: Study | Ablation) -> Ready:
     """With its data prepared."""
     if isinstance(study, Study):
-        return StudyOnData(study, prepared_for(study, checked_sources(study)))
+        study, sources = with_sources(study)
+        return StudyOnData(study, prepared_for(study, sources))
     grid = Grid.of(study, prepared)
+    by_cell: dict[tuple[str, str], list[Unit]] = {}
     for unit in grid.units:
-        scored = [each for each in unit.test.parts if each.split in unit.cell.splits]
-        _check_labels(
-            unit.cell.study, unit.train.split("train"), [*unit.train.split("val"), *scored]
-        )
+        by_cell.setdefault((unit.cell.arm.name, unit.dataset), []).append(unit)
+        scored = [*unit.train.split("val"), *unit.scored]
+        _check_labels(unit.cell.study, unit.train.split("train"), scored)
+    for (arm, dataset), units in by_cell.items():
+        validated = [part for unit in units for part in unit.train.split("val")]
+        check_held_out(validated, f"val problems of arm {arm}")
+        scored = [part for unit in units for part in unit.scored]
+        check_held_out(scored, f"problems of {dataset} that arm {arm} is scored on")
     return grid
 
 
-def checked_sources(study: Study, needed: tuple[Split, ...] = SPLITS) -> list[Source]:
+def with_sources(study: Study, needed: tuple[Split, ...] = SPLITS) -> tuple[Study, list[Source]]:
+    """Find the study's problems, and give it the defaults that suit them."""
     sources = sources_with(study.data, needed)
-    study.check_layouts(source.layout for source in sources)
-    return sources
+    layouts = [source.layout for source in sources]
+    study = study.on(layouts)
+    study.check_layouts(layouts)
+    return study, sources
 
 
 def all_cores() -> Workers:
@@ -123,10 +134,14 @@ def prepared_for(
     dataset = prepared(sources, study.data.size)
     scored = [part for part in dataset.parts if part.split in needed]
     _check_labels(study, dataset.split("train"), scored)
+    for split in needed[1:]:
+        check_held_out(dataset.split(split), f"{split} problems")
     return dataset
 
 
 def _check_labels(study: Study, trained: Iterable[Part], scored: Iterable[Part]) -> None:
+    if isinstance(study.solver.family, PluginFamily):  # which is given no labels
+        return
     models = [study.settings(params)[0] for params in study.space.corners()]
     for parts, needed in (
         (trained, {label for model in models for label in model.labels_needed()}),

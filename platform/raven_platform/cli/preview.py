@@ -1,6 +1,6 @@
 """`--dry-run`: check the data too, and say what is to train and for how long."""
 
-from raven_platform.cli.opening import checked_sources
+from raven_platform.cli.opening import with_sources
 from raven_platform.cli.output import duration, say, say_facts, say_table
 from raven_platform.execution.placement import Device, Placement
 from raven_platform.study.ablation import Ablation
@@ -28,7 +28,7 @@ def preview(study: Study | Ablation, location: str, placement: Placement) -> Non
 def _preview_sweep(study: Study, placement: Placement, device: Device) -> None:
     from raven_platform.ablation.forecast import seconds_of_a_trial
 
-    sources = checked_sources(study)
+    study, sources = with_sources(study)
     if device == "cpu" and study.profile != "laptop":
         say_facts({"Time": f"not estimated; for the {study.profile} profile, ask on a GPU machine"})
         return

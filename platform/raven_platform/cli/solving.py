@@ -13,15 +13,16 @@ from raven_data.problem import N_CONTEXT, Bytes, resize
 from raven_data.records import Problem, fill, record_type
 from raven_data.sources import layout_of, read_file
 from raven_platform.cli.output import say, say_facts, say_table
-from raven_platform.errors import InputError
-from raven_platform.evaluation import check_composes, find_run, model_of, spec_of
+from raven_platform.cli.recovering import recover_weights
+from raven_platform.errors import InputError, WorkError
+from raven_platform.stored_runs import check_composes, find_run, model_of, spec_of
 from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.schema import Row
-from raven_reports.tables import percent
 from raven_reports.typeset import Table
 from raven_solvers.composing import distances
 from raven_solvers.interface import Batch
 from raven_solvers.training.batches import to_ink, to_pixels
+from raven_solvers.training.streams import seeded_globals, stream_seed
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ def run_solve(
     run = find_run(workspace, prefix)
     if sample is not None:
         check_composes(run, "--sample")
-    solution = _solve(workspace, run, problem, layout, sample)
+    recover_weights(workspace, run, torch.device("cpu"))
+    with seeded_globals(stream_seed(run["seed"], "scoring")):
+        solution = _solve(workspace, run, problem, layout, sample)
 
     choice = solution.choice
     verdict = "right" if choice == problem.target else f"wrong: the answer is {problem.target}"
@@ -60,7 +63,7 @@ def run_solve(
         facts["Composed"] = f"the ninth cell ({kind}), most like option {solution.nearest}"
     if solution.findings:
         facts["Drawn"] = "the ninth cell, from the rules that it induced"
-    shares = list(map(percent, solution.probabilities))
+    shares = [f"{100 * each:.1f}" for each in solution.probabilities]
     picture.parent.mkdir(parents=True, exist_ok=True)
     draw_problem(
         problem.panels,
@@ -97,7 +100,10 @@ def _solve(
     record = np.zeros(1, record_type(layout, spec.size))[0]
     fill(record, 0, replace(problem, panels=pixels), layout)
     batch = Batch(panels, torch.tensor([problem.target]), [record], [layout])
-    probabilities = model.assess(batch)[0][0].softmax(0).tolist()
+    scores = model.assess(batch)[0][0]
+    if not scores.isfinite().all():
+        raise WorkError(f"run {run['run_id']} gives this problem scores that are NaN or infinite")
+    probabilities = scores.softmax(0).tolist()
     if explanation := model.explain(batch):
         return _Solution(probabilities, explanation.panel, findings=explanation.findings)
     if not spec.model.composes():

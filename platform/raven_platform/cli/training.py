@@ -1,43 +1,41 @@
 """`platform train` and `platform evaluate`."""
 
 import json
-from collections.abc import Sequence
 from typing import Literal
 
 import torch
 from rich.progress import Progress
 
-from raven_data.layouts import LAYOUTS
+from raven_data.contexts import TrainingContexts
 from raven_data.problem import SPLITS, Split
 from raven_platform.cli.opening import (
     announce,
-    checked_sources,
     default_profile,
     mirror_now,
     prepared,
     prepared_for,
     resumable,
+    with_sources,
 )
-from raven_platform.cli.output import console, duration, errors, say, say_facts, say_table
+from raven_platform.cli.output import console, duration, errors, say, say_facts
+from raven_platform.cli.recovering import recover_weights, training_data
+from raven_platform.cli.scores import say_scores
 from raven_platform.data import sources_of
 from raven_platform.errors import InputError, WorkError
-from raven_platform.evaluation import (
-    check_composes,
-    count_composed,
-    evaluate,
-    find_run,
-)
+from raven_platform.evaluation import count_composed, evaluate, key_of, put_scoring
 from raven_platform.exam import Exam
 from raven_platform.execution.machine import choose_device
 from raven_platform.execution.placement import Device
 from raven_platform.job import Job
+from raven_platform.restoring import has_scores
+from raven_platform.stored_runs import check_composes, find_run
 from raven_platform.study.layers import Layer
 from raven_platform.study.load import data_options, single_run_study
 from raven_platform.study.sections import DataSettings
+from raven_platform.trained_on import store_contexts, stored_contexts
 from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.schema import Row
 from raven_reports.tables import percent
-from raven_reports.typeset import Table
 from raven_solvers.solver import Profile
 
 
@@ -57,7 +55,7 @@ def run_train(
         raise InputError("`platform train` runs one worker; resources.workers is for sweeps")
     announce(study, f"this machine, {device}")
     splits = SPLITS if test else SPLITS[:2]
-    sources = checked_sources(study, splits)
+    study, sources = with_sources(study, splits)
     if dry_run:
         return
     torch.set_num_threads(study.resources.cpus)
@@ -66,6 +64,8 @@ def run_train(
         workspace = Workspace.create(location or DEFAULT_WORKSPACE)
         job = Job(study.spec({}, dataset, study.seed), dataset, study.data, workspace)
         say(f"{'Run':9}{job.spec.run_id}\n")
+        if has_scores(workspace, job.spec.run_id) and not job.has_weights():
+            say("Its weights are missing or damaged, so it is trained again.")
         run = _follow(job, torch.device(device))
     if run["status"] != "complete":
         mirror_now(workspace, run["run_id"])
@@ -74,10 +74,9 @@ def run_train(
         raise WorkError(f"run {run['run_id']}: {cause}")
     rows = workspace.results.get("evaluations", run["run_id"])
     if test:
-        rows += Exam(job.spec, dataset).sit(workspace, torch.device(device))
+        rows += Exam(job, dataset).sit(torch.device(device))
     mirror_now(workspace, run["run_id"])
-    say_table(_scores(run, rows))
-    _say_measures(rows)
+    say_scores(run, rows)
     say()
     say_facts(
         {
@@ -94,7 +93,7 @@ def _follow(job: Job, device: torch.device) -> Row:
             progress.update(task, completed=run["steps"])
             rows = job.workspace.results.get("metrics", run["run_id"])
             latest = {row["name"]: row["value"] for row in rows if row["step"] == run["steps"]}
-            if latest and run["status"] != "failed":
+            if "val/accuracy" in latest and run["status"] != "failed":
                 line = f"step {run['steps']:>{len(str(job.spec.train.steps))}}"
                 line += f"  loss {latest['loss/total']:.3f}"
                 line += f"  validation {percent(latest['val/accuracy'])}%"
@@ -123,25 +122,49 @@ def run_evaluate(
     say_facts({"Run": f"{run['run_id']}: {run['solver']}, trained on {run['dataset']}"})
     dataset = prepared(sources_of(settings), settings.size)
     present = [each for each in SPLITS if any(part.split == each for part in dataset.parts)]
+    splits = present if split == "all" else [split]
+    workspace.migrate()
+    recover_weights(workspace, run, where, settings.folder)
+    is_marked = dataset.name == run["dataset"]  # preparing it has marked its held-out splits
+    if not is_marked and (contexts := _contexts_of(workspace, run, settings)):
+        dataset, is_marked = contexts.marked(dataset, splits), True
+
     rows: list[Row] = []
     n_composed: list[int] = []
-    for each in present if split == "all" else [split]:
-        rows += evaluate(workspace, run, dataset, each, where)
+    notes = []
+    for each in splits:
+        evaluation = evaluate(workspace, run, dataset, each, where, is_marked=is_marked)
+        key = key_of(run["run_id"], dataset, each)
+        if not evaluation.is_first:
+            put_scoring(workspace.results, key, evaluation.rows)
+        if evaluation.n_changed:
+            notes.append(
+                f"The stored {each} score stands, though {evaluation.n_changed:,} answers differ "
+                f"this time. To replace it, move {workspace.results.folder}/*/{key}* away and "
+                "repeat the command."
+            )
+        rows += evaluation.rows
         if composed:
             n_composed += count_composed(workspace, run, dataset, each, where)
-    say_table(_scores(run, rows, n_composed, with_total=len(rows) > 1))
-    _say_measures(rows)
+    say_scores(run, rows, n_composed, with_total=len(rows) > 1)
+    if any(row["left_out"] is None for row in rows):
+        notes.append(
+            "The run's training data was not found, so problems that it trained on may be "
+            "counted. Evaluate it once with --data naming that data, and then repeat this command."
+        )
+    for note in notes:
+        say(note)
+    if dataset.name == run["dataset"]:
+        store_contexts(workspace, dataset)
 
 
-def _say_measures(rows: list[Row]) -> None:
-    found = [(row, own) for row in rows if (own := json.loads(row["measures"] or "{}"))]
-    if names := sorted({name for _, own in found for name in own}):
-        places = [f"{LAYOUTS[row['layout']].column} {row['split']}" for row, _ in found]
-        lines = [
-            [name, *(f"{own[name]:.3g}" if name in own else "" for _, own in found)]
-            for name in names
-        ]
-        say_table(Table(caption="The solver's own measures:", header=["", *places], rows=lines))
+def _contexts_of(workspace: Workspace, run: Row, scored: DataSettings) -> TrainingContexts | None:
+    if contexts := stored_contexts(workspace, run["dataset"], scored.size):
+        return contexts
+    if not (dataset := training_data(run, scored.folder)):
+        return None
+    store_contexts(workspace, dataset)
+    return TrainingContexts.of(dataset)
 
 
 def _data_to_score(run: Row, options: Layer) -> DataSettings:
@@ -151,27 +174,3 @@ def _data_to_score(run: Row, options: Layer) -> DataSettings:
     if asked.setdefault("size", trained_on["size"]) != trained_on["size"]:
         raise InputError(f"run {run['run_id']} takes panels of {trained_on['size']} px only")
     return DataSettings(**asked if "folder" in asked else trained_on | {"folder": None} | asked)
-
-
-def _scores(
-    run: Row, rows: list[Row], n_composed: Sequence[int] = (), with_total: bool = False
-) -> Table:
-    places = [[row["split"], LAYOUTS[row["layout"]].column] for row in rows]
-    columns = {
-        "Problems": [row["n"] for row in rows],
-        "Accuracy (%)": [row["correct"] for row in rows],
-    }
-    if n_composed:
-        columns["By composed panel (%)"] = list(n_composed)
-    if with_total:
-        places.append(["all", ""])
-        columns = {heading: [*counts, sum(counts)] for heading, counts in columns.items()}
-    return Table(
-        caption=f"The weights of step {run['best_step']}, the last stage's best on validation:",
-        header=["Split", "Layout", *columns],
-        rows=[
-            [*place, str(n), *(percent(count / n) for count in right)]
-            for place, n, *right in zip(places, *columns.values(), strict=True)
-        ],
-        n_text_columns=2,
-    )

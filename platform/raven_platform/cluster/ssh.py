@@ -75,9 +75,9 @@ class Ssh:
         self._rsync(f"cd {shlex.quote(folder)}", *options, f"{self.host}:{name}/", f"{target}/")
 
     def push(self, source: Path, folder: str, name: str) -> None:
-        """Copy a file into the head's `folder`, unless it is there."""
+        """Copy a file into the head's `folder`, unless it is there with the same content."""
         enter = f"mkdir -p {shlex.quote(folder)} && cd {shlex.quote(folder)}"
-        self._rsync(enter, "--ignore-existing", "--compress", str(source), f"{self.host}:{name}")
+        self._rsync(enter, "--checksum", "--compress", str(source), f"{self.host}:{name}")
 
     def _rsync(self, enter: str, *arguments: str) -> None:
         """The folder is entered first, because releases of rsync quote remote paths differently."""

@@ -52,7 +52,7 @@ class Storage:
             publish(dataset, Workspace.existing(self.location))
             return
         for part in dataset.stored_parts:
-            self.host.push(part.path, f"{self.location}/data", shared_name(dataset, part))
+            self.host.push(part.path, f"{self.location}/data", shared_name(part))
 
     def refresh(self) -> None:
         if self.host:

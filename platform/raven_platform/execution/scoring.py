@@ -4,17 +4,20 @@ from dataclasses import replace
 
 import ray
 
-from raven_platform.exam import Exam
+from raven_platform.exam import Exam, sit_all
 from raven_platform.execution.placement import Placement
 from raven_platform.execution.trainables import take_reservation
 from raven_platform.sharing import fetched
-from raven_platform.workspace import Workspace
 
 
 @ray.remote(max_retries=10)
-def sit_exams(workspace: Workspace, exams: list[Exam], placement: Placement) -> None:
+def sit_exams(exams: list[Exam], placement: Placement) -> list[str]:
     device = take_reservation(placement)
-    for exam in exams:
-        if placement.on_cluster:
-            exam = replace(exam, dataset=fetched(exam.dataset, workspace))
-        exam.sit(workspace, device)
+    return sit_all(map(_on_this_node, exams) if placement.on_cluster else exams, device)
+
+
+def _on_this_node(exam: Exam) -> Exam:
+    job = exam.job
+    if not job.has_weights():
+        job = replace(job, data=fetched(job.data, job.workspace))
+    return replace(exam, job=job, dataset=fetched(exam.dataset, job.workspace))

@@ -11,8 +11,11 @@ from pathlib import Path
 
 import ray
 import torch
+from ray.exceptions import RayTaskError
 
-from raven_platform.exam import Exam
+from raven_data.problem import DataError
+from raven_platform.errors import InputError, WorkError
+from raven_platform.exam import Exam, sit_all
 from raven_platform.execution.deadline import Deadline
 from raven_platform.execution.local_ray import start_local_ray
 from raven_platform.execution.orphans import free_orphaned_reservations
@@ -20,7 +23,7 @@ from raven_platform.execution.placement import Placement
 from raven_platform.execution.scoring import sit_exams
 from raven_platform.execution.tuning import run_campaign
 from raven_platform.search.campaign import Campaign
-from raven_platform.workspace import Workspace
+from raven_reports.folder import StorageError
 
 _EXAMS_WORTH_A_WORKER = 8  # which must first import torch
 
@@ -36,23 +39,30 @@ class Session(ExitStack):
         if campaign.has_work():
             run_campaign(campaign, self.placement, self._scratch, self._deadline)
 
-    def score(self, workspace: Workspace, exams: list[Exam]) -> None:
+    def score(self, exams: list[Exam]) -> None:
+        if faults := self._score([exam for exam in exams if not exam.recorded()]):
+            others = "All other scores are stored, and `platform report` shows them."
+            raise WorkError("\n".join([*faults, others]))
+
+    def _score(self, exams: list[Exam]) -> list[str]:
         placement = self.placement
-        exams = [exam for exam in exams if not exam.recorded(workspace)]
         if len(exams) <= _EXAMS_WORTH_A_WORKER and not (placement.on_cluster or placement.gpus):
             torch.set_num_threads(placement.cpus)
-            for exam in exams:
-                exam.sit(workspace, torch.device("cpu"))
-            return
+            return sit_all(exams, torch.device("cpu"))
         if not (exams and self._scratch):
-            return
+            return []
         task = sit_exams.options(num_cpus=placement.cpus, num_gpus=placement.gpus)
         n_tasks = min(placement.parallel, math.ceil(len(exams) / _EXAMS_WORTH_A_WORKER))
-        tasks = [task.remote(workspace, exams[at::n_tasks], placement) for at in range(n_tasks)]
+        tasks = [task.remote(exams[at::n_tasks], placement) for at in range(n_tasks)]
         while ray.wait(tasks, num_returns=n_tasks, timeout=1)[1]:
             self._deadline.check()
             free_orphaned_reservations()
-        ray.get(tasks)
+        try:
+            return [fault for faults in ray.get(tasks) for fault in faults]
+        except RayTaskError as error:
+            if isinstance(error.cause, InputError | WorkError | DataError | StorageError):
+                raise error.cause from error  # whose message comes without Ray's traceback
+            raise
 
     @cached_property
     def _scratch(self) -> Path:

@@ -1,9 +1,10 @@
 """A validated ablation: arms, each trained on the same datasets and seeds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from raven_data.layouts import LAYOUTS
 from raven_data.problem import Split
 from raven_platform.study.sections import (
     MAX_SEEDS,
@@ -37,6 +38,18 @@ class Cell:
     test: DataSettings
     splits: tuple[Split, ...]  # of `test`, to score
 
+    def content(self) -> list[object]:
+        """Return what decides the cell's runs, on each kind of data that its folder may hold."""
+        data = self.study.data
+        layouts = data.layouts or (LAYOUTS if data.folder else ())
+        content: list[object] = [self.study.solver.family, data, self.study.space]
+        if self.arm.sweep:
+            content += [self.arm.sweep, self.arm.stated]
+        for study in [self.study.on([name]) for name in layouts] or [self.study]:
+            model, train = study.settings(next(study.space.corners()))
+            content += [model.identity(), train.identity()]
+        return content
+
 
 @dataclass(frozen=True, kw_only=True)
 class Ablation:
@@ -66,3 +79,21 @@ class Ablation:
     def seeds(self) -> list[int]:
         """They follow all those that a search or its confirmation could use."""
         return [self.seed + MAX_SEEDS + 1 + index for index in range(self.settings.seeds)]
+
+    def without_twins(self) -> "Ablation":
+        """Leave out each arm that equals an earlier one.
+
+        A control may equal its reference in one profile, and a factor be idle at some levels.
+        """
+        firsts: dict[str, str] = {}
+        twins = {}
+        for name in self.arms:
+            content = repr([cell.content() for cell in self.cells if cell.arm.name == name])
+            if (first := firsts.setdefault(content, name)) != name:
+                twins[name] = first
+        return replace(
+            self,
+            cells=tuple(cell for cell in self.cells if cell.arm.name not in twins),
+            reference=twins.get(self.reference, self.reference),
+            twins={**self.twins, **twins},
+        )

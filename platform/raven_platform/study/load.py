@@ -1,5 +1,6 @@
 """Resolve a study: the solver's preset, then the file, its profile and the command's options."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +100,7 @@ def resolve_study(name: str, origin: str, profile: Profile, entries: Layer) -> S
         profile=profile,
         seed=values.get("seed", 0),
         fixed={key: each for key, each in values.items() if key.startswith(("model.", "train."))},
+        stated=tuple(sorted(key for key, entry in entries.items() if not entry.searched)),
         space=read_space(_searched(entries), fields_of(solver), values),
         data=data_of(section(values, "data"), profile),
         search=SearchSettings(**section(values, "search")),
@@ -107,7 +109,7 @@ def resolve_study(name: str, origin: str, profile: Profile, entries: Layer) -> S
     )
     _check_corners(study, origin)
     check_plugin(study)
-    return study
+    return replace(study, code=solver.family.code())  # the check shows what a plug-in loads
 
 
 def _check_corners(study: Study, origin: str) -> None:

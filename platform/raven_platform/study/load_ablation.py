@@ -90,11 +90,10 @@ class _Source:
             for key, entry in (common | options).items()
             if key.startswith(_SOLVER_SECTIONS) and not (entry.searched and key in fields)
         }
-        twins = _twins(by_arm)
         reference = settings.reference or next(iter(arms))
         if reference not in arms:
             raise InputError(f"{self.file}: no arm is {reference}; {suggestion(reference, arms)}")
-        cells = tuple(cell for name, each in by_arm.items() if name not in twins for cell in each)
+        cells = tuple(cell for each in by_arm.values() for cell in each)
         return Ablation(
             name=self.name,
             description=str(common["description"].value) if "description" in common else "",
@@ -102,12 +101,12 @@ class _Source:
             seed=cells[0].study.seed,
             settings=settings,
             resources=cells[0].study.resources,
-            reference=twins.get(reference, reference),
+            reference=reference,
             cells=cells,
             shared=_values(shared, fields),
-            twins=twins,
+            twins={},
             command=self.command,
-        )
+        ).without_twins()
 
     def _cells(
         self,
@@ -159,6 +158,7 @@ class _Source:
             sweep=None if tuning.retune else tuning.sweep,
         )
         cells = []
+        titles: dict[str, str] = {}
         for dataset, bench in benches.items():
             data = overlaid(_of_data(common), bench.train)
             # An arm may train on other problems, but all are scored on the same.
@@ -173,7 +173,11 @@ class _Source:
                 data_of(data_options(each) | {"size": study.data.size}, profile)
                 for each in (train, overlaid(data, bench.test))
             )
-            title = ", ".join(filter(None, (self.name, name, dataset)))
+            # Datasets that differ only in what they score share one search, under the first's name.
+            title = titles.setdefault(
+                repr(replace(study, data=trained_on, stated=())),
+                ", ".join(filter(None, (self.name, name, dataset))),
+            )
             cells.append(
                 Cell(
                     arm=arm,
@@ -196,20 +200,3 @@ def _layouts(layer: Layer) -> Layer:
 
 def _values(layer: Layer, fields: Mapping[str, Any]) -> dict[str, Any]:
     return {key: typed(fields, key, entry.value, entry.origin) for key, entry in layer.items()}
-
-
-def _twins(by_arm: dict[str, list[Cell]]) -> dict[str, str]:
-    """A control may equal its reference in one profile, and a factor be idle at some levels."""
-    firsts: dict[str, str] = {}
-    twins = {}
-    for name, cells in by_arm.items():
-        if (first := firsts.setdefault(repr(list(map(_content, cells))), name)) != name:
-            twins[name] = first
-    return twins
-
-
-def _content(cell: Cell) -> tuple[object, ...]:
-    study = cell.study
-    model, train = study.settings(next(study.space.corners()))
-    tuning = cell.arm.sweep and (cell.arm.sweep, cell.arm.stated)
-    return study.solver.family, model.identity(), train.identity(), study.data, study.space, tuning

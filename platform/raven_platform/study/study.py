@@ -1,7 +1,7 @@
 """A validated study, from which each run's settings follow."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -19,8 +19,8 @@ from raven_platform.study.sections import (
 from raven_platform.study.space import Params, Space
 from raven_platform.study.values import reason, section
 from raven_solvers.settings import ModelSettings, TrainSettings
-from raven_solvers.solver import Profile, Solver
-from raven_solvers.training.spec import RunSpec, content_name
+from raven_solvers.solver import Code, Profile, Solver
+from raven_solvers.training.spec import RunSpec, content_name, departures
 
 
 class CombinationError(ValueError):
@@ -34,11 +34,13 @@ class Study:
     profile: Profile
     seed: int
     fixed: Mapping[str, Any]  # model.* and train.*, the solver's preset included
+    stated: tuple[str, ...]  # the keys that the file or the command sets
     space: Space
     data: DataSettings
     search: SearchSettings
     confirm: ConfirmSettings
     resources: ResourceSettings
+    code: Code = ()  # as it was where and when the study was loaded
 
     @property
     def folders(self) -> list[str]:
@@ -69,6 +71,19 @@ class Study:
             message = reason(error) if isinstance(error, ValidationError) else str(error)
             raise CombinationError(message) from error
 
+    def on(self, layouts: Iterable[str]) -> "Study":
+        """Return the study with the defaults that suit these layouts. Stated values stay."""
+        if not any(LAYOUTS[name].is_pgm for name in layouts):
+            return self
+        fields = self.solver.family.settings.model_fields
+        suited = {
+            key: on_pgm
+            for key, usual, on_pgm in self.solver.family.pgm_defaults
+            if key not in self.stated
+            and self.fixed.get(key, fields[key.removeprefix("model.")].default) == usual
+        }
+        return replace(self, fixed={**self.fixed, **suited})
+
     def check_layouts(self, layouts: Iterable[str]) -> None:
         for layout, params in product(dict.fromkeys(layouts), self.space.corners()):
             try:
@@ -85,6 +100,8 @@ class Study:
             dataset=dataset.name,
             size=dataset.size,
             seed=seed,
+            code=self.code,
+            n_left_out=dataset.n_left_out("val"),
         )
 
     def confirmation_seed(self, index: int) -> int:
@@ -114,6 +131,7 @@ class Study:
                     for key, value in self.fixed.items()
                     if key not in always_searched and value != defaults[key]
                 },
+                **departures(self.code, dataset.n_left_out("val")),
             }
         )
 

@@ -8,6 +8,7 @@ from random import Random
 
 import numpy as np
 
+from raven_data.code.edits import edit_mark
 from raven_data.generator.judge import Judge
 from raven_data.generator.matrix import draw_matrix
 from raven_data.generator.options import OptionMaker, Style
@@ -39,7 +40,7 @@ class Recipe:
 
     @property
     def signature(self) -> str:
-        return f"{self.variant} version {VERSION} seed {self.seed}"
+        return f"{self.variant} version {VERSION} seed {self.seed}{edit_mark(__name__)}"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,11 @@ from raven_solvers.johnny.settings import JohnnySettings
 from raven_solvers.solver import Family, Preset, Solver
 
 _FAMILY = Family(
-    name="johnny", revision=1, settings=JohnnySettings, model="raven_solvers.johnny.model:Johnny"
+    name="johnny",
+    revision=1,
+    settings=JohnnySettings,
+    model="raven_solvers.johnny.model:Johnny",
+    pgm_defaults=(("model.columns", False, True), ("model.rule_labels", "raven", "pgm")),
 )
 
 _OUR_CHANGES: Preset = {

@@ -10,10 +10,12 @@ from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
+from raven_data.records import Label
 from raven_solvers import recipes
+from raven_solvers.plugins.modules import imported_by, users_modules, watched
 from raven_solvers.plugins.source import PluginError, Source
 from raven_solvers.settings import ModelSettings
-from raven_solvers.solver import Family, Preset, Profile, Solver, without_model
+from raven_solvers.solver import Code, Family, Preset, Profile, Solver, without_model
 
 if TYPE_CHECKING:
     from raven_solvers.interface import Model
@@ -34,6 +36,17 @@ class PluginFamily(Family):
 
         return Adapter(super().build(settings, size), size)
 
+    def labels_given(self, settings: ModelSettings) -> set[Label]:
+        """A plug-in sees panels and answers only, whatever its settings ask for."""
+        return set()
+
+    @property
+    def model_modules(self) -> tuple[str, ...]:
+        return "raven_solvers.plugins.adapter", *imported_by(self.source)
+
+    def code(self) -> Code:
+        return tuple(sorted([*super().code(), *users_modules(self.source).items()]))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _family, (self.source,)
 
@@ -44,7 +57,10 @@ LOADED: dict[type[ModelSettings], PluginFamily] = {}
 
 @cache
 def load_plugin(source: Source) -> Solver:
-    module = source.executed()
+    from raven_solvers.training.streams import seeded_globals
+
+    with watched(source), seeded_globals(0):  # it may draw random numbers as it is imported
+        module = source.executed()
     settings = _settings_class(module, source)
     _check_model_class(module, source)
     family = LOADED[settings] = PluginFamily(

@@ -12,6 +12,7 @@ RS_TRAN = Solver(
         revision=1,
         settings=RSTranSettings,
         model="raven_solvers.rs_tran.model:RSTran",
+        pgm_defaults=(("model.columns", False, True),),
     ),
     presets={"laptop": recipes.LAPTOP, "gpu": recipes.GPU, "paper": {}},
 )

@@ -1,6 +1,8 @@
 """A run's state, and its files: tensors and plain values only, so loading runs no code."""
 
 import io
+import zipfile
+import zlib
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypedDict
 
@@ -13,7 +15,7 @@ FORMAT_VERSION = 1
 
 
 class CheckpointError(OSError):
-    """A checkpoint is absent or unreadable. The message names the file."""
+    """A checkpoint cannot be used. The message names the file."""
 
 
 class Store(Protocol):
@@ -83,19 +85,35 @@ def fork_name(first_stage_id: str) -> str:
 
 def save(store: Store, name: str, state: RunState) -> None:
     buffer = io.BytesIO()
+    torch.serialization.set_crc32_options(True)  # in case a plug-in has turned checksums off
     torch.save({"format_version": FORMAT_VERSION, "state": vars(state)}, buffer)
     store.write(name, buffer.getvalue())
 
 
 def load(store: Store, name: str) -> RunState | None:
+    """Return None if the checkpoint is absent or damaged. Either way, training makes it again."""
     content = store.read(name)
-    if content is None:
+    if content is None or not _is_whole(content):
         return None
+    return parse(content, f"{store}/{name}")
+
+
+def parse(content: bytes, path: str = "a checkpoint") -> RunState:
     try:
         saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
         version = saved["format_version"]
-    except Exception as error:  # torch has no one type for a damaged file
-        raise CheckpointError(f"{store}/{name} is damaged; delete it to train anew") from error
+    except Exception as error:  # torch has no one type for a file that it refuses
+        raise CheckpointError(
+            f"{path} is not a checkpoint of ours; move it away, and repeat the command"
+        ) from error
     if version > FORMAT_VERSION:
-        raise CheckpointError(f"{store}/{name} has format {version}; upgrade raven-platform")
+        raise CheckpointError(f"{path} has format {version}; upgrade raven-platform")
     return RunState(**saved["state"])
+
+
+def _is_whole(content: bytes) -> bool:
+    """torch writes a checksum for each entry of its archive, but does not compare them itself."""
+    try:
+        return zipfile.ZipFile(io.BytesIO(content)).testzip() is None
+    except (zipfile.BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
+        return False

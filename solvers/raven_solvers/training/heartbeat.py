@@ -5,7 +5,7 @@ _n_beats = 0
 
 def beat() -> None:
     """Note that one batch has been trained on or scored."""
-    global _n_beats  # noqa: PLW0603
+    global _n_beats
     _n_beats += 1
 
 

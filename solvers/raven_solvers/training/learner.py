@@ -23,9 +23,9 @@ from raven_solvers.training.checkpoints import RunState, Validation
 from raven_solvers.training.heartbeat import beat
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.schedule import learning_rate
-from raven_solvers.training.scoring import count_flops, score
+from raven_solvers.training.scoring import NotFiniteError, count_flops, score
 from raven_solvers.training.spec import RunSpec
-from raven_solvers.training.streams import stream, stream_seed
+from raven_solvers.training.streams import seed_globals, stream, stream_seed
 
 
 class _Losses(nn.Module):
@@ -45,7 +45,7 @@ class Learner:
         self._spec, self._device, self._team = spec, device, team
         self._validation_parts = data.split("val")
         self._batches = Batches(data.split("train"), spec.train, spec.seed, device, team)
-        torch.manual_seed(stream_seed(spec.seed, "initialisation"))
+        seed_globals(stream_seed(spec.seed, "initialisation"))
         self._model = spec.family.build(spec.model, spec.size).to(device)
         if spec.train.compile:
             compile_model(self._model, team)
@@ -75,18 +75,9 @@ class Learner:
         with without_denormals():
             metrics = self.train(range(state.step, stop))
             self._adopt_leaders_buffers()
-            with uncompiled(self._spec.train):
-                scoring = score(self._model, self._validation_parts, self._device, self._team)
-        metrics |= {f"val/{name}": value for name, value in scoring.metrics.items()}
-        validation = Validation(
-            step=stop,
-            time=time.time(),
-            metrics=metrics,
-            counts={
-                each.part.layout: (each.part.count, int(each.correct.sum()))
-                for each in scoring.answers
-            },
-        )
+            scores, counts = self._validate()
+        metrics |= {f"val/{name}": value for name, value in scores.items()}
+        validation = Validation(step=stop, time=time.time(), metrics=metrics, counts=counts)
         weights = {
             name: each.to("cpu", copy=True) for name, each in self._model.state_dict().items()
         }
@@ -104,6 +95,14 @@ class Learner:
         if stop > self._spec.late_step and metrics["val/accuracy"] >= record:
             return replace(state, best=validation, best_weights=weights)
         return state
+
+    def _validate(self) -> tuple[dict[str, float], dict[str, tuple[int, int]]]:
+        try:
+            with uncompiled(self._spec.train):
+                scoring = score(self._model, self._validation_parts, self._device, self._team)
+        except NotFiniteError:
+            return {"loss": math.nan}, {}  # the run has diverged, and has no accuracy
+        return scoring.metrics, {each.part.layout: each.counts for each in scoring.answers}
 
     def _adopt_leaders_buffers(self) -> None:
         """Batch norm's statistics differ by worker, and all must score the model that is stored."""
@@ -128,7 +127,7 @@ class Learner:
 
     def step(self, step: int, batch: Batch) -> dict[str, Tensor]:
         spec = self._spec
-        torch.manual_seed(stream_seed(spec.seed, "layers", step) + self._team.rank)  # for dropout
+        seed_globals(stream_seed(spec.seed, "layers", step) + self._team.rank)  # for dropout
         moment = Moment(
             progress=step / spec.train.steps,
             late=step >= spec.late_step,

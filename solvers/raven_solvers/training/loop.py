@@ -20,6 +20,7 @@ from raven_solvers.training.checkpoints import (
 from raven_solvers.training.learner import Learner
 from raven_solvers.training.schedule import validation_steps
 from raven_solvers.training.spec import RunSpec
+from raven_solvers.training.streams import seeded_globals, stream_seed
 
 
 def train(
@@ -70,6 +71,8 @@ def _store_state(spec: RunSpec, store: Store, state: RunState) -> None:
 
 def trained_model(spec: RunSpec, state: RunState, device: torch.device) -> Model:
     """The weights that count: the best on validation within the last stage."""
-    model = spec.family.build(spec.model, spec.size)
+    # Whatever the model draws as it is built, and keeps outside its weights, must be drawn again.
+    with seeded_globals(stream_seed(spec.seed, "initialisation")):
+        model = spec.family.build(spec.model, spec.size)
     model.load_state_dict(state.best_weights)
     return model.to(device)

@@ -26,6 +26,10 @@ _BATCH_SIZE = 64
 Tallies = dict[str, Tensor]
 
 
+class NotFiniteError(ArithmeticError):
+    """A model gave an option a score that is NaN or infinite, and so made no choice."""
+
+
 @dataclass(frozen=True)
 class Answers:
     """The option chosen for each problem of one part."""
@@ -34,40 +38,75 @@ class Answers:
     problems: Records  # their numbers, targets and rules alone
     choices: NDArray[np.int64]
     correct: NDArray[np.bool_]
-    measures: dict[str, float]  # the model's own
+    measures: dict[str, float]  # the model's own, without the problems that were trained on
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        """How many problems count, and how many of those are right."""
+        counted = self.correct[~self.part.trained_on]
+        return len(counted), int(counted.sum())
 
 
 @dataclass(frozen=True)
 class Scoring:
     answers: list[Answers]
-    metrics: dict[str, float]  # accuracy and loss over all problems, then the model's own
+    metrics: dict[
+        str, float
+    ]  # accuracy and loss over the problems that count, then the model's own
 
 
 @torch.no_grad()
 def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team = ALONE) -> Scoring:
-    """The workers of a team divide the problems among them, and each returns the whole result."""
+    """Answer every problem, and measure the model on those that it was not trained on.
+
+    The workers of a team divide the problems among them, and each returns the whole result.
+    """
     model.eval()
     answers, tallies = [], []
     loss = 0.0
     for part in parts:
-        records, rows = part.open(), range(part.count)[team.part(part.count)]
-        own = [
-            _assess(model, part, records[first : min(first + _BATCH_SIZE, rows.stop)], device)
-            for first in rows[::_BATCH_SIZE]
-        ]
-        batches = list(chain.from_iterable(team.collected(own)))
-        tallies.append(_added(batch_tallies for _, _, batch_tallies in batches))
-        problems = np.concatenate([batch_problems for batch_problems, _, _ in batches])
-        scores = torch.cat([batch_scores for _, batch_scores, _ in batches])
-        targets = torch.from_numpy(problems["target"].copy())
-        loss += F.cross_entropy(scores, targets, reduction="sum").item()
+        trained_on = part.trained_on
+        problems, scores, own_tallies = _assess_part(model, part, device, team)
+        check_finite(scores, f"{part.split} problems of {part.layout}")
+        tallies.append(own_tallies)
+        targets, counted = torch.from_numpy(problems["target"].copy()), torch.tensor(~trained_on)
+        loss += F.cross_entropy(scores[counted], targets[counted], reduction="sum").item()
         choices = scores.argmax(1)
-        correct, measures = (choices == targets).numpy(), model.summarise(tallies[-1])
-        answers.append(Answers(part, problems, choices.numpy(), correct, measures))
-    count = sum(part.count for part in parts)
-    accuracy = sum(int(each.correct.sum()) for each in answers) / count
+        measures = model.summarise(own_tallies) if own_tallies else {}
+        answers.append(
+            Answers(part, problems, choices.numpy(), (choices == targets).numpy(), measures)
+        )
+    count, n_correct = map(sum, zip(*(each.counts for each in answers), strict=True))
+    if not count:
+        return Scoring(answers, {})
     measures = model.summarise(_added(tallies))
-    return Scoring(answers, {"accuracy": accuracy, "loss": loss / count, **measures})
+    return Scoring(answers, {"accuracy": n_correct / count, "loss": loss / count, **measures})
+
+
+def check_finite(scores: Tensor, problems: str) -> None:
+    if n_faulty := int((~scores.isfinite()).any(1).sum()):
+        raise NotFiniteError(
+            f"the model's scores are NaN or infinite on {n_faulty:,} of {len(scores):,} {problems}"
+        )
+
+
+def _assess_part(
+    model: Model, part: Part, device: torch.device, team: Team
+) -> tuple[Records, Tensor, Tallies]:
+    records, trained_on = part.open(), part.trained_on
+    rows = np.arange(part.count)[team.part(part.count)]
+    own = []
+    for first in range(0, len(rows), _BATCH_SIZE):
+        batch = rows[first : first + _BATCH_SIZE]
+        held, seen = records[batch[0] : batch[-1] + 1], trained_on[batch]
+        # A model tallies a whole batch, so the problems that do not count go in one of their own.
+        if not seen.all():
+            own.append((batch[~seen], *_assess(model, part, held[~seen], device)))
+        if seen.any():
+            own.append((batch[seen], *_assess(model, part, held[seen], device)[:2], {}))
+    places, problems, scores, tallies = zip(*chain.from_iterable(team.collected(own)), strict=True)
+    order = np.concatenate(places).argsort()
+    return np.concatenate(problems)[order], torch.cat(scores)[order], _added(tallies)
 
 
 def count_flops(model: Model, parts: Sequence[Part], device: torch.device) -> int:

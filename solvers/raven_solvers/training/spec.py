@@ -8,11 +8,16 @@ from typing import Any
 from raven_solvers.plugins.loading import LOADED
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import ModelSettings, TrainSettings
-from raven_solvers.solver import Family
+from raven_solvers.solver import Code, Family
 
 
 def content_name(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def departures(code: object, n_left_out: int) -> dict[str, object]:
+    """Return the parts of a name that, like default settings, are left out when there are none."""
+    return {key: each for key, each in {"code": code, "left_out": n_left_out}.items() if each}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +28,8 @@ class RunSpec:
     dataset: str
     size: int
     seed: int
+    code: Code = ()  # edited modules of ours, and the user's own
+    n_left_out: int = 0  # validation problems that repeat a training context
 
     @property
     def family(self) -> Family:
@@ -52,4 +59,5 @@ class RunSpec:
             "train": self.train.identity(),
             "data": [self.dataset, self.size],
             "seed": self.seed,
+            **departures(self.code, self.n_left_out),
         }

@@ -5,11 +5,15 @@ cannot disturb the order of the data.
 """
 
 import hashlib
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
+import numpy as np
 import torch
 
-Purpose = Literal["initialisation", "order", "augmentation", "loss", "layers"]
+Purpose = Literal["initialisation", "order", "augmentation", "loss", "layers", "scoring"]
 
 
 def stream_seed(seed: int, purpose: Purpose, index: int = 0) -> int:
@@ -18,3 +22,23 @@ def stream_seed(seed: int, purpose: Purpose, index: int = 0) -> int:
 
 def stream(seed: int, purpose: Purpose, index: int) -> torch.Generator:
     return torch.Generator().manual_seed(stream_seed(seed, purpose, index))
+
+
+def seed_globals(seed: int) -> None:
+    """Seed the generators that a model can draw from without being handed one."""
+    torch.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Seed them for the block, and then put back the states that they had on the CPU."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            seed_globals(seed)
+            yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)

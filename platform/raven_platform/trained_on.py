@@ -1,0 +1,40 @@
+"""Keep what each run trained on with its weights, and refuse studies that hold little out."""
+
+from collections.abc import Sequence
+
+from raven_data.contexts import TrainingContexts, packed, unpacked
+from raven_data.prepared import Dataset, Part
+from raven_platform.errors import InputError
+from raven_platform.workspace import Workspace
+
+
+def _name(dataset: str, size: int) -> str:
+    return f"contexts/{dataset.rpartition('@')[2]}-{size}px.npz"
+
+
+def stored_contexts(workspace: Workspace, dataset: str, size: int) -> TrainingContexts | None:
+    content = workspace.checkpoints.read(_name(dataset, size))
+    hashes = None if content is None else unpacked(content)
+    return None if hashes is None else TrainingContexts(hashes)
+
+
+def store_contexts(workspace: Workspace, dataset: Dataset) -> None:
+    """A run may be scored on other data when its own is gone, or on another machine."""
+    if stored_contexts(workspace, dataset.name, dataset.size) is None:
+        contexts = TrainingContexts.of(dataset)
+        if not contexts.drawn:  # those can always be drawn again
+            workspace.checkpoints.write(_name(dataset.name, dataset.size), packed(contexts.stored))
+
+
+def check_held_out(parts: Sequence[Part], problems: str) -> None:
+    """Raise InputError if most of the problems were trained on, or all of one layout."""
+    layouts = dict.fromkeys(part.layout for part in parts)
+    for layout in (None, *layouts):
+        own = [part for part in parts if layout in (None, part.layout)]
+        count, n_trained_on = sum(x.count for x in own), sum(x.n_trained_on for x in own)
+        if n_trained_on == count if layout else 2 * n_trained_on > count:
+            raise InputError(
+                f"{n_trained_on:,} of the {count:,} {problems}{f' in {layout}' if layout else ''} "
+                "have the context of a training problem, which leaves too few to score; hold out "
+                "other problems (`platform data audit` lists the repeated ones)"
+            )

@@ -1,0 +1,15 @@
+"""Check prepared files against damage that keeps their size."""
+
+import hashlib
+from pathlib import Path
+
+
+def checksum_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def stamp_of(path: Path) -> str:
+    """Return text that any write to the file changes, so that it need not be read again."""
+    stat = path.stat()
+    return f"{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"

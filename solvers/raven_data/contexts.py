@@ -1,0 +1,118 @@
+"""Recognise problems that were trained on, by their context as a model sees it.
+
+Two problems with one context have one answer, whatever their options, names or splits. RAVEN and
+RAVEN-FAIR share contexts, and so do generated problems and the files exported from them.
+"""
+
+import hashlib
+import io
+import uuid
+import zipfile
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raven_data.generator.puzzle import GENERATED
+from raven_data.prepared import Dataset, DrawnPart, Mask, Part, StoredPart
+from raven_data.problem import N_CONTEXT, Split
+from raven_data.sources import UNTOLD
+from raven_data.workers import chunks
+
+Hashes = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class TrainingContexts:
+    """The contexts of one dataset's training problems."""
+
+    stored: Hashes
+    drawn: tuple[DrawnPart, ...] = ()  # too many to draw in advance
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "TrainingContexts":
+        parts = [part for part in dataset.parts if part.split == "train"]
+        stored = [_hashes(part) for part in parts if isinstance(part, StoredPart)]
+        drawn = tuple(part for part in parts if isinstance(part, DrawnPart))
+        return cls(np.concatenate([np.empty(0, np.uint64), *stored]), drawn)
+
+    def marked(self, dataset: Dataset, splits: Container[Split]) -> Dataset:
+        """Return the dataset with each problem of the splits marked if its context is here."""
+        parts = (self.mark(x, dataset) if x.split in splits else x for x in dataset.parts)
+        return replace(dataset, parts=tuple(parts))
+
+    def mark(self, part: Part, dataset: Dataset) -> Part:
+        hashes = _hashes(part)
+        found = np.isin(hashes, self.stored)
+        if GENERATED in dataset.name or UNTOLD in dataset.name:  # others draw other pixels
+            for drawn in self.drawn:
+                if drawn.layout == part.layout:
+                    found |= _among_drawn(drawn, part, hashes)
+        return replace(part, trained_on_bits=np.packbits(found).tobytes() if found.any() else b"")
+
+
+def with_own_training_marked(dataset: Dataset) -> Dataset:
+    """Mark the validation and test problems that repeat a context of the training split."""
+    contexts = TrainingContexts.of(dataset)
+    # The generator keeps each context to one split, so its problems need not be drawn for this.
+    parts = (
+        part
+        if part.split == "train" or isinstance(part, DrawnPart)
+        else contexts.mark(part, dataset)
+        for part in dataset.parts
+    )
+    return replace(dataset, parts=tuple(parts))
+
+
+def packed(hashes: Hashes) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, hashes=hashes)
+    return buffer.getvalue()
+
+
+def unpacked(content: bytes) -> Hashes | None:
+    """Return None if the content is damaged, which the archive's own checksum tells."""
+    with suppress(zipfile.BadZipFile, ValueError, EOFError, KeyError):
+        hashes: Hashes = np.load(io.BytesIO(content))["hashes"]
+        return hashes
+    return None
+
+
+def _hash(panels: NDArray[np.uint8]) -> int:
+    return int.from_bytes(hashlib.sha256(panels[:N_CONTEXT].tobytes()).digest()[:8])
+
+
+def _hashes(part: Part) -> Hashes:
+    """Return a hash of each context. Those of a stored part are kept beside its file."""
+    if isinstance(part, DrawnPart):
+        return _computed(part)
+    kept = part.path.with_name(f"contexts-{part.checksum}.npz")
+    if kept.exists() and (hashes := unpacked(kept.read_bytes())) is not None:
+        return hashes
+    hashes = _computed(part)
+    draft = kept.with_name(f".{uuid.uuid4().hex}.draft")
+    with suppress(PermissionError):  # a cache that someone else has filled still serves
+        draft.write_bytes(packed(hashes))
+        draft.replace(kept)
+    return hashes
+
+
+def _computed(part: Part) -> Hashes:
+    records = part.open()
+    panels = (records[rows.start : rows.stop]["panels"] for rows in chunks(part.count))
+    return np.array([_hash(each) for chunk in panels for each in chunk], np.uint64)
+
+
+def _among_drawn(drawn: DrawnPart, part: Part, hashes: Hashes) -> Mask:
+    """Compare each problem with the training problem of the same number, if there is one."""
+    if isinstance(part, DrawnPart):
+        numbers = list(map(part.source.number, range(part.count)))
+    else:
+        numbers = part.open()["number"].tolist()
+    found = np.zeros(part.count, np.bool_)
+    for row, number in enumerate(numbers):
+        if (position := drawn.source.position(number)) is not None:
+            found[row] = _hash(drawn.source.read(position, drawn.size).panels) == hashes[row]
+    return found

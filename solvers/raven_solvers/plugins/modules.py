@@ -1,0 +1,98 @@
+"""Find the user's own modules that a plug-in computes with."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from raven_data.code.imports import is_ours, reachable
+from raven_data.code.libraries import is_in_a_library
+from raven_data.code.syntax import syntax_of
+from raven_solvers.plugins.source import Source
+
+# By plug-in, the modules that it was seen to load. A file without a module's name is its path.
+_seen: dict[Source, set[str]] = defaultdict(set)
+_watchers: list[set[tuple[str, str]]] = []  # each file that ran, and the file that ran it
+
+
+def imported_by(source: Source) -> list[str]:
+    """Return the modules that the plug-in names in an import, or has been seen to load."""
+    syntax = syntax_of(source.text)
+    names = {*syntax.imports, *_seen[source]}
+    if syntax.imports_dynamically:
+        # A rehearsal does not reach every line, so the rest of each such package counts too.
+        own = (name for name in reachable(names) if not is_ours(name) and "/" not in name)
+        names |= {f"{name.partition('.')[0]}.*" for name in own}
+    return sorted(names)
+
+
+def users_modules(source: Source) -> dict[str, str]:
+    """Return the digest of each of the user's modules that the plug-in reaches, at any depth."""
+    modules = reachable(imported_by(source))
+    return {name: syntax.digest for name, syntax in modules.items() if not is_ours(name)}
+
+
+@contextmanager
+def watched(source: Source) -> Iterator[None]:
+    """Note what the block loads by a computed name or by a path, which shows in no source."""
+    _install_hook()
+    executed: set[tuple[str, str]] = set()
+    machinery = sys.modules["importlib._bootstrap"]  # which every `import_module` goes through
+    load = machinery._gcd_import
+
+    def noting(*arguments: Any, **options: Any) -> Any:
+        module = load(*arguments, **options)
+        if _requester().get("__name__", "").partition(".")[0] != "torch":  # it writes modules
+            _seen[source].add(module.__name__)
+        return module
+
+    _watchers.append(executed)
+    vars(machinery)["_gcd_import"] = noting
+    try:
+        yield
+    finally:
+        vars(machinery)["_gcd_import"] = load
+        _watchers.pop()
+    files = {
+        file
+        for file, requester in executed
+        if Path(file).is_file() and not any(map(is_in_a_library, (Path(file), Path(requester))))
+    }
+    if files:
+        names = {
+            getattr(module, "__dict__", {}).get("__file__"): name
+            for name, module in list(sys.modules.items())
+        }
+        _seen[source] |= {_name_of(Path(file), names.get(file)) for file in files}
+
+
+def _requester() -> dict[str, Any]:
+    """Return the globals of the nearest caller outside this module and the standard library."""
+    frame = sys._getframe()
+    while frame.f_back:
+        name = str(frame.f_globals.get("__name__"))
+        if name != __name__ and name.partition(".")[0] not in sys.stdlib_module_names:
+            break
+        frame = frame.f_back
+    return frame.f_globals
+
+
+def _name_of(file: Path, name: str | None) -> str:
+    """Use a module's name only if another process would find the file by it."""
+    top = (name or "").partition(".")[0]
+    if name and top and any(finder.find_spec(top, None) for finder in sys.meta_path):
+        return name
+    return str(file.absolute())
+
+
+@cache
+def _install_hook() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if _watchers and event == "exec":
+            file = getattr(arguments[0], "co_filename", "")
+            _watchers[-1].add((file, str(_requester().get("__file__"))))
+
+    sys.addaudithook(note)

@@ -1,0 +1,215 @@
+"""Changed code gives new runs, and old weights are never scored through it."""
+
+import importlib
+import json
+import os
+import shutil
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+
+import processes
+from raven_platform.errors import WorkError
+from raven_platform.search.search import Search
+from raven_solvers.registry import SOLVERS
+from support import (
+    CPU,
+    REPOSITORY,
+    context_of,
+    finish,
+    forget_plugins,
+    table,
+    tiny_flags,
+    tiny_job,
+    tiny_study,
+)
+
+PLUGIN = """
+from torch import nn
+from raven_solvers import ModelSettings
+{top}
+
+class Settings(ModelSettings):
+    kind: str = "mylab.deep.scale"
+
+class Model(nn.Module):
+    def __init__(self, settings, size):
+        super().__init__()
+        {build}
+        self.factor, self.judge = factor, nn.Linear(size * size, 1)
+
+    def forward(self, panels):
+        return self.factor * self.judge(panels[:, 8:].flatten(2)).squeeze(2)
+"""
+IMPORTS = {
+    "at depth": ("from mylab.net import factor", ""),
+    "in a function": ("", "from mylab.net import factor"),
+    "by a computed name": (
+        "import importlib",
+        "factor = importlib.import_module(settings.kind).FACTOR",
+    ),
+    "by path": ("import runpy", "factor = runpy.run_path(SCALE)['FACTOR']"),
+}
+TINY = tiny_flags(solver="mine.py")
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """A package on Python's path, as an editable install leaves it. Its `deep` has no __init__."""
+    folder = tmp_path / "src/mylab"
+    (folder / "deep").mkdir(parents=True)
+    (folder / "__init__.py").touch()
+    (folder / "net.py").write_text("from .deep import scale\nfactor = scale.FACTOR\n")
+    (folder / "deep/scale.py").write_text("FACTOR = 1\n")
+    (folder / "plots.py").write_text("COLOUR = 'red'\n")
+    monkeypatch.syspath_prepend(folder.parent)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    write_plugin(folder, "at depth")
+    yield folder
+    start_anew()
+
+
+def write_plugin(lab, way):
+    top, build = IMPORTS[way]
+    build = build.replace("SCALE", repr(str(lab / "deep/scale.py")))
+    (lab.parent.parent / "mine.py").write_text(PLUGIN.format(top=top, build=build))
+
+
+def start_anew():
+    forget_plugins()
+    for name in [name for name in sys.modules if name.startswith("mylab")]:
+        del sys.modules[name]
+    importlib.invalidate_caches()
+
+
+def edit(path, text):
+    path.write_text(text)
+    start_anew()
+
+
+@pytest.mark.parametrize("way", IMPORTS)
+def test_an_edit_to_a_users_module_gives_a_new_run(way, lab, platform, workspace):
+    write_plugin(lab, way)
+    assert platform("train", "mine.py", *TINY)[0] == 0
+    (old,) = table(workspace, "runs").run_id
+
+    edit(lab / "deep/scale.py", "FACTOR = -1\n")
+    assert platform("train", "mine.py", "--test", *TINY)[0] == 0
+    (new,) = set(table(workspace, "runs").run_id) - {old}
+    assert set(table(workspace, "predictions").run_id) == {new}
+    status, output = platform("evaluate", old)
+    assert status == 2
+    assert "another version of" in output
+    assert "scale" in output
+
+    edit(lab / "deep/scale.py", "# A comment changes nothing.\nFACTOR = 1\n")
+    assert platform("evaluate", old)[0] == 0
+    assert old in platform("train", "mine.py", *TINY)[1]
+
+
+def test_a_module_that_is_not_imported_is_no_part_of_the_name(lab, dataset, workspace, monkeypatch):
+    monkeypatch.chdir(lab.parent.parent)
+    before = tiny_job(dataset, workspace, solver="mine.py").spec
+    assert list(dict(before.code)) == ["mylab", "mylab.deep.scale", "mylab.net"]
+    run_id = before.run_id
+    edit(lab / "plots.py", "COLOUR = 'blue'\n")
+    assert tiny_job(dataset, workspace, solver="mine.py").spec.run_id == run_id
+
+
+def test_code_that_a_library_writes_and_runs_is_not_the_users(lab, dataset, workspace, monkeypatch):
+    monkeypatch.chdir(lab.parent.parent)
+    build = (
+        "from torch._inductor.codecache import PyCodeCache; factor = PyCodeCache.load('F = 1').F"
+    )
+    (lab.parent.parent / "mine.py").write_text(PLUGIN.format(top="", build=build))
+    assert tiny_job(dataset, workspace, solver="mine.py").spec.code == ()
+
+
+@pytest.mark.parametrize(("note", "is_users"), [("direct_url.json", True), ("WHEEL", False)])
+def test_a_package_installed_from_a_folder_is_the_users(
+    note, is_users, lab, dataset, workspace, monkeypatch
+):
+    monkeypatch.chdir(lab.parent.parent)
+    metadata = lab.with_name("mylab-1.5.dist-info")
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: mylab\nVersion: 1.5\n")
+    (metadata / "RECORD").write_text("mylab/net.py,,\n")
+    (metadata / note).write_text("{}")
+    run = finish(tiny_job(dataset, workspace, solver="mine.py"))
+    assert ("mylab.net" in json.loads(run["config"]).get("code", ())) == is_users
+    libraries = json.loads(run["libraries"])
+    assert (libraries["mylab"], libraries["torch"]) == ("1.5", torch.__version__)
+
+
+def test_an_edit_during_a_study_stops_it_and_trains_nothing(lab, dataset, workspace, tmp_path):
+    (tmp_path / "s.yaml").write_text("solver: mine.py\nspace: {train.lr: {choices: [0.1, 0.2]}}")
+    study = tiny_study(tmp_path / "s.yaml", solver="mine.py")
+    search = Search(context_of(study, dataset, workspace))
+    trial = search.take()
+    (lab / "deep/scale.py").write_text("FACTOR = -1\n")
+    with pytest.raises(WorkError, match=r"mylab\.deep\.scale is not the version") as raised:
+        list(search.job(trial).run(CPU))
+    with pytest.raises(WorkError, match="repeat the command"):
+        search.end(trial, crash=f"WorkError: {raised.value}")
+    assert table(workspace, "runs").empty
+
+    start_anew()
+    edited = tiny_study(tmp_path / "s.yaml", solver="mine.py")
+    assert edited.identify(dataset) != study.identify(dataset)
+
+
+def test_a_run_of_another_revision_is_not_scored(dataset, workspace, platform, monkeypatch):
+    run = finish(tiny_job(dataset, workspace))
+    solver = SOLVERS["johnny-act3"]
+    later = replace(solver, family=replace(solver.family, revision=99))
+    monkeypatch.setitem(SOLVERS, solver.name, later)
+    status, output = platform("evaluate", run["run_id"])
+    assert status == 2
+    assert "this is revision 99" in output
+
+
+NAMES = """
+
+from raven_data.cache import prepare
+from raven_data.generator.puzzle import Recipe
+from raven_data.sources import generated_sources
+from raven_platform.study.load import single_run_study
+
+data = prepare(generated_sources(Recipe(), ("center_single",), 10), 24)
+print(data.name, data.parts[0].path)
+for solver in ("johnny-act3", "scl"):
+    print(single_run_study(solver, "laptop", {}).spec({}, data, 0).run_id)
+"""
+
+
+def test_an_edit_in_the_checkout_renames_what_computes_with_it(dataset, workspace, tmp_path):
+    checkout = tmp_path / "solvers"
+    shutil.copytree(REPOSITORY / "solvers", checkout, ignore=shutil.ignore_patterns("*.pyc"))
+    path = os.pathsep.join([str(checkout), os.environ.get("PYTHONPATH", "")])
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": path}}
+
+    def names():
+        return processes.platform(command=[sys.executable, "-c", NAMES], **options).split()
+
+    def renamed_by(file, addition="EDITED = True"):
+        original = (checkout / file).read_text()
+        (checkout / file).write_text(f"{original}\n{addition}\n")
+        after = names()
+        (checkout / file).write_text(original)
+        kinds = "dataset", "cache", "johnny", "scl"
+        return [kind for kind, old, new in zip(kinds, before, after, strict=True) if old != new]
+
+    before = names()
+    assert renamed_by("raven_solvers/johnny/model.py", "# a comment") == []
+    assert renamed_by("raven_solvers/mixers/attention.py") == ["johnny"]
+    assert renamed_by("raven_solvers/training/muon.py") == ["johnny", "scl"]
+    assert renamed_by("raven_data/formats/npz.py") == ["cache", "johnny", "scl"]
+    assert renamed_by("raven_data/generator/rows.py") == ["dataset", "cache", "johnny", "scl"]
+
+    run = finish(tiny_job(dataset, workspace))
+    with (checkout / "raven_solvers/johnny/reasoner.py").open("a") as file:
+        file.write("EDITED = True\n")
+    output = processes.platform("evaluate", run["run_id"], status=2, **options)
+    assert "another version of raven_solvers.johnny.reasoner" in output

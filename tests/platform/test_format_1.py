@@ -1,0 +1,133 @@
+"""A workspace that the release of format 1 wrote opens whole."""
+
+import re
+import shutil
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from raven_platform.workspace import Workspace
+from raven_reports.folder import Folder
+from raven_reports.schema import SCHEMAS
+from raven_solvers.training.learner import Learner
+from support import REPOSITORY, forget_plugins, table, write_dataset
+
+FIXTURE = REPOSITORY / "tests/fixtures/format-1"
+SETTINGS = (FIXTURE / "johnny.txt").read_text().split()
+TRAIN = ["train", "johnny-act3", "--test", *(word for each in SETTINGS for word in ("--set", each))]
+JOHNNY = "34a04b3f55427d0b"
+
+
+@pytest.fixture
+def old(tmp_path):
+    forget_plugins()
+    for name in ("results", "checkpoints"):
+        shutil.copytree(FIXTURE / name, tmp_path / "workspace" / name)
+    for name in ("small.py", "small.yaml"):
+        shutil.copy(FIXTURE / name, tmp_path)
+    return Workspace.existing(str(tmp_path / "workspace"))
+
+
+def assert_rows_are_kept(workspace):
+    for name in SCHEMAS:
+        released = pd.read_parquet(FIXTURE / "results" / name).drop(
+            columns="labels", errors="ignore"
+        )
+        pd.testing.assert_frame_equal(table(workspace, name)[released.columns], released)
+
+
+def test_its_commands_train_nothing_and_report_the_same_numbers(
+    old, platform, monkeypatch, undrawn
+):
+    monkeypatch.setattr(Learner, "step", lambda *_: pytest.fail("a run was trained again"))
+    assert platform(*TRAIN)[0] == 0
+    status, output = platform("sweep", "small.yaml", "--local")
+    assert status == 0
+    assert "†" not in output  # the plug-in asks for labels, but never got any
+    for name in ("runs", "metrics", "evaluations", "predictions"):
+        assert len(table(old, name)) == len(pd.read_parquet(FIXTURE / "results" / name))
+    (report,) = Path(old.reports.path).iterdir()
+    for released in (FIXTURE / "report").iterdir():
+        figures = [
+            re.findall(r"\d[\d.]*", x.read_text()) for x in (released, report / released.name)
+        ]
+        assert figures[0]
+        assert figures[0] == figures[1]
+
+
+def test_its_weights_give_its_predictions(old, platform):
+    released = table(old, "predictions")
+    for name in ("predictions", "evaluations"):
+        for path in Path(old.results.folder.path, name).glob("*-test*"):
+            path.unlink()
+    assert platform("list", "small.py")[0] == 0
+    for run_id in released.run_id.unique():
+        assert platform("evaluate", run_id)[0] == 0
+    pd.testing.assert_frame_equal(table(old, "predictions")[released.columns], released)
+
+
+def test_reading_it_changes_nothing(old, platform, tmp_path, undrawn):
+    assert platform("report", "small", "--out", "paper", "--local")[0] == 0
+    assert "†" not in next(tmp_path.glob("paper/**/report.md")).read_text()
+    for path in FIXTURE.glob("results/*/*"):
+        assert Path(old.folder.path, path.relative_to(FIXTURE)).read_bytes() == path.read_bytes()
+
+
+def test_a_migration_may_be_killed_at_any_write(old, monkeypatch):
+    write = Folder.write
+
+    def until(n_writes):
+        writes = count()
+
+        def dying(*given):
+            if next(writes) >= n_writes:
+                raise KeyboardInterrupt
+            write(*given)
+
+        return dying
+
+    n_kills = 0
+    while not old.results.is_current():
+        monkeypatch.setattr(Folder, "write", until(1))
+        try:
+            old.migrate()
+        except KeyboardInterrupt:
+            n_kills += 1
+        assert_rows_are_kept(old)
+    paths = list(Path(old.results.folder.path).glob("*/*"))
+    assert n_kills == len(paths) - 1
+    for path in paths:
+        assert pq.read_schema(path).equals(SCHEMAS[path.parent.name])
+    assert not any(map(len, table(old, "runs").labels))
+
+
+def test_a_stored_score_that_counted_training_problems_is_corrected(old, platform, tmp_path):
+    write_dataset(tmp_path / "files", 20)
+    evaluate = "evaluate", JOHNNY, "--data", "files", "--split", "train"
+    assert re.search(r"train +Center +0 +12", platform(*evaluate)[1])
+    (key,), (scoring,) = (
+        [each for each in old.results.keys(name) if "-train" in each]
+        for name in ("predictions", "evaluations")
+    )
+    predictions = old.results.get("predictions", key)
+    counted = {"n": 12, "correct": sum(row["correct"] for row in predictions), "left_out": None}
+    old.results.put("predictions", key, [row | {"trained_on": None} for row in predictions])
+    old.results.put("evaluations", scoring, [old.results.one("evaluations", scoring) | counted])
+
+    assert platform(*evaluate)[0] == 0
+    assert old.results.get("predictions", key) == predictions
+    assert [(row["n"], row["left_out"]) for row in old.results.rows("evaluations", key)] == [
+        (0, 12)
+    ] * 2
+
+
+def test_predictions_that_a_later_scoring_overwrote_are_made_again(old, platform):
+    (key,) = old.results.keys("predictions", JOHNNY)
+    old.migrate()
+    released = old.results.get("predictions", key)
+    old.results.put("predictions", key, [row | {"choice": 0, "correct": True} for row in released])
+    assert platform(*TRAIN)[0] == 0
+    assert old.results.get("predictions", key) == [row | {"trained_on": False} for row in released]

@@ -1,0 +1,40 @@
+"""A solver's defaults suit the data that it is given, and what the user states stays."""
+
+import json
+
+import pytest
+
+from ablations import written
+from pgm import write_pgm
+from raven_data.cache import prepare
+from raven_platform.ablation.grid import Grid
+from raven_platform.cli.opening import ready
+from support import table, tiny_flags, tiny_study, write_dataset
+
+
+@pytest.mark.parametrize(
+    ("solver", "settings", "expected"),
+    [
+        ("johnny-act1", {}, {"columns": True, "rule_labels": "none"}),
+        ("johnny-act1-rules", {}, {"columns": True, "rule_labels": "pgm"}),
+        ("rs-tran", {}, {"columns": True}),
+        ("johnny-act1", {"model.columns": False}, {"columns": False}),
+    ],
+)
+def test_a_run_on_pgm(solver, settings, expected, platform, workspace, tmp_path):
+    folder = write_pgm(tmp_path / "pgm")
+    assert platform("train", solver, "--data", folder, *tiny_flags(settings, solver))[0] == 0
+    model = json.loads(table(workspace, "runs").config[0])["model"]
+    assert {key: model[key] for key in expected} == expected
+
+
+@pytest.mark.parametrize(("write", "columns"), [(write_pgm, True), (write_dataset, False)])
+def test_a_sweep_and_the_arms_of_an_ablation(write, columns, tmp_path):
+    data = {"data.folder": write(tmp_path / "data")}
+    sweep = ready(tiny_study(settings=data))
+    assert sweep.study.declaration(sweep.dataset)["fixed"]["model.columns"] == columns
+
+    arms = "{plain: {}, rows: {model.columns: false}, both: {model.columns: true}}"
+    grid = Grid.of(written(tmp_path, f"solver: johnny-act1\narms: {arms}", data), prepare)
+    found = {name: cell.study.settings({})[0].columns for name, cell in grid.study.arms.items()}
+    assert found == {"plain": columns, "rows" if columns else "both": not columns}

@@ -1,0 +1,72 @@
+"""The digests that keep unedited code out of a run's name, and the revisions behind them."""
+
+import json
+
+import pytest
+
+import digests
+from raven_data.code.syntax import syntax_of
+from raven_solvers.registry import SOLVERS
+from support import finish, tiny_job
+
+SOURCE = """
+import os.path, numpy as np
+from . import sibling
+
+class Net:
+    def forward(self, x, *, scale=None, **more):
+        return {**more, "text": f"{x!r:>{scale}} ℓ"}, lambda: x[0] * 0.5
+"""
+# By solver: its family's revision, and the last training and validation loss of a tiny run.
+RESULTS = {
+    "johnny-act3": (1, 3.24227, 2.06942),
+    "johnny-act4": (1, 2.05447, 2.07853),
+    "johnny-act4-straw": (1, 2.11303, 2.07474),
+    "johnny-aggexc": (1, 2.06908, 2.08163),
+    "johnny-act1-rules": (1, 4.11519, 2.0726),
+    "rs-tran": (1, 2.11311, 2.07995),
+    "alans": (1, 7.06356, 2.07903),
+    "scl": (1, 2.07945, 2.07944),
+    "copinet": (1, 0.607063, 2.07944),
+    "wren": (1, 3.17139, 2.07945),
+    "options-only": (1, 2.07926, 2.07944),
+}
+
+
+def test_the_digests_are_current():
+    """If this fails, raise the revision of whatever gives other results now; run `make digests`."""
+    for path, expected in digests.tables().items():
+        assert json.loads(path.read_text()) == expected
+
+
+@pytest.mark.parametrize("solver", RESULTS)
+def test_a_revision_keeps_its_results(solver, dataset, workspace):
+    run = finish(tiny_job(dataset, workspace, {"train.steps": 3, "train.validations": 1}, solver))
+    last = {row["name"]: row["value"] for row in workspace.results.get("metrics", run["run_id"])}
+    result = SOLVERS[solver].family.revision, last["loss/total"], last["val/loss"]
+    assert result == pytest.approx(RESULTS[solver], rel=1e-3)
+
+
+def test_a_digest_is_the_same_on_every_python():
+    assert syntax_of(SOURCE, "lab") == (
+        "bc3737bb33c97a99",
+        ("os.path", "numpy", "lab.sibling"),
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "matters"),
+    [
+        ("class Net:", 'class Net:  # a comment\n    """A docstring."""\n', False),
+        ("x[0] * 0.5", "(x[0]*.50)", False),
+        ("0.5", "0.25", True),
+        ("x[0]", "x[False]", True),
+        ("scale=None", "scale=0", True),
+        ("scale=None", "scale", True),
+        ("x[0] * 0.5", "0.5 * x[0]", True),
+        ("!r", "", True),
+    ],
+)
+def test_a_digest_follows_what_the_code_does(old, new, matters):
+    assert (syntax_of(SOURCE.replace(old, new)).digest != syntax_of(SOURCE).digest) == matters
