@@ -7,7 +7,10 @@ import torch
 
 from raven_data.prepared import Dataset
 from raven_data.problem import Split
+from raven_platform.errors import WorkError
 from raven_platform.evaluation import ScoringError, evaluate, first_scoring, key_of
+from raven_platform.execution.limits import DEFAULT_STALL_MINUTES, Limits, passed_a_limit
+from raven_platform.execution.watchdog import Watchdog
 from raven_platform.job import Job
 from raven_reports.schema import Row
 
@@ -42,12 +45,20 @@ class Exam:
         return self.recorded()
 
 
-def sit_all(exams: Iterable[Exam], device: torch.device) -> list[str]:
+def sit_all(
+    exams: Iterable[Exam], device: torch.device, stall_minutes: float = DEFAULT_STALL_MINUTES
+) -> list[str]:
     """Score every run that can be scored, and return what is wrong with each of the others."""
     faults = []
     for exam in exams:
+        spec = exam.job.spec
         try:
-            exam.sit(device)
+            with Watchdog(Limits(stall_minutes=stall_minutes), compiles=spec.train.compile):
+                exam.sit(device)
         except ScoringError as error:
             faults.append(str(error))
+        except WorkError as error:
+            if not passed_a_limit(str(error)):
+                raise
+            faults.append(f"scoring run {spec.run_id} {error}")
     return faults

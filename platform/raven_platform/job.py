@@ -61,6 +61,11 @@ class Job:
             self._put_history(state)
         return run
 
+    def seconds_trained(self) -> float:
+        """Return the training time up to the checkpoint that the run goes on from."""
+        run = self.stored_run()
+        return (run["train_seconds"] or 0.0) if run and run["status"] not in SETTLED else 0.0
+
     def has_weights(self) -> bool:
         return self._final_state() is not None
 

@@ -20,7 +20,8 @@ _TRIALS_PER_BIN = 3
 
 
 def ended_trials(study: StudyRecord) -> list[Row]:
-    return [trial for trial in study.phase("search") if trial["state"] != "running"]
+    unfinished = ("running", "excluded")
+    return [trial for trial in study.phase("search") if trial["state"] not in unfinished]
 
 
 def acting_params(study: StudyRecord, trial: Row) -> dict[str, Any]:

@@ -12,7 +12,9 @@ class Comparison(Campaign):
     def __init__(
         self, slots: dict[int, Slot], ledger: Ledger, on_change: OnTrial, on_loss: OnTrial
     ) -> None:
-        super().__init__(ledger, on_change, on_loss)
+        # All the arms of an ablation share its resources.
+        limits = next((slot.unit.cell.study.resources.limits for slot in slots.values()), None)
+        super().__init__(ledger, on_change, on_loss, limits)
         self._slots = slots
         self._live: dict[int, int] = {}  # by trial: the step until which it trains a shared stage
         for stored in ledger.trials("ablate"):

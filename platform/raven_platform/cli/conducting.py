@@ -101,4 +101,7 @@ def raise_if_failed(record: StudyRecord) -> None:
     arms = {arm["name"] for arm in record.declaration["arms"]}
     runs = (record.runs.get(trial["run_id"]) for trial in record.trials if trial["arm"] in arms)
     if any(run and run["status"] == "failed" for run in runs):
-        raise WorkError("some runs failed, as shown above; repeat the command to retry them")
+        raise WorkError(
+            "some runs failed, as shown above; repeat the command to retry them. "
+            "One that stalled or timed out is retried only once its limit is raised."
+        )

@@ -1,6 +1,7 @@
 """`platform train` and `platform evaluate`."""
 
 import json
+from contextlib import AbstractContextManager, nullcontext
 from typing import Literal
 
 import torch
@@ -26,12 +27,14 @@ from raven_platform.evaluation import count_composed, evaluate, key_of, put_scor
 from raven_platform.exam import Exam
 from raven_platform.execution.machine import choose_device
 from raven_platform.execution.placement import Device
+from raven_platform.execution.watchdog import Watchdog
 from raven_platform.job import Job
 from raven_platform.restoring import has_scores
 from raven_platform.stored_runs import check_composes, find_run
 from raven_platform.study.layers import Layer
 from raven_platform.study.load import data_options, single_run_study
 from raven_platform.study.sections import DataSettings
+from raven_platform.study.study import Study
 from raven_platform.trained_on import store_contexts, stored_contexts
 from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.schema import Row
@@ -66,7 +69,8 @@ def run_train(
         say(f"{'Run':9}{job.spec.run_id}\n")
         if has_scores(workspace, job.spec.run_id) and not job.has_weights():
             say("Its weights are missing or damaged, so it is trained again.")
-        run = _follow(job, torch.device(device))
+        with _watchdog(study, job):
+            run = _follow(job, torch.device(device))
     if run["status"] != "complete":
         mirror_now(workspace, run["run_id"])
         cause, _, details = run["error"].partition("\n\n")
@@ -83,6 +87,18 @@ def run_train(
             "Trained": f"{run['parameters']:,} parameters in {duration(run['train_seconds'])}",
             "Weights": workspace.checkpoints / run["run_id"],
         }
+    )
+
+
+def _watchdog(study: Study, job: Job) -> AbstractContextManager[object]:
+    """Watch a single run only if a limit is stated, since it may be stopped in a debugger."""
+    if not {"resources.trial_hours", "resources.stall_minutes"} & set(study.stated):
+        return nullcontext()
+    return Watchdog(
+        study.resources.limits,
+        job.record_failure,
+        spent_seconds=job.seconds_trained(),
+        compiles=job.spec.train.compile,
     )
 
 

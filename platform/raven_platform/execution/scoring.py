@@ -13,7 +13,8 @@ from raven_platform.sharing import fetched
 @ray.remote(max_retries=10)
 def sit_exams(exams: list[Exam], placement: Placement) -> list[str]:
     device = take_reservation(placement)
-    return sit_all(map(_on_this_node, exams) if placement.on_cluster else exams, device)
+    at_hand = map(_on_this_node, exams) if placement.on_cluster else exams
+    return sit_all(at_hand, device, placement.limits.stall_minutes)
 
 
 def _on_this_node(exam: Exam) -> Exam:

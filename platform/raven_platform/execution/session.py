@@ -48,7 +48,7 @@ class Session(ExitStack):
         placement = self.placement
         if len(exams) <= _EXAMS_WORTH_A_WORKER and not (placement.on_cluster or placement.gpus):
             torch.set_num_threads(placement.cpus)
-            return sit_all(exams, torch.device("cpu"))
+            return sit_all(exams, torch.device("cpu"), placement.limits.stall_minutes)
         if not (exams and self._scratch):
             return []
         task = sit_exams.options(num_cpus=placement.cpus, num_gpus=placement.gpus)

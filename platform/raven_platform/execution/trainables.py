@@ -15,7 +15,7 @@ from ray import tune
 from raven_platform.execution.placement import Placement
 from raven_platform.execution.stop_notes import StopNotes
 from raven_platform.execution.watchdog import Watchdog
-from raven_platform.job import SETTLED, Job
+from raven_platform.job import Job
 from raven_platform.sharing import fetched
 from raven_solvers.team import Team
 
@@ -34,7 +34,7 @@ def _train(config: dict[str, Any], report: Callable[[dict[str, Any]], None]) -> 
     notes: StopNotes = config["stop_notes"]
     device, team = take_reservation(placement), Team.of_this_process()
     # This also waits for the whole team, so that no clock runs while one node still fetches data.
-    spent_seconds = team.collected(_seconds_trained(job) if team.leads else 0.0)[0]
+    spent_seconds = team.collected(job.seconds_trained() if team.leads else 0.0)[0]
     with Watchdog(
         placement.limits,
         partial(notes.write, team.rank),
@@ -49,12 +49,6 @@ def _train(config: dict[str, Any], report: Callable[[dict[str, Any]], None]) -> 
                 report({"step": step})  # only a nudge: the driver reads the rest from Parquet
             if index == 0 or step == job.spec.late_step:
                 watchdog.expect_new_pace()
-
-
-def _seconds_trained(job: Job) -> float:
-    """Return the training time up to the checkpoint that the run goes on from."""
-    run = job.stored_run()
-    return (run["train_seconds"] or 0.0) if run and run["status"] not in SETTLED else 0.0
 
 
 def in_actor(config: dict[str, Any]) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from raven_platform.accepted import accept
-from raven_platform.errors import InputError
+from raven_platform.errors import InputError, WorkError
+from raven_platform.execution.limits import Limits, passed_a_limit
 from raven_platform.study.layers import Entry
 from raven_platform.study.space import Params, Space
 from raven_platform.study.study import Study
@@ -53,17 +54,22 @@ def check_plugin(study: Study) -> None:
     family = study.solver.family
     if not isinstance(family, PluginFamily):
         return
+    from raven_platform.execution.watchdog import Watchdog
     from raven_solvers.plugins.rehearsal import rehearse
 
+    limits = Limits(stall_minutes=study.resources.stall_minutes)
     for params in _covering_corners(study.space):
         try:
-            rehearse(family, study.settings(params)[0], study.data.size)
+            with Watchdog(limits):
+                rehearse(family, study.settings(params)[0], study.data.size)
         except PluginError as error:
             searched = [f"{key}={value}" for key, value in _of_model(params)]
             place = ", ".join(
                 [f"profile {study.profile}", f"data.size={study.data.size}", *searched]
             )
-            raise InputError(f"{error} (at {place})") from error
+            # After an InputError the other profiles are tried, and each would hang as long.
+            kind = WorkError if passed_a_limit(str(error)) else InputError
+            raise kind(f"{error} (at {place})") from error
 
 
 def _covering_corners(space: Space) -> Iterator[Params]:

@@ -17,6 +17,7 @@ _STATUS = {
     "partial": "RUNNING",
     "complete": "FINISHED",
     "pruned": "KILLED",
+    "excluded": "KILLED",
     "failed": "FAILED",
     "diverged": "FAILED",
 }

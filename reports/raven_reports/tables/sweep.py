@@ -99,7 +99,7 @@ def candidates_table(experiment: Experiment) -> Table | None:
 
 def search_table(experiment: Experiment, limit: int | None = None) -> Table:
     study = experiment.study
-    order = {"complete": 0, "running": 1, "pruned": 2, "failed": 3}
+    order = {"complete": 0, "running": 1, "pruned": 2, "failed": 3, "excluded": 4}
     trials = sorted(
         study.phase("search"), key=lambda trial: (order[trial["state"]], -(trial["value"] or 0))
     )

@@ -1,0 +1,76 @@
+"""What ablations, `status` and reports make of trials that were stopped or excluded."""
+
+import time
+from dataclasses import replace
+
+from ablations import comparison_of, written
+from raven_platform.exam import Exam, sit_all
+from raven_platform.execution.limits import Limits
+from raven_platform.search.search import Search
+from raven_platform.tracking.mirror import Mirror
+from raven_solvers.johnny.model import Johnny
+from raven_solvers.training.heartbeat import beat
+from support import CPU, context_of, finish, tiny_flags, tiny_job, tiny_study, work_through
+
+
+def test_an_ablation_retries_a_run_that_timed_out_only_with_more_hours(workspace, tmp_path):
+    def comparison(hours):
+        text = "solver: johnny-act1\narms: {a: {}, b: {train.lr: 0.02}}\n"
+        settings = {"ablate.seeds": 1, "resources.trial_hours": hours}
+        return comparison_of(written(tmp_path, text, settings), workspace)
+
+    first = comparison(1)
+    stopped = first.take()
+    first.end(stopped, crash=Limits(trial_hours=1).timeout_error())
+    work_through(first)
+    assert not comparison(1).has_work()
+    assert [each.run_id for each in work_through(comparison(2))] == [stopped.run_id]
+
+
+def test_an_excluded_trial_is_shown_as_such(dataset, workspace, tmp_path, platform, undrawn):
+    def context(choices):
+        file = tmp_path / "study.yaml"
+        file.write_text(f"solver: johnny-act1\nspace: {{train.lr: {{choices: {choices}}}}}")
+        return context_of(tiny_study(file, {"search.trials": 3}), dataset, workspace)
+
+    rates = [0.001, 0.002, 0.003]
+    first = context(rates)
+    taken = Search(first).take()
+    first.ledger.put(replace(taken, step=2, value=0.2))
+    narrowed = context([each for each in rates if each != taken.params["train.lr"]])
+    narrowed.ledger.declare(dataset.name, narrowed.study.declaration(dataset))
+    work_through(Search(narrowed))
+
+    status, output = platform("status")
+    assert (status, "1 excluded" in output, "running" in output) == (0, True, False)
+    assert platform("report", "--out", "paper")[0] == 0
+    (table,) = tmp_path.glob("paper/*/report.md")
+    assert "excluded" in table.read_text()
+    Mirror(workspace).sync()
+
+
+def test_train_keeps_to_a_stated_limit_and_goes_on_once_it_is_raised(platform, monkeypatch):
+    train = ["train", "johnny-act1", *tiny_flags(), "--set"]
+    with monkeypatch.context() as hanging:
+        hanging.setattr(Johnny, "losses", lambda *_: time.sleep(600))
+        status, output = platform(*train, "resources.trial_hours=0.0003")
+    assert (status, "timed out" in output) == (1, True)
+    assert platform(*train, "resources.trial_hours=1")[0] == 0
+
+
+def test_a_scoring_that_hangs_does_not_block_the_others(dataset, workspace, monkeypatch):
+    exams = [Exam(tiny_job(dataset, workspace, seed=seed), dataset) for seed in range(2)]
+    for exam in exams:
+        finish(exam.job)
+    assess, pauses = Johnny.assess, [600]
+
+    def hang_once(*given):
+        for _ in range(3):  # the first batches get a minute to warm up
+            beat()
+        time.sleep(pauses.pop() if pauses else 0)
+        return assess(*given)
+
+    monkeypatch.setattr(Johnny, "assess", hang_once)
+    (fault,) = sit_all(exams, CPU, stall_minutes=0.03)
+    assert f"scoring run {exams[0].job.spec.run_id} stalled" in fault
+    assert [bool(exam.recorded()) for exam in exams] == [False, True]
