@@ -35,7 +35,8 @@ worker_setup_commands: []
 
 # The dashboard, which serves the Jobs API, stays on loopback: `platform` tunnels to it.
 # Ray's newer autoscaler never starts a lab's workers, and Ray posts one usage report even when
-# they are off, unless it is sent nowhere. Ray's own traffic and a node's credentials bypass any proxy.
+# they are off, unless it is sent nowhere.
+# Ray's own traffic, and a node's requests for its credentials, bypass any proxy.
 head_start_ray_commands:
   - ray stop
   - >-

@@ -67,7 +67,7 @@ def main(root):
     start_hosts(root)
     with behind_proxy(root) as proxied:
         use_the_lab(root)
-    assert proxied == []
+    assert not proxied, proxied
     print("Passed")
 
 

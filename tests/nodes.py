@@ -72,7 +72,7 @@ def cluster(folder, n_workers, cpus, gpus):
                 yield nodes
             finally:
                 _kill(psutil.Process(keeper.pid))
-        assert proxied == []
+        assert not proxied, proxied
 
 
 def _kill(root):
