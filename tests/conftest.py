@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import socket
 import sys
 import tarfile
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from sqlalchemy import create_engine
 
 from raven_data.cache import prepare
 from raven_data.generator.puzzle import Recipe
@@ -30,6 +32,26 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["RAVEN_PLATFORM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_mlflow_databases(tmp_path_factory):
+    """MLflow takes seconds to set up a database, so it sets up one, and tests get copies of it."""
+    from raven_platform.tracking import mirror  # MLflow is imported after the environment is set
+
+    set_up = mirror._initialize_tables
+
+    @cache
+    def first():
+        path = tmp_path_factory.mktemp("mlflow") / "empty.db"
+        set_up(create_engine(f"sqlite:///{path}"))
+        return path
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            mirror, "_initialize_tables", lambda engine: shutil.copy(first(), engine.url.database)
+        )
+        yield
 
 
 @pytest.fixture(scope="session")

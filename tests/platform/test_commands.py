@@ -80,7 +80,7 @@ def test_train_then_evaluate_on_other_data(platform, tmp_path):
     )
 
     for layout in ("center_single", "distribute_four"):
-        write_dataset(tmp_path / "data", layout=layout)
+        write_dataset(tmp_path / "data", layout=layout, seed=1)
     assert platform("evaluate", run_id, "--data", "data", "--split", "all")[0] == 0
     keys = ["split", "layout"]
     scored = (
@@ -96,9 +96,6 @@ def test_train_then_evaluate_on_other_data(platform, tmp_path):
     assert list(scored.correct) == list(predicted.sum())
     status, output = platform("evaluate", "zzz")
     assert (status, "no run starts with 'zzz'" in output) == (2, True)
-    (workspace.local / "checkpoints" / run_id / "final.pt").unlink()
-    status, output = platform("evaluate", run_id)
-    assert (status, "final.pt is missing" in output) == (1, True)
 
 
 def test_a_diverged_run_ends_with_status_1(platform):

@@ -32,11 +32,6 @@ TRAIN = ["train", "johnny-act3", "--test", *tiny_flags()]
 TABLES = "metrics", "evaluations", "predictions"
 
 
-@pytest.fixture(autouse=True)
-def unmirrored(monkeypatch):
-    monkeypatch.setattr("raven_platform.cli.training.mirror_now", lambda *_: None)
-
-
 @pytest.fixture
 def run_id(platform, workspace):
     assert platform(*TRAIN)[0] == 0

@@ -88,13 +88,12 @@ def test_the_labels_of_all_layouts_are_known_and_others_are_named():
         heads("raven")(torch.zeros(1, 2, 8, dtype=torch.double), [["shape:size:XOR"]])
 
 
-def test_pgm_trains_with_its_own_kind_of_labels_only(platform, workspace, tmp_path, monkeypatch):
-    monkeypatch.setattr("raven_platform.cli.training.mirror_now", lambda *_: None)  # it is slow
+def test_pgm_trains_with_its_own_kind_of_labels_only(platform, workspace, tmp_path):
     write_pgm(tmp_path / "pgm")
     command = ("train", "johnny-act1-rules", "--data", "pgm", *tiny_flags({"train.steps": 30}))
-    status, output = platform(*command)
+    status, output = platform(*command, "--set", "model.rule_labels=raven")
     assert (status, "set it to pgm" in output) == (2, True)
-    assert platform(*command, "--set", "model.rule_labels=pgm")[0] == 0
+    assert platform(*command)[0] == 0
     first, *_, last = table(workspace, "metrics").query("name == 'loss/l5_rules'").value
     assert last < first / 2
 

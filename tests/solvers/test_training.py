@@ -105,7 +105,10 @@ def test_divergence_ends_a_run(dataset, workspace):
 
 @pytest.mark.parametrize(
     ("content", "message"),
-    [({"format_version": 2}, "upgrade"), ({"format_version": 1, "state": os.getcwd}, "damaged")],
+    [
+        ({"format_version": 2}, "upgrade"),
+        ({"format_version": 1, "state": os.getcwd}, "not a checkpoint of ours"),
+    ],
 )
 def test_newer_checkpoints_and_ones_that_hold_code_are_refused(workspace, content, message):
     buffer = io.BytesIO()

@@ -38,7 +38,7 @@ class Need:
 
 @dataclass
 class Forecast:
-    needs: dict[str, Need] = field(default_factory=lambda: defaultdict(Need))
+    needs: dict[str, Need] = field(default_factory=dict)
     sharers: list[tuple[str, ...]] = field(default_factory=list)  # arms with one first stage
     unread: bool = False  # whether some files must be read before their runs can be recognised
 
@@ -81,6 +81,7 @@ def forecast(ablation: Ablation, workspace: Workspace, device: Device) -> Foreca
     tuned, n_tuning = zip(*(_tuning(unit, workspace) for unit in grid.units), strict=True)
     ledger = Ledger(workspace.results, grid.study_id, ablation.name)
     slots = list(lay_out(grid, tuned, workspace, ledger).values())
+    result.needs = {arm: Need() for arm in grid.study.arms}
     # The first seed has each unit once, and units that share a search count it once.
     searches = zip(slots, n_tuning, tuned, strict=False)
     for slot, count in {own.sweep: (slot, count) for slot, count, own in searches}.values():
