@@ -80,6 +80,7 @@ class Job:
             yield row
             return
         attempt = {**self._base_row(), **provenance(), "device": str(device), "error": None}
+        attempt["threads"] = torch.get_num_threads()
         store: Store = self.workspace.checkpoints
         if restores:
             store = GuardedCheckpoints(self.workspace, self.spec.run_id)
@@ -116,7 +117,7 @@ class Job:
 
     def _check_code(self) -> None:
         """A worker that starts late would otherwise train edited code under the old run's id."""
-        if changed := self.spec.family.changed_modules(self.spec.code):
+        if changed := self.spec.changed_modules():
             raise _CodeChangedError(
                 f"on {socket.gethostname()}, {', '.join(changed)} {CODE_CHANGED}. The same code "
                 "must be on every node, and stay as it is while a study runs"

@@ -1,6 +1,7 @@
 """Guard a run's stored scores while its lost weights are trained again."""
 
 import math
+import shlex
 from dataclasses import dataclass
 
 from raven_platform.errors import WorkError
@@ -33,13 +34,15 @@ class GuardedCheckpoints:
 
     def write(self, name: str, content: bytes) -> None:
         is_final = name == checkpoints.final_name(self.run_id)
+        if not is_final and name != checkpoints.latest_name(self.run_id):
+            return  # a first stage that may prove wrong must not be there for other runs to take
         if is_final and not self._gives_stored_scores(checkpoints.parse(content)):
             self.delete(checkpoints.latest_name(self.run_id))  # another machine may do better
+            remove = "platform", "remove", self.run_id, "--workspace", str(self.workspace.folder)
             raise WorkError(
                 f"the weights of run {self.run_id} are missing or damaged, and training it again "
                 f"{NOT_REPRODUCED}. Restore {self.workspace.checkpoints}/{name}, or give the old "
-                f"scores up: move {self.workspace.results.folder}/*/{self.run_id}* away, and "
-                "repeat the command that trained it"
+                f"scores up: run `{shlex.join(remove)}`, and repeat the command that trained it"
             )
         self.workspace.checkpoints.write(name, content)
 

@@ -16,7 +16,7 @@ from raven_solvers.plugins.loading import load_plugin
 from raven_solvers.plugins.source import PluginError
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import TrainSettings
-from raven_solvers.solver import SHARED_SCORING, Code, Family, Solver
+from raven_solvers.solver import SHARED_SCORING, Family, Solver
 from raven_solvers.training import checkpoints
 from raven_solvers.training.loop import trained_model
 from raven_solvers.training.spec import RunSpec
@@ -61,37 +61,41 @@ def _solver_of(run: Row, checkpoint_folder: str = "checkpoints") -> Solver:
 def spec_of(run: Row) -> RunSpec:
     """Return the run's settings. Raise InputError if its weights would meet other code."""
     config, family = json.loads(run["config"]), _solver_of(run).family
-    code = tuple(config.get("code", {}).items())
-    _check_code(run, family, config["revision"], code)
-    return RunSpec(
+    _check_revision(run, family, config["revision"])
+    spec = RunSpec(
         solver=run["solver"],
         model=family.settings(**config["model"]),
         train=TrainSettings(**config["train"]),
         dataset=run["dataset"],
         size=config["data"]["size"],
         seed=run["seed"],
-        code=code,
+        code=tuple(config.get("code", {}).items()),
         n_left_out=config.get("left_out", 0),
     )
+    _check_modules(run, spec)
+    return spec
 
 
-def _check_code(run: Row, family: Family, revision: int | str, code: Code) -> None:
+def _check_revision(run: Row, family: Family, revision: int | str) -> None:
     if revision != family.revision:
         raise InputError(
             f"run {run['run_id']} was trained by revision {revision} of {family.name}, and this "
             f"is revision {family.revision}; score it with the release that trained it "
             f"({run['version']}), or train again"
         )
-    scoring = computing_modules((*family.model_modules, *SHARED_SCORING))
+
+
+def _check_modules(run: Row, spec: RunSpec) -> None:
+    scoring = computing_modules((*spec.family.model_modules, *SHARED_SCORING))
     changed = [
         name
-        for name in family.changed_modules(code)
+        for name in spec.changed_modules()
         if not is_ours(name) or (name in scoring and not name.startswith(_GENERATOR))
     ]
     if changed:
         raise InputError(
-            f"run {run['run_id']} was trained with another version of {', '.join(changed)}; "
-            "put that version back to score it, or train again"
+            f"run {run['run_id']} was trained with another version of {', '.join(changed)}, or "
+            "with one that cannot be found here; put that version back to score it, or train again"
         )
 
 

@@ -68,6 +68,7 @@ SCHEMAS: dict[TableName, pa.Schema] = {
         started=_TIME,
         updated=_TIME,
         libraries=_TEXT,
+        threads=_INTEGER,
     ),
     "metrics": _schema(run_id=_TEXT, step=_INTEGER, name=_TEXT, value=_REAL, time=_TIME),
     "evaluations": _schema(

@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from raven_reports.checksum import check_seal, sealed
 from raven_reports.folder import Folder, StorageError
 from raven_reports.migration import migrated
 from raven_reports.schema import FORMAT_VERSION, SCHEMAS, VERSION_KEY, Row, TableName
@@ -55,12 +56,7 @@ class Results:
         self._write_file(table, key, pa.Table.from_pylist(list(rows), SCHEMAS[table]))
 
     def _write_file(self, table: TableName, key: str, content: pa.Table) -> None:
-        sink = pa.BufferOutputStream()
-        # A file is read whole, and its statistics would repeat a run's settings several times.
-        pq.write_table(
-            content, sink, compression="zstd", write_statistics=False, write_page_checksum=True
-        )
-        (self.folder / table).write(key + _SUFFIX, sink.getvalue().to_pybytes())
+        (self.folder / table).write(key + _SUFFIX, sealed(content))
 
     def has(self, table: TableName, key: str) -> bool:
         return (self.folder / table).size(key + _SUFFIX) is not None
@@ -116,9 +112,10 @@ class Results:
             return None
         path = self.folder / table / (key + _SUFFIX)
         try:
-            file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-            stored = file.read(columns, use_threads=False)
+            stored = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
             version = _format_of(stored)
+            if version == FORMAT_VERSION:
+                check_seal(content)
         except (pa.ArrowException, OSError, KeyError, ValueError) as error:
             if content != unreadable:  # an object that is replaced while it is read comes cut short
                 return self._read_file(table, key, columns, content)

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raven_platform.workspace import Workspace
+from raven_reports.checksum import sealed
 from raven_reports.folder import Folder
 from raven_reports.report import write_report
 from raven_reports.schema import SCHEMAS, TableName
@@ -41,10 +42,8 @@ def copy(source: Results, target: Results) -> None:
             for row in rows if table == "predictions" else ():
                 if not row["dataset"].startswith(GENERATED):
                     row["rules"] = []  # a dataset's own labels are not ours to hand on
-            sink = pa.BufferOutputStream()
-            content = pa.Table.from_pylist(rows, schema)
-            pq.write_table(content, sink, compression="zstd", write_statistics=False)
-            (target.folder / table).write(f"{key}.parquet", sink.getvalue().to_pybytes())
+            content = sealed(pa.Table.from_pylist(rows, schema))
+            (target.folder / table).write(f"{key}.parquet", content)
 
 
 def _schema(results: Results, table: TableName) -> pa.Schema:

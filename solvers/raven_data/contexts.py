@@ -5,9 +5,7 @@ RAVEN-FAIR share contexts, and so do generated problems and the files exported f
 """
 
 import hashlib
-import io
 import uuid
-import zipfile
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,6 +20,8 @@ from raven_data.sources import UNTOLD
 from raven_data.workers import chunks
 
 Hashes = NDArray[np.uint64]
+
+_DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 @dataclass(frozen=True)
@@ -67,17 +67,14 @@ def with_own_training_marked(dataset: Dataset) -> Dataset:
 
 
 def packed(hashes: Hashes) -> bytes:
-    buffer = io.BytesIO()
-    np.savez(buffer, hashes=hashes)
-    return buffer.getvalue()
+    content = hashes.astype("<u8").tobytes()
+    return hashlib.sha256(content).digest() + content
 
 
 def unpacked(content: bytes) -> Hashes | None:
-    """Return None if the content is damaged, which the archive's own checksum tells."""
-    with suppress(zipfile.BadZipFile, ValueError, EOFError, KeyError):
-        hashes: Hashes = np.load(io.BytesIO(content))["hashes"]
-        return hashes
-    return None
+    """Return None if the content is damaged."""
+    digest, body = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+    return np.frombuffer(body, "<u8") if hashlib.sha256(body).digest() == digest else None
 
 
 def _hash(panels: NDArray[np.uint8]) -> int:
@@ -88,7 +85,7 @@ def _hashes(part: Part) -> Hashes:
     """Return a hash of each context. Those of a stored part are kept beside its file."""
     if isinstance(part, DrawnPart):
         return _computed(part)
-    kept = part.path.with_name(f"contexts-{part.checksum}.npz")
+    kept = part.path.with_name(f"contexts-{part.checksum}.bin")
     if kept.exists() and (hashes := unpacked(kept.read_bytes())) is not None:
         return hashes
     hashes = _computed(part)

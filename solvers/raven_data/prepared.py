@@ -1,7 +1,7 @@
 """Prepared data: the records of each layout and split, mapped from a file or drawn on demand."""
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -120,6 +120,9 @@ class Dataset:
 
     def n_left_out(self, split: Split) -> int:
         return sum(part.n_trained_on for part in self.parts if part.split == split)
+
+    def unmarked(self) -> "Dataset":
+        return replace(self, parts=tuple(replace(x, trained_on_bits=b"") for x in self.parts))
 
     def without_test(self) -> "Dataset":
         return Dataset(self.name, self.size, self.split("train") + self.split("val"))

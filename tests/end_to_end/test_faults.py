@@ -2,6 +2,7 @@ import signal
 
 import pandas as pd
 import pytest
+import torch
 
 from processes import Watched, mlflow_runs, platform
 from raven_platform.tracking.mirror import Mirror
@@ -92,10 +93,11 @@ def test_trials_that_raise_or_diverge_are_recorded_and_the_sweep_goes_on(
     file.write_text("solver: johnny-act1\nspace: {train.lr: {choices: [0.001, 0.002, 1e30]}}")
     settings = {"search.min_survivors": 1, "confirm.seeds": 1, "confirm.candidates": 1}
     doomed = tiny_study(file, settings).spec({"train.lr": 0.002}, dataset, 0).run_id
-    workspace.checkpoints.write(f"{doomed}/latest.pt", b"junk")
+    (workspace.local / "checkpoints" / doomed).mkdir(parents=True)
+    torch.save({"format_version": 99}, workspace.local / "checkpoints" / doomed / "latest.pt")
 
     output = platform("sweep", file, *tiny_flags(settings), cwd=tmp_path)
-    for part in ("latest.pt is damaged", "diverged", "No setting was left", "Chosen"):
+    for part in ("latest.pt has format 99", "diverged", "No setting was left", "Chosen"):
         assert part in output
     runs = table(workspace, "runs")
     assert sorted(runs.status) == ["complete", "complete", "diverged", "failed"]

@@ -1,12 +1,15 @@
 """Trials that hang or run too long, under both executors."""
 
 import time
+from dataclasses import replace
 from itertools import islice
 
 import psutil
+import pytest
 import ray
 
 from processes import PATIENCE
+from raven_platform.errors import WorkError
 from raven_platform.execution.placement import Nodes, place
 from raven_platform.execution.session import Session
 from raven_platform.search.ledger import Trial
@@ -78,7 +81,7 @@ def context_with(faults, settings, dataset, workspace, folder):
     return context_of(load_study(str(folder / "study.yaml"), "laptop", layer), dataset, workspace)
 
 
-def run_search(context, folder):
+def run_search(context, folder, afterwards=lambda session: None):
     """Return each run by its fault, once the hung processes and all reservations are gone."""
     study = context.study
     node = Nodes("here", cpus=study.resources.workers, gpus=0)
@@ -91,6 +94,7 @@ def run_search(context, folder):
         ):
             assert time.monotonic() < deadline
             time.sleep(0.2)
+        afterwards(session)
     assert not list(folder.rglob("stopped-*"))
     return {
         trial.params["model.fault"]: context.workspace.results.one("runs", trial.run_id)
@@ -109,7 +113,13 @@ def test_a_hung_and_an_overlong_trial_fail_and_the_search_goes_on(dataset, works
     workspace.results.put("runs", begun["run_id"], [begun | {"train_seconds": 3600.0}])
     before = table(workspace, "metrics")
 
-    runs = run_search(context(1), tmp_path)
+    def with_other_code(session):
+        """Here too, to start Ray once: what a worker raises must reach the driver."""
+        other = replace(context(1).study, code=(("mylab", "0123"),))
+        with pytest.raises(WorkError, match="mylab is not the version that this command started"):
+            session.work_through(Search(context_of(other, dataset, workspace)))
+
+    runs = run_search(context(1), tmp_path, with_other_code)
     assert [runs[each]["status"] for each in ("none", "gil", "slow")] == [
         "complete",
         "failed",

@@ -51,7 +51,14 @@ IMPORTS = {
         "factor = importlib.import_module(settings.kind).FACTOR",
     ),
     "by path": ("import runpy", "factor = runpy.run_path(SCALE)['FACTOR']"),
+    "by exec": (
+        "from pathlib import Path",
+        "exec(Path(SCALE).read_text(), found := {}); factor = found['FACTOR']",
+    ),
+    "by torch.hub": ("import torch", "factor = torch.hub.load(LAB, 'factor', source='local')"),
+    "from a path added late": ("import sys", "sys.path.append(LAB); from net2 import factor"),
 }
+OWN = "mylab", "net2", "deep"
 TINY = tiny_flags(solver="mine.py")
 
 
@@ -64,6 +71,8 @@ def lab(tmp_path, monkeypatch):
     (folder / "net.py").write_text("from .deep import scale\nfactor = scale.FACTOR\n")
     (folder / "deep/scale.py").write_text("FACTOR = 1\n")
     (folder / "plots.py").write_text("COLOUR = 'red'\n")
+    (folder / "net2.py").write_text("from deep.scale import FACTOR as factor\n")
+    (folder / "hubconf.py").write_text("import net2\ndef factor(): return net2.factor\n")
     monkeypatch.syspath_prepend(folder.parent)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     write_plugin(folder, "at depth")
@@ -73,14 +82,15 @@ def lab(tmp_path, monkeypatch):
 
 def write_plugin(lab, way):
     top, build = IMPORTS[way]
-    build = build.replace("SCALE", repr(str(lab / "deep/scale.py")))
+    build = build.replace("SCALE", repr(str(lab / "deep/scale.py"))).replace("LAB", repr(str(lab)))
     (lab.parent.parent / "mine.py").write_text(PLUGIN.format(top=top, build=build))
 
 
 def start_anew():
     forget_plugins()
-    for name in [name for name in sys.modules if name.startswith("mylab")]:
+    for name in [name for name in sys.modules if name.partition(".")[0] in OWN]:
         del sys.modules[name]
+    sys.path[:] = [each for each in sys.path if not each.endswith("mylab")]
     importlib.invalidate_caches()
 
 
@@ -116,6 +126,15 @@ def test_a_module_that_is_not_imported_is_no_part_of_the_name(lab, dataset, work
     run_id = before.run_id
     edit(lab / "plots.py", "COLOUR = 'blue'\n")
     assert tiny_job(dataset, workspace, solver="mine.py").spec.run_id == run_id
+
+
+def test_a_package_in_a_zip_file_is_the_users(lab, dataset, workspace, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    in_folder = tiny_job(dataset, workspace, solver="mine.py").spec.code
+    monkeypatch.syspath_prepend(shutil.make_archive("lab", "zip", lab.parent))
+    shutil.rmtree(lab)
+    start_anew()
+    assert tiny_job(dataset, workspace, solver="mine.py").spec.code == in_folder != ()
 
 
 def test_code_that_a_library_writes_and_runs_is_not_the_users(lab, dataset, workspace, monkeypatch):

@@ -2,6 +2,7 @@
 
 import glob
 import re
+import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -91,11 +92,40 @@ def test_other_weights_never_take_the_place_of_lost_ones(
     assert "does not give its stored scores" in output
     assert not final(workspace, run_id).exists()
     assert numbers(workspace) == before
+    assert not (workspace.checkpoints / "first-stages").names()
 
-    move_away(output)
+    assert platform(*shlex.split(re.search(r"`platform (.*)`", output)[1]))[0] == 0
     assert platform(*TRAIN)[0] == 0
     assert list(table(workspace, "runs").status) == ["complete"]
     assert len(table(workspace, "evaluations")) == 2
+
+
+def test_lost_weights_are_trained_on_as_many_threads_as_before(platform, workspace, monkeypatch):
+    assert platform(*TRAIN, "--set", "resources.cpus=2")[0] == 0
+    run_id, threads, losses = table(workspace, "runs").run_id[0], set(), Johnny.losses
+    final(workspace, run_id).unlink()
+    monkeypatch.setattr(
+        Johnny, "losses", lambda *given: threads.add(torch.get_num_threads()) or losses(*given)
+    )
+    assert platform("evaluate", run_id)[0] == 0
+    assert threads == {2}
+
+
+def test_a_removed_run_is_kept_aside_and_trained_from_its_first_step(
+    run_id, platform, workspace, monkeypatch
+):
+    def files(folder):
+        paths = (*folder.glob("results/*/*"), *folder.glob("checkpoints/*/*"))
+        return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+    before, first_losses = files(workspace.local), table(workspace, "metrics").query("step == 2")
+    assert platform("remove", run_id[:6])[0] == 0
+    (aside,) = workspace.local.glob("removed/*")
+    assert files(workspace.local) | files(aside) == before
+    assert table(workspace, "runs").empty
+    train_otherwise(monkeypatch)
+    assert platform(*TRAIN)[0] == 0
+    assert list(table(workspace, "metrics").query("step == 2").value) != list(first_losses.value)
 
 
 def test_lost_weights_whose_data_has_moved(platform, workspace, tmp_path):

@@ -13,6 +13,7 @@ from raven_data.contexts import TrainingContexts
 from raven_data.generator.puzzle import Recipe
 from raven_data.sources import folder_sources, generated_sources
 from raven_platform.exam import sit_all
+from raven_platform.trained_on import store_contexts, stored_contexts
 from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.scoring import score
 from support import CPU, finish, table, tiny_flags, tiny_job, work_through, write_dataset
@@ -127,3 +128,10 @@ datasets:
     predictions = table(workspace, "predictions").groupby("run_id").trained_on
     assert (predictions.size()[runs["a"]], predictions.sum()[runs["a"]]) == (70, 29)
     assert 0 < predictions.sum()[runs["b"]] < 29
+
+
+def test_contexts_that_other_code_prepared_are_not_compared(dataset, workspace, monkeypatch):
+    store_contexts(workspace, dataset)
+    assert len(stored_contexts(workspace, dataset.name, dataset.size).stored) == 120
+    monkeypatch.setattr("raven_platform.trained_on.edit_mark", lambda _: " edit 0123")
+    assert stored_contexts(workspace, dataset.name, dataset.size) is None

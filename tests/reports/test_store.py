@@ -1,6 +1,6 @@
 import threading
+from contextlib import suppress
 
-import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -8,7 +8,6 @@ import pytest
 from raven_reports.folder import Folder, StorageError
 from raven_reports.schema import SCHEMAS, VERSION_KEY
 from raven_reports.store import Results
-from support import zero
 
 
 @pytest.fixture(params=["disk", "s3"])
@@ -71,10 +70,14 @@ def test_newer_and_damaged_files_are_refused_by_name(tmp_path):
             use()
 
 
-def test_damage_that_keeps_a_files_size_is_never_read_as_a_number(tmp_path):
+def test_no_flipped_bit_is_read_as_another_result(tmp_path):
     results = Results(Folder.at(str(tmp_path)))
-    values = np.random.default_rng(0).random(4000)  # which no compression checks
-    results.put("metrics", "a", ({"value": value} for value in values))
-    zero(tmp_path / "metrics/a.parquet", 10_000, 16)
-    with pytest.raises(StorageError, match="damaged"):
-        results.get("metrics", "a")
+    results.put("metrics", "a", points("a", 20))
+    path, rows = tmp_path / "metrics/a.parquet", results.get("metrics", "a")
+    whole = path.read_bytes()
+    for place in range(len(whole)):
+        path.write_bytes(
+            whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]
+        )
+        with suppress(StorageError):
+            assert results.get("metrics", "a") == rows

@@ -208,6 +208,14 @@ def solve(
 
 
 @app.command()
+def remove(run: RunArgument, workspace: WorkspaceOption = None) -> None:
+    """Move a run's results and checkpoints aside, so that its command trains it anew."""
+    from raven_platform.cli.training import run_remove
+
+    run_remove(run, workspace)
+
+
+@app.command()
 def report(
     study: Annotated[
         str | None,

@@ -53,8 +53,13 @@ def recover_weights(
     seconds = run["train_seconds"] + run["shared_seconds"]
     say(f"{lost}, so the run is trained again. That took {duration(seconds)} the first time.")
     workspace.migrate()
-    with resumable():
-        list(Job(spec_of(run), dataset, _data_settings(run), workspace).run(device))
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(run["threads"] or 1)  # sums come out differently on other threads
+    try:
+        with resumable():
+            list(Job(spec_of(run), dataset, _data_settings(run), workspace).run(device))
+    finally:
+        torch.set_num_threads(n_threads)
 
 
 def _data_settings(run: Row) -> DataSettings:

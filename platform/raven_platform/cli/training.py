@@ -1,4 +1,4 @@
-"""`platform train` and `platform evaluate`."""
+"""`platform train`, `evaluate` and `remove`."""
 
 import json
 from contextlib import AbstractContextManager, nullcontext
@@ -29,6 +29,7 @@ from raven_platform.execution.machine import choose_device
 from raven_platform.execution.placement import Device
 from raven_platform.execution.watchdog import Watchdog
 from raven_platform.job import Job
+from raven_platform.removal import remove_run
 from raven_platform.restoring import has_scores
 from raven_platform.stored_runs import check_composes, find_run
 from raven_platform.study.layers import Layer
@@ -144,6 +145,8 @@ def run_evaluate(
     is_marked = dataset.name == run["dataset"]  # preparing it has marked its held-out splits
     if not is_marked and (contexts := _contexts_of(workspace, run, settings)):
         dataset, is_marked = contexts.marked(dataset, splits), True
+    if not is_marked:  # what its own training split holds says nothing about this run
+        dataset = dataset.unmarked()
 
     rows: list[Row] = []
     n_composed: list[int] = []
@@ -190,3 +193,8 @@ def _data_to_score(run: Row, options: Layer) -> DataSettings:
     if asked.setdefault("size", trained_on["size"]) != trained_on["size"]:
         raise InputError(f"run {run['run_id']} takes panels of {trained_on['size']} px only")
     return DataSettings(**asked if "folder" in asked else trained_on | {"folder": None} | asked)
+
+
+def run_remove(prefix: str, location: str | None) -> None:
+    run_id, folder = remove_run(Workspace.existing(location or DEFAULT_WORKSPACE), prefix)
+    say(f"Moved run {run_id} to {folder}. Repeat the command that made it to train it anew.")

@@ -94,9 +94,10 @@ class _Endings(tune.Callback):
         self._link.end(trial.trial_id, crash=None)
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        error = trial.get_error()
-        lines = [line for line in str(error).splitlines() if _RAISED.match(line)]
-        cause = lines[-1] if lines else type(error).__name__
+        # `trial.get_error` reads a copy of this file that Tune makes only later.
+        error = Path(trial.error_file).read_text(encoding="utf-8", errors="replace")
+        lines = [line for line in error.splitlines() if _RAISED.match(line)]
+        cause = lines[-1] if lines else "its worker died"
         crash = f"the trial's process failed ({cause[:300]})\n\n{error}"
         self._link.end(trial.trial_id, crash)
 

@@ -18,6 +18,7 @@ _NOT_COMPUTING = {
     "raven_data.formats.folders",
     "raven_data.workers",
     "raven_solvers.plugins.modules",
+    "raven_solvers.plugins.rehearsal",
     "raven_solvers.recipes",
     "raven_solvers.registry",
 }

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from zipimport import zipimporter
 
 from raven_data.code.libraries import is_library
-from raven_data.code.syntax import Syntax, syntax_of_file
+from raven_data.code.syntax import Syntax, syntax_of_content, syntax_of_file
 
 OUR_PACKAGES = ("raven_data", "raven_solvers")
 
@@ -50,7 +51,11 @@ def syntax_of_module(name: str) -> Syntax | None:
     if _is_path(name):
         return syntax_of_file(Path(name), "") if Path(name).is_file() else None
     spec = _editable_spec(name)
-    if not (spec and spec.origin and Path(spec.origin).is_file()):
+    if not (spec and spec.origin):
+        return None
+    if isinstance(spec.loader, zipimporter):
+        return syntax_of_content(spec.loader.get_data(spec.origin), spec.parent or "")
+    if not Path(spec.origin).is_file():
         return None
     return syntax_of_file(Path(spec.origin), spec.parent or "")
 
@@ -82,7 +87,7 @@ def _submodule_spec(name: str, folders: list[str]) -> ModuleSpec | None:
     last = name.rpartition(".")[2]
     if not (found := PathFinder.find_spec(last, folders)):
         return None
-    spec = ModuleSpec(name, None, origin=found.origin)
+    spec = ModuleSpec(name, found.loader, origin=found.origin)
     if found.submodule_search_locations is not None:
         spec.submodule_search_locations = [str(Path(each, last)) for each in folders]
     return spec

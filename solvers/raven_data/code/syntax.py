@@ -25,10 +25,12 @@ def syntax_of_file(path: Path, package: str) -> Syntax:
 
 @cache
 def _read(path: Path, package: str, stamp: object) -> Syntax:
-    content = path.read_bytes()
-    if path.suffix == ".py":
-        with suppress(SyntaxError, ValueError):
-            return syntax_of(content, package)
+    return syntax_of_content(path.read_bytes(), package)
+
+
+def syntax_of_content(content: bytes, package: str) -> Syntax:
+    with suppress(SyntaxError, ValueError):
+        return syntax_of(content, package)
     return Syntax(hashlib.sha256(content).hexdigest()[:16])  # compiled, or not valid Python
 
 

@@ -57,9 +57,10 @@ LOADED: dict[type[ModelSettings], PluginFamily] = {}
 
 @cache
 def load_plugin(source: Source) -> Solver:
-    from raven_solvers.training.streams import seeded_globals
+    from raven_solvers.training.streams import seeded_globals, seeded_new_generators
 
-    with watched(source), seeded_globals(0):  # it may draw random numbers as it is imported
+    # It may draw random numbers as it is imported, even from a generator that it does not seed.
+    with watched(source), seeded_globals(0), seeded_new_generators():
         module = source.executed()
     settings = _settings_class(module, source)
     _check_model_class(module, source)

@@ -15,7 +15,9 @@ from raven_solvers.plugins.source import Source
 
 # By plug-in, the modules that it was seen to load. A file without a module's name is its path.
 _seen: dict[Source, set[str]] = defaultdict(set)
-_watchers: list[set[tuple[str, str]]] = []  # each file that ran, and the file that ran it
+_watchers: list[set[str]] = []  # the files that each has seen
+# These write modules into temporary folders and run them.
+_CODE_WRITERS = ("torch._dynamo.", "torch._inductor.", "torch.distributed.", "torch.fx.", "triton.")
 
 
 def imported_by(source: Source) -> list[str]:
@@ -39,13 +41,13 @@ def users_modules(source: Source) -> dict[str, str]:
 def watched(source: Source) -> Iterator[None]:
     """Note what the block loads by a computed name or by a path, which shows in no source."""
     _install_hook()
-    executed: set[tuple[str, str]] = set()
+    executed: set[str] = set()
     machinery = sys.modules["importlib._bootstrap"]  # which every `import_module` goes through
     load = machinery._gcd_import
 
     def noting(*arguments: Any, **options: Any) -> Any:
         module = load(*arguments, **options)
-        if _requester().get("__name__", "").partition(".")[0] != "torch":  # it writes modules
+        if not _is_code_writer(_requester()):
             _seen[source].add(module.__name__)
         return module
 
@@ -56,11 +58,7 @@ def watched(source: Source) -> Iterator[None]:
     finally:
         vars(machinery)["_gcd_import"] = load
         _watchers.pop()
-    files = {
-        file
-        for file, requester in executed
-        if Path(file).is_file() and not any(map(is_in_a_library, (Path(file), Path(requester))))
-    }
+    files = {file for file in executed if Path(file).is_file() and not is_in_a_library(Path(file))}
     if files:
         names = {
             getattr(module, "__dict__", {}).get("__file__"): name
@@ -80,6 +78,15 @@ def _requester() -> dict[str, Any]:
     return frame.f_globals
 
 
+def _is_code_writer(requester: dict[str, Any]) -> bool:
+    return f"{requester.get('__name__')}.".startswith(_CODE_WRITERS)
+
+
+def _is_library_code(requester: dict[str, Any]) -> bool:
+    is_of_ours = is_ours(str(requester.get("__name__")))
+    return is_of_ours or is_in_a_library(Path(requester.get("__file__") or ""))
+
+
 def _name_of(file: Path, name: str | None) -> str:
     """Use a module's name only if another process would find the file by it."""
     top = (name or "").partition(".")[0]
@@ -91,8 +98,12 @@ def _name_of(file: Path, name: str | None) -> str:
 @cache
 def _install_hook() -> None:
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if _watchers and event == "exec":
-            file = getattr(arguments[0], "co_filename", "")
-            _watchers[-1].add((file, str(_requester().get("__file__"))))
+        if not _watchers or event not in ("exec", "open"):
+            return
+        file = str(getattr(arguments[0], "co_filename", arguments[0]))
+        # Source that the user's code reads is there to be run. Libraries read it for tracebacks.
+        is_ignored = _is_code_writer if event == "exec" else _is_library_code
+        if (event == "exec" or file.endswith(".py")) and not is_ignored(_requester()):
+            _watchers[-1].add(file)
 
     sys.addaudithook(note)

@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-import zlib
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypedDict
 
@@ -115,5 +114,5 @@ def _is_whole(content: bytes) -> bool:
     """torch writes a checksum for each entry of its archive, but does not compare them itself."""
     try:
         return zipfile.ZipFile(io.BytesIO(content)).testzip() is None
-    except (zipfile.BadZipFile, EOFError, ValueError, RuntimeError, zlib.error):
+    except Exception:  # a damaged header can make zipfile raise nearly anything
         return False

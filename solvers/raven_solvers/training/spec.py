@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from raven_solvers.plugins.loading import LOADED
+from raven_solvers.plugins.loading import LOADED, PluginFamily
+from raven_solvers.plugins.source import PluginError
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import ModelSettings, TrainSettings
 from raven_solvers.solver import Code, Family
@@ -50,6 +52,16 @@ class RunSpec:
         if not self.model.late:
             return 0
         return min(max(round(self.train.late_start * self.train.steps), 1), self.train.steps - 1)
+
+    def changed_modules(self) -> list[str]:
+        """Return the modules of this run whose files now differ, or cannot be found."""
+        family = self.family
+        if family.changed_modules(self.code) and isinstance(family, PluginFamily):
+            from raven_solvers.plugins.rehearsal import rehearse
+
+            with suppress(PluginError):  # a model may add to Python's path as it is built
+                rehearse(family, self.model, self.size)
+        return family.changed_modules(self.code)
 
     def _content(self, leave_out: frozenset[str]) -> dict[str, Any]:
         model = self.model.identity()

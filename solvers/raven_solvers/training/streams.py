@@ -42,3 +42,14 @@ def seeded_globals(seed: int) -> Iterator[None]:
     finally:
         random.setstate(of_python)
         np.random.set_state(of_numpy)
+
+
+@contextmanager
+def seeded_new_generators() -> Iterator[None]:
+    """Make NumPy seed a new generator from Python's global one, and not from the system."""
+    module = vars(np.random.bit_generator)
+    of_the_system, module["randbits"] = module["randbits"], random.getrandbits
+    try:
+        yield
+    finally:
+        module["randbits"] = of_the_system
