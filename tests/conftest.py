@@ -24,7 +24,13 @@ from support import REPOSITORY, TINY
 
 configure_environment()
 torch.set_num_threads(1)
-for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"):
+# With the last, each of the hundreds of processes that tests start would compile our source.
+for name in (
+    "MLFLOW_TRACKING_URI",
+    "RAY_ADDRESS",
+    "RAY_API_SERVER_ADDRESS",
+    "PYTHONDONTWRITEBYTECODE",
+):
     os.environ.pop(name, None)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 

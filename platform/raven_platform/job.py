@@ -75,7 +75,12 @@ class Job:
         In a team it is raised instead, since it may only be the echo of a lost worker. So is one
         that is no fault of the run's, or that would take the place of stored scores.
         """
-        row, restores = team.collected(self._standing() if team.leads else (None, False))[0]
+        try:
+            row, restores = team.collected(self._standing() if team.leads else (None, False))[0]
+        except OSError as error:  # its checkpoints cannot be read
+            if team.size > 1 or self._settled_run():
+                raise
+            row, restores = self.record_failure(_described(error)), False
         if row:
             yield row
             return
@@ -99,9 +104,7 @@ class Job:
         except Exception as error:
             if team.size > 1 or restores or isinstance(error, _CodeChangedError):
                 raise
-            yield self.record_failure(
-                f"{type(error).__name__}: {error}\n\n{traceback.format_exc()}"
-            )
+            yield self.record_failure(_described(error))
 
     def _standing(self) -> tuple[Row | None, bool]:
         """Return the row if nothing is left to do, and whether stored scores lack their weights."""
@@ -206,6 +209,10 @@ class Job:
         row = {**row, "updated": datetime.now(UTC)}
         self.workspace.results.put("runs", self.spec.run_id, [row])
         return row
+
+
+def _described(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}\n\n{''.join(traceback.format_exception(error))}"
 
 
 def _time(seconds: float) -> datetime:

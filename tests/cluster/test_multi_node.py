@@ -61,8 +61,8 @@ def test_a_sweep_outlives_its_terminal_and_a_node_and_its_results_outlive_the_cl
     assert len(metrics.merge(pd.DataFrame(workspace.results.rows("metrics")))) == len(metrics)
     assert_as_if_undisturbed(workspace, runs(), tmp_path)
     assert len(uploaded) == 3
-    assert len(list(tmp_path.glob("nodes/worker-*/fetched/*-train.npy"))) >= 2
-    assert len(list(tmp_path.glob("nodes/worker-*/fetched/*-test.npy"))) == 1
+    assert len(list(tmp_path.glob("nodes/worker-*/fetched/*-train-*.npy"))) >= 2
+    assert len(list(tmp_path.glob("nodes/worker-*/fetched/*-test-*.npy"))) == 1
     assert len(mlflow_runs(workspace)[1]) == 4
     platform("report", "--workspace", s3, "--out", "paper", cwd=tmp_path)
     assert len(list(tmp_path.glob("paper/*/accuracy.tex"))) == 1

@@ -1,5 +1,6 @@
 """Installed outside the checkout. To stay offline, the dependencies are those already here."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -40,8 +41,15 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_copy_runs_a_short_sweep(tmp_path, package):
+@pytest.mark.parametrize(
+    ("package", "words", "n_runs"),
+    [
+        (wheel, ["sweep", "act3", "--trials", 1, "--seeds", 1], 2),
+        (git_url, ["train", "johnny-act3"], 1),
+    ],
+    ids=["wheel", "git"],
+)
+def test_an_installed_copy_trains(tmp_path, package, words, n_runs):
     source, environment = tmp_path / "source", tmp_path / "environment"
     for name in SOURCES:
         shutil.copytree(REPOSITORY / name, source / name)
@@ -57,8 +65,8 @@ def test_an_installed_copy_runs_a_short_sweep(tmp_path, package):
     assert (packages / "raven_studies/act3.yaml").exists()
     assert Workspace.existing(str(packages / "raven_studies/example")).results.rows("studies")
 
-    budget = ["--trials", 1, "--seeds", 1, *tiny_flags()]
-    platform("sweep", "act3", *budget, cwd=tmp_path, command=[environment / "bin/platform"])
+    platform(*words, *tiny_flags(), cwd=tmp_path, command=[environment / "bin/platform"])
     runs = table(Workspace.existing(str(tmp_path / "workspace")), "runs")
-    assert list(runs.status) == ["complete"] * 2
+    assert list(runs.status) == ["complete"] * n_runs
+    assert not any("code" in json.loads(each) for each in runs.config)  # its digests came along
     assert runs.commit.notna().all() == (package is git_url)
