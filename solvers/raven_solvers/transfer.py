@@ -1,4 +1,4 @@
-"""Copies to a GPU that do not make the host wait for it."""
+"""Copies to a GPU that do not make the host wait for it, and the room that it has."""
 
 import torch
 from torch import Tensor
@@ -12,3 +12,8 @@ def staged(tensor: Tensor, device: torch.device) -> Tensor:
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
     """A plain `.to(device)` would first wait for every kernel in the queue."""
     return staged(tensor, device).to(device, non_blocking=True)
+
+
+def card_memory(device: torch.device) -> int:
+    """Return a GPU's memory in bytes, and 0 for any other device."""
+    return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0

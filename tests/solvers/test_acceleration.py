@@ -6,9 +6,13 @@ import sys
 import pytest
 import torch
 from torch.optim.optimizer import register_optimizer_step_pre_hook
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from raven_solvers.interface import Moment
+from raven_solvers.johnny import reasoner
+from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.mixers import attention
 from raven_solvers.registry import SOLVERS
 from raven_solvers.team import ALONE
 from raven_solvers.training.batches import Batches
@@ -34,17 +38,61 @@ class Watch(TorchDispatchMode):
         return result
 
 
+class NoHostIndices(TorchFunctionMode):
+    """torch copies such an index to the device and waits, where no dispatch mode sees it."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function is torch.Tensor.__getitem__ and args[0].is_meta:
+            for index in args[1] if isinstance(args[1], tuple) else args[1:]:
+                assert not isinstance(index, list | tuple)
+                assert not getattr(index, "is_cpu", False)
+        return function(*args, **kwargs or {})
+
+
 @pytest.mark.parametrize("solver", NEURAL)
 def test_a_step_stays_on_its_device_and_never_waits_for_it(solver, dataset, workspace):
     fewer = {"train.wrong_options": 3} if solver == "johnny-act2" else {}
     spec = tiny_job(dataset, workspace, fewer, solver).spec
     model = spec.family.build(spec.model, spec.size).to(META)
-    with Watch() as watch:
+    with Watch() as watch, NoHostIndices():
         for batch in Batches(dataset.split("train"), spec.train, 0, META).over(range(2)):
             terms = model.losses(batch, Moment(1.0, late=True, rng=torch.Generator()))
             terms["total"].backward()
     assert {term.device for term in terms.values()} == {META}
     assert watch.blocking_copies == 0
+
+
+@pytest.mark.parametrize(("n_tokens", "is_fused"), [(2, False), (9, False), (16, True)])
+def test_a_gpu_gets_no_short_sequence_to_pad(n_tokens, is_fused, monkeypatch):
+    fused = []
+    monkeypatch.setattr(attention, "_fused", lambda *roles: fused.append(roles) or roles[0])
+    attention.SelfAttention(8, 2).to(META)(torch.empty(n_tokens, 5, 8, device=META))
+    assert bool(fused) == is_fused
+
+
+def test_the_short_attention_of_a_gpu_has_the_values_and_gradients_of_a_cpus(monkeypatch):
+    layer = attention.SelfAttention(8, 2, n_unseen=1).double()
+    tokens = torch.randn(4, 5, 8, dtype=torch.double, requires_grad=True)
+
+    def results():
+        mixed = layer(tokens)
+        return mixed, torch.autograd.grad(mixed.square().sum(), [tokens, *layer.parameters()])
+
+    of_a_cpu = results()
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)  # which takes the same path
+    torch.testing.assert_close(results(), of_a_cpu)
+
+
+@pytest.mark.parametrize(("gib", "n_chunks"), [(16, 18), (80, 5)])
+def test_a_larger_card_takes_larger_chunks(gib, n_chunks, monkeypatch):
+    chunks = []
+    monkeypatch.setattr(reasoner, "card_memory", lambda _: gib * 2**30)
+    monkeypatch.setattr(
+        reasoner, "checkpoint", lambda _, *chunk, **__: chunks.append(chunk) or chunk[0][..., 0]
+    )
+    tokens = torch.empty(500 * 16, 8, 128, device=META)  # a batch of the paper's
+    reasoner.Reasoner(JohnnySettings()).to(META)(tokens, tokens)
+    assert len(chunks) == n_chunks
 
 
 def test_prefetched_batches_come_in_order(dataset, workspace):

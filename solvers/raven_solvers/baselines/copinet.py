@@ -14,9 +14,10 @@ from raven_solvers.baselines.layers import as_images, mlp
 from raven_solvers.baselines.settings import CoPINetSettings
 from raven_solvers.interface import Batch, Model, Moment, Panels, Scalar, Scores
 
-# Panels of the two given lines, and the two that an option completes.
-_ROWS = ((0, 1, 2), (3, 4, 5), (6, 7))
-_COLUMNS = ((0, 3, 6), (1, 4, 7), (2, 5))
+# Panels of the two given lines, and the two that an option completes. They are slices because a
+# GPU would have to wait for a list of indices to be copied to it.
+_ROWS = (slice(0, 3), slice(3, 6), slice(6, 8))
+_COLUMNS = tuple(slice(column, N_CONTEXT, 3) for column in range(3))
 
 
 def _normed_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:

@@ -15,6 +15,7 @@ from torch.utils.checkpoint import checkpoint
 from raven_solvers.johnny.settings import JohnnySettings
 from raven_solvers.layers import Bottleneck, pick
 from raven_solvers.mixers.mixer import TokenMixer
+from raven_solvers.transfer import card_memory
 
 Context = Float[Tensor, "pair 8 dim"]
 Candidates = Float[Tensor, "pair candidate dim"]
@@ -25,6 +26,17 @@ _COLUMNS = [(0, 3, 6), (1, 4, 7), (2, 5, 8)]
 _NINTH = 8
 # Above this many activations per layer, pairs go in chunks that the backward pass recomputes.
 CHUNK_ACTIVATIONS = 2**24
+# A GPU takes larger chunks if they fit into a quarter of its memory, which four trials may share.
+_SHARE_OF_A_CARD = 1 / 4
+_BYTES_PER_ACTIVATION = 350  # over all layers, in fp32 at the paper's size
+
+
+def _chunk_activations(device: torch.device) -> int:
+    if device.type == "cpu":
+        return CHUNK_ACTIVATIONS
+    return max(
+        CHUNK_ACTIVATIONS, int(_SHARE_OF_A_CARD * card_memory(device) / _BYTES_PER_ACTIVATION)
+    )
 
 
 class Reasoner(nn.Module):
@@ -58,9 +70,8 @@ class Reasoner(nn.Module):
         self.activations_per_candidate = len(given) * len(deductions) * width
 
     def forward(self, context: Context, candidates: Candidates) -> TokenScores:
-        n_pairs = max(
-            1, CHUNK_ACTIVATIONS // (candidates.shape[1] * self.activations_per_candidate)
-        )
+        per_pair = candidates.shape[1] * self.activations_per_candidate
+        n_pairs = max(1, _chunk_activations(context.device) // per_pair)
         if len(context) <= n_pairs:
             return self._score(context, candidates)
         chunks = zip(context.split(n_pairs), candidates.split(n_pairs), strict=True)

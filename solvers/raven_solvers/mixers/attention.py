@@ -40,13 +40,13 @@ class SelfAttention(nn.Module):
 
     def _attend(self, *roles: Tensor) -> Sequences:
         query, key, value = (role.unflatten(-1, (self.n_heads, -1)) for role in roles)
-        if len(key) <= _FEW_TOKENS and torch.compiler.is_compiling():  # which fuses this itself
+        if len(key) > _FEW_TOKENS:
+            mixed = _fused(*(role.movedim(0, 2) for role in (query, key, value))).movedim(2, 0)
+        elif key.device.type == "cpu" and not torch.compiler.is_compiling():
+            mixed = _TokenByToken.apply(query, key, value)
+        else:  # a GPU's fused kernel would pad these few tokens to 128, and a compiler fuses this
             dots = (key[:, None] * query).sum(-1, keepdim=True) / query.shape[-1] ** 0.5
             mixed = (dots.softmax(0) * value[:, None]).sum(0)
-        elif len(key) <= _FEW_TOKENS and key.device.type == "cpu":
-            mixed = _TokenByToken.apply(query, key, value)
-        else:
-            mixed = _fused(*(role.movedim(0, 2) for role in (query, key, value))).movedim(2, 0)
         return mixed.flatten(2)
 
 
