@@ -7,7 +7,6 @@ from raven_platform.job import Job
 from raven_platform.search.campaign import Context, OnTrial
 from raven_platform.search.confirmation import Confirmation
 from raven_platform.search.ledger import Ledger, Trial
-from raven_platform.search.search import Search, check_against_earlier_trials
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
 
@@ -23,6 +22,9 @@ class Sweep:
 
     def choose(self, session: Session, on_change: OnTrial, on_loss: OnTrial) -> list[Trial]:
         """Search and confirm. Returns the winner's confirming trials, if there is a winner."""
+        # The search needs Optuna, which an ablation without one should not have to import.
+        from raven_platform.search.search import Search, check_against_earlier_trials
+
         context = Context(self.study, self.dataset, self.workspace, self.ledger, on_change, on_loss)
         check_against_earlier_trials(self.study, self.ledger)
         declaration = self.study.declaration(self.dataset) | {"scores_test": self._scores_test}

@@ -85,13 +85,39 @@ def is_loopback(text):
     return ip_address(text.removeprefix("::ffff:")).is_loopback
 
 
-def test_both_executors_give_the_same_weights(folders):
-    actor, train = (Workspace.existing(str(folder / "workspace")) for folder in folders.values())
+def without(*packages):
+    """Return a command that runs the platform where importing those packages fails."""
+    block = f"import sys; sys.modules.update(dict.fromkeys({packages}))"
+    return [sys.executable, "-c", f"{block}; from raven_platform.cli.main import main; main()"]
+
+
+def test_all_executors_give_the_same_weights(folders, tmp_path):
+    (tmp_path / "rates.yaml").write_text(STUDY)
+    sweep = "sweep", "rates.yaml", "--executor", "inline", *tiny_flags(SETTINGS)
+    platform(*sweep, cwd=tmp_path, command=without("ray", "mlflow"))
+    actor, *others = (
+        Workspace.existing(str(x / "workspace")) for x in (*folders.values(), tmp_path)
+    )
     trials = table(actor, "trials")
-    assert trials.equals(table(train, "trials"))
     assert sorted(trials.state) == ["complete", "complete", "pruned"]
-    for run_id in trials.query("state == 'complete'").run_id:
-        assert same_weights(final_weights(actor, run_id), final_weights(train, run_id))
+    for other in others:
+        assert trials.equals(table(other, "trials"))
+        assert table(actor, "predictions").equals(table(other, "predictions"))
+        for run_id in trials.query("state == 'complete'").run_id:
+            assert same_weights(final_weights(actor, run_id), final_weights(other, run_id))
+
+
+def test_an_inline_ablation_needs_neither_ray_nor_optuna_nor_mlflow(tmp_path):
+    study = "solver: johnny-act3\narms: {a: {}, b: {model.temperature: 0.5}, c: {train.lr: 1e30}}"
+    (tmp_path / "arms.yaml").write_text(study)
+    ablate = "ablate", "arms.yaml", "--seeds", 2, "--executor", "inline", *tiny_flags()
+    platform(*ablate, cwd=tmp_path, command=without("ray", "optuna", "mlflow"))
+    workspace = Workspace.existing(str(tmp_path / "workspace"))
+    runs = table(workspace, "runs")
+    assert sorted(runs.status) == ["complete"] * 4 + ["diverged"] * 2
+    assert (runs.shared_seconds > 0).sum() == 2
+    assert list(table(workspace, "evaluations").split).count("test") == 4
+    assert list(tmp_path.glob("workspace/reports/*/report.md"))
 
 
 @each_executor

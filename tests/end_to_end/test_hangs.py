@@ -11,7 +11,7 @@ import ray
 from processes import PATIENCE
 from raven_platform.errors import WorkError
 from raven_platform.execution.placement import Nodes, place
-from raven_platform.execution.session import Session
+from raven_platform.execution.ray_session import RaySession
 from raven_platform.search.ledger import Trial
 from raven_platform.search.search import Search
 from raven_platform.study.layers import assignment_layer
@@ -85,7 +85,7 @@ def run_search(context, folder, afterwards=lambda session: None):
     """Return each run by its fault, once the hung processes and all reservations are gone."""
     study = context.study
     node = Nodes("here", cpus=study.resources.workers, gpus=0)
-    with Session(place(study, [node], "cpu", None, on_cluster=False), None) as session:
+    with RaySession(place(study, [node], "cpu", None, on_cluster=False), None) as session:
         session.work_through(Search(context))
         (hung,) = folder.glob("*.pid")  # a second attempt would have left another
         deadline = time.monotonic() + PATIENCE

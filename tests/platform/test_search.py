@@ -4,11 +4,13 @@ import statistics
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from optuna.trial import TrialState
+from ray.tune.schedulers import ASHAScheduler
 
 from raven_data.problem import DataError
 from raven_platform.errors import InputError
@@ -93,6 +95,29 @@ def test_asha_judges_at_its_rungs_and_never_in_the_late_stage(dataset):
     steps = range(10, 101, 10)
     assert not any(pruner.falls_behind(0, spec, step, 0.9) for step in steps)
     assert [step for step in steps if pruner.falls_behind(1, spec, step, 0.1)] == [20, 40]
+
+
+@settings(derandomize=True, max_examples=50, database=None, deadline=None)
+@given(
+    first=st.sampled_from([0.001, 0.1, 0.125, 0.25, 0.4, 1]),
+    factor=st.sampled_from([1.1, 2, 3, 10]),
+    reports=st.lists(
+        st.tuples(st.integers(0, 5), st.integers(1, 30), st.integers(0, 9)), max_size=60
+    ),
+)
+def test_asha_decides_as_rays_does(first, factor, reports):
+    spec = SimpleNamespace(late_step=0, train=SimpleNamespace(steps=100))
+    ours = Pruner(SearchSettings(first_rung=first, reduction=factor))
+    theirs = ASHAScheduler("t", "accuracy", "max", 1, first, factor, stop_last_trials=False)
+    trials = [SimpleNamespace(trial_id=number, step=0) for number in range(6)]
+    for each in trials:
+        theirs.on_trial_add(None, each)
+    for number, n_steps, accuracy in reports:
+        trials[number].step = step = min(trials[number].step + n_steps, 99)
+        verdict = theirs.on_trial_result(
+            None, trials[number], {"t": step / 100, "accuracy": accuracy}
+        )
+        assert ours.falls_behind(number, spec, step, accuracy) == (verdict == theirs.STOP)
 
 
 @settings(derandomize=True, max_examples=50, database=None, deadline=None)

@@ -10,6 +10,7 @@ from raven_platform.cli.findings import say_results
 from raven_platform.cli.output import duration, say, say_facts
 from raven_platform.cli.progress import AblationView, SweepView
 from raven_platform.errors import WorkError
+from raven_platform.execution.inline import InlineSession
 from raven_platform.execution.placement import Placement
 from raven_platform.execution.session import Session
 from raven_platform.locking import sole_driver
@@ -24,13 +25,21 @@ from raven_reports.study import StudyRecord
 def conduct(work: Ready, workspace: Workspace, placement: Placement) -> StudyRecord:
     with (
         sole_driver(workspace, work.study_id),
-        Session(placement, work.study.resources.hours) as session,
+        _session(placement, work.study.resources.hours) as session,
     ):
         if isinstance(work, Grid):
             return _ablate(work, workspace, session)
         sweep = Sweep(work.study, work.dataset, workspace)
         sweep.test(session, _choose(sweep, session))
         return sweep.ledger.record()
+
+
+def _session(placement: Placement, hours: float | None) -> Session:
+    if placement.executor == "inline":
+        return InlineSession(placement, hours)
+    from raven_platform.execution.ray_session import RaySession
+
+    return RaySession(placement, hours)
 
 
 def _choose(sweep: Sweep, session: Session) -> list[Trial]:

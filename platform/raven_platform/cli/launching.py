@@ -13,7 +13,10 @@ def launch(request: Request) -> None:
 
     from raven_platform.cluster.target import find_clusters
 
-    clusters = find_clusters(request.where.cluster, request.where.local)
+    is_inline = request.executor == "inline"
+    if is_inline and request.where.cluster:
+        raise InputError("--executor inline runs on this machine; leave out it or --cluster")
+    clusters = find_clusters(request.where.cluster, request.where.local or is_inline)
     if clusters and (clusters[0].is_up or request.where.cluster):
         from raven_platform.cli.submitting import launch_on
 

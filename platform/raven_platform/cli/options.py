@@ -78,7 +78,7 @@ DeviceOption = Annotated[
 ExecutorOption = Annotated[
     Executor | None,
     Option(
-        help="Reused Tune actors, or Ray Train.",
+        help="Reused Tune actors, Ray Train, or this process without Ray.",
         show_default="train on a GPU or cluster, else actor",
     ),
 ]

@@ -27,13 +27,18 @@ def launch_here(request: Request, note: str) -> None:
         workspace = Workspace.create(location)
 
         from raven_platform.cli.conducting import conduct, raise_if_failed, say_outcome
-        from raven_platform.tracking.mirror import mirrored_meanwhile
 
-        # The searches of retuned arms are studies of their own.
-        prefix = work.study_id if isinstance(study, Study) else ""
-        with mirrored_meanwhile(workspace, prefix):
+        if placement.executor == "inline":  # which needs no MLflow; `platform ui` catches it up
             record = conduct(work, workspace, placement)
-        say_outcome(record, workspace, started)
-        mirror_now(workspace, prefix)
+            say_outcome(record, workspace, started)
+        else:
+            from raven_platform.tracking.mirror import mirrored_meanwhile
+
+            # The searches of retuned arms are studies of their own.
+            prefix = work.study_id if isinstance(study, Study) else ""
+            with mirrored_meanwhile(workspace, prefix):
+                record = conduct(work, workspace, placement)
+            say_outcome(record, workspace, started)
+            mirror_now(workspace, prefix)
     say_facts({"MLflow": request.where.command("ui")})
     raise_if_failed(record)

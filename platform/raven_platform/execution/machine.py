@@ -1,5 +1,6 @@
 """What this machine offers."""
 
+import joblib
 import torch
 
 from raven_platform.errors import InputError
@@ -13,6 +14,5 @@ def choose_device(asked: Device | None) -> Device:
 
 
 def this_machine() -> Nodes:
-    from ray._private.utils import get_num_cpus  # knows the limits of a container
-
-    return Nodes("this machine", max(1, int(get_num_cpus())), torch.cuda.device_count())
+    # Unlike os.cpu_count, joblib knows the limits of a container.
+    return Nodes("this machine", joblib.cpu_count(), torch.cuda.device_count())

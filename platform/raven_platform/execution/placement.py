@@ -9,7 +9,7 @@ from raven_platform.execution.limits import Limits
 from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 
-Executor = Literal["actor", "train"]
+Executor = Literal["actor", "train", "inline"]
 Device = Literal["cpu", "cuda"]
 
 _MOST_BY_DEFAULT = 16  # under Ray Train, each trial keeps two processes on the head
@@ -51,7 +51,11 @@ class Placement:
         return f"{self.workers} workers of {each}" if self.workers > 1 else each
 
     def __str__(self) -> str:
-        how = {"actor": "in reused Tune actors", "train": "under Ray Train"}[self.executor]
+        how = {
+            "actor": "in reused Tune actors",
+            "train": "under Ray Train",
+            "inline": "in this process",
+        }[self.executor]
         return f"{self.parallel} at a time, {self.reservation} each, {how}"
 
 
@@ -66,8 +70,10 @@ def place(
     """Ray would wait for ever on a reservation that fits nowhere, so it is refused here."""
     resources = study.resources
     gpus = resources.gpus if device == "cuda" else 0
-    if resources.workers > 1 and executor == "actor":
-        raise InputError("resources.workers above 1 needs Ray Train; leave out --executor actor")
+    if resources.workers > 1 and executor in ("actor", "inline"):
+        raise InputError(
+            f"resources.workers above 1 needs Ray Train; leave out --executor {executor}"
+        )
     if resources.workers > 1 and 0 < gpus < 1:
         raise InputError(f"the workers of one trial cannot share a GPU; got resources.gpus={gpus}")
 
@@ -85,7 +91,7 @@ def place(
         cpus=resources.cpus,
         gpus=gpus,
         workers=resources.workers,
-        parallel=min(room, resources.parallel or wave),
+        parallel=1 if executor == "inline" else min(room, resources.parallel or wave),
         on_cluster=on_cluster,
         limits=resources.limits,
     )

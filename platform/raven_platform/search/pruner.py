@@ -1,10 +1,14 @@
-"""Ray's ASHA, confined to the first stage and to a share of the trials."""
+"""ASHA, confined to the first stage and to a share of the trials.
 
+The method is that of Li et al., "A System for Massively Parallel Hyperparameter Tuning". It decides
+as Ray's scheduler does, but needs no Ray.
+"""
+
+import math
+from bisect import bisect_right
 from collections.abc import Sequence
-from types import SimpleNamespace
-from typing import Any
 
-from ray.tune.schedulers import ASHAScheduler
+import numpy as np
 
 from raven_platform.search.ledger import Trial
 from raven_platform.study.sections import SearchSettings
@@ -16,27 +20,23 @@ class Pruner:
 
     def __init__(self, settings: SearchSettings) -> None:
         self._min_survivors = settings.min_survivors
-        self._known: set[int] = set()
-        self._asha: Any = ASHAScheduler(
-            time_attr="progress",
-            metric="accuracy",
-            mode="max",
-            max_t=1,
-            grace_period=settings.first_rung,  # type: ignore[arg-type]
-            reduction_factor=settings.reduction,
-            stop_last_trials=False,
-        )
+        first, factor = settings.first_rung, settings.reduction
+        n_rungs = 1 + int(math.log(1 / first) / math.log(factor))
+        self._rungs = [first * factor**index for index in range(n_rungs)]  # as shares of the steps
+        self._accuracies: list[dict[int, float]] = [{} for _ in self._rungs]  # by trial
+        self._percentile = (1 - 1 / factor) * 100
 
     def falls_behind(self, number: int, spec: RunSpec, step: int, accuracy: float) -> bool:
-        """Enter one validation in the rungs, and say whether ASHA would stop the trial there."""
-        if step >= pruning_ends(spec):
+        """Judge a trial once at the highest rung that it has reached, against those before it."""
+        n_reached = bisect_right(self._rungs, step / spec.train.steps)
+        if step >= pruning_ends(spec) or not n_reached:
             return False
-        trial = SimpleNamespace(trial_id=number)
-        if number not in self._known:
-            self._known.add(number)
-            self._asha.on_trial_add(None, trial)
-        result = {"progress": step / spec.train.steps, "accuracy": accuracy}
-        return bool(self._asha.on_trial_result(None, trial, result) == ASHAScheduler.STOP)
+        at_rung = self._accuracies[n_reached - 1]
+        if number in at_rung:
+            return False
+        earlier = list(at_rung.values())
+        at_rung[number] = accuracy
+        return bool(earlier and accuracy < np.percentile(earlier, self._percentile))
 
     def has_room(self, trials: Sequence[Trial]) -> bool:
         """Whether one more may be stopped. Only survivors tell anything about late settings."""
