@@ -152,7 +152,7 @@ def test_the_test_split_is_opened_only_after_all_training(folders, executor):
     """Before Ray starts, the driver reads it for its checksum and its contexts."""
     opened = [
         match[1]
-        for line in dropwhile(lambda line: "raylet" not in line, calls(folders[executor]))
+        for line in dropwhile(lambda line: "sockets/raylet" not in line, calls(folders[executor]))
         if (match := re.search(r'openat\(.*/(train|test)\.npy", O_RDONLY', line))
     ]
     assert opened.count("train") >= 3

@@ -12,6 +12,7 @@ from typing import Any
 
 import ray
 from ray._private import ray_constants, services
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from raven_platform.execution.placement import Placement
 
@@ -26,6 +27,7 @@ def start_local_ray(placement: Placement, scratch: Path) -> None:
     # A token of this launch's own keeps other users of the machine out, and ~/.ray untouched.
     os.environ.update(RAY_AUTH_MODE="token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    AuthenticationTokenLoader.instance().reset_cache()  # this process may have read another
     with _no_metadata_requests(scratch):
         ray.init(
             address="local",

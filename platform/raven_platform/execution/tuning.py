@@ -14,6 +14,7 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from raven_platform.errors import WorkError
 from raven_platform.execution.deadline import Deadline
 from raven_platform.execution.orphans import free_orphaned_reservations
 from raven_platform.execution.placement import Placement
@@ -35,6 +36,7 @@ class _Link:
     def __init__(self, campaign: Campaign, config: dict[str, Any], parallel: int) -> None:
         self.campaign, self.config, self.parallel = campaign, config, parallel
         self.live: dict[str, Trial] = {}
+        self.fault: WorkError | None = None  # one that stops the study
 
     def stop_notes(self, trial_id: str) -> StopNotes:
         job = self.campaign.job(self.live[trial_id])
@@ -43,7 +45,10 @@ class _Link:
     def end(self, trial_id: str, crash: str | None) -> None:
         # A trial may end by itself just after its note was written, so the notes are always taken.
         stop = self.stop_notes(trial_id).collect(self.config["placement"].workers)
-        self.campaign.end(self.live.pop(trial_id), crash and (stop or crash))
+        try:
+            self.campaign.end(self.live.pop(trial_id), crash and (stop or crash))
+        except WorkError as error:  # raised from this hook, Tune would bury it in a traceback
+            self.fault = self.fault or error
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
@@ -85,6 +90,8 @@ class _Endings(tune.Callback):
         self._next_check = time.monotonic()
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        if self._link.fault:
+            raise self._link.fault
         self._deadline.check()
         if time.monotonic() > self._next_check:
             self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
