@@ -1,4 +1,4 @@
-"""What runs inside Ray's workers. Both executors drive the same `Job.run`."""
+"""What runs inside Ray's workers. Every executor drives the same `Job.run`."""
 
 import os
 import socket
