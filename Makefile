@@ -14,8 +14,9 @@ setup: .venv/installed
 sweep: setup
 	$(BIN)/platform sweep act3 $(ARGS)
 
+# In the order of their names the slow files come first, and the quick ones fill the end.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check
