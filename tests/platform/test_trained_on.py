@@ -16,7 +16,7 @@ from raven_platform.exam import sit_all
 from raven_platform.trained_on import store_contexts, stored_contexts
 from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.scoring import score
-from support import CPU, finish, table, tiny_flags, tiny_job, work_through, write_dataset
+from support import CPU, finish, table, tiny_flags, tiny_job, work_through, write_dataset, zero
 
 
 def with_copies(root, **copies):
@@ -135,3 +135,14 @@ def test_contexts_that_other_code_prepared_are_not_compared(dataset, workspace, 
     assert len(stored_contexts(workspace, dataset.name, dataset.size).stored) == 120
     monkeypatch.setattr("raven_platform.trained_on.edit_mark", lambda _: " edit 0123")
     assert stored_contexts(workspace, dataset.name, dataset.size) is None
+
+
+def test_damaged_contexts_are_stored_again(dataset, workspace):
+    store_contexts(workspace, dataset)
+    (path,) = workspace.local.glob("checkpoints/contexts/*")
+    whole = path.read_bytes()
+    for start in range(0, len(whole), 97):
+        zero(path, start, 16)
+        assert stored_contexts(workspace, dataset.name, dataset.size) is None
+        store_contexts(workspace, dataset)
+        assert path.read_bytes() == whole
