@@ -33,7 +33,7 @@ from torch import nn
 from raven_solvers import ModelSettings
 
 AT_IMPORT = random.random() + np.random.rand() + torch.rand(1).item()
-AT_IMPORT += np.random.default_rng().random()
+AT_IMPORT += np.random.default_rng().random() + random.Random().random()
 
 class Settings(ModelSettings):
     def labels_needed(self):

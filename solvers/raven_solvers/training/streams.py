@@ -8,7 +8,8 @@ import hashlib
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -46,10 +47,14 @@ def seeded_globals(seed: int) -> Iterator[None]:
 
 @contextmanager
 def seeded_new_generators() -> Iterator[None]:
-    """Make NumPy seed a new generator from Python's global one, and not from the system."""
-    module = vars(np.random.bit_generator)
-    of_the_system, module["randbits"] = module["randbits"], random.getrandbits
-    try:
+    """Seed each new generator that is given no seed from Python's global one, not the system."""
+    seed = random.Random.seed
+
+    def seed_repeatably(self: random.Random, a: Any = None, version: int = 2) -> None:
+        seed(self, random.getrandbits(128) if a is None else a, version)
+
+    with (
+        patch.object(np.random.bit_generator, "randbits", random.getrandbits),
+        patch.object(random.Random, "seed", seed_repeatably),
+    ):
         yield
-    finally:
-        module["randbits"] = of_the_system
