@@ -60,7 +60,7 @@ def compare(size: str, case: str, device: torch.device, compiled: bool) -> None:
     batch = Batch(panels, torch.randint(8, (count,), device=device), [], [])
     moment = Moment(progress=1.0, late=True, rng=torch.Generator())
     if compiled:
-        compile_model(model, ALONE)
+        compile_model(model, device, ALONE)
     optimizers = Optimizer(model, train), Optimizer(literal, train)
 
     def our_step() -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from raven_data.cache import cache_folder
 from raven_data.checksums import checksum_of, stamp_of
+from raven_data.location import cache_folder
 from raven_data.prepared import Dataset, StoredPart
 from raven_platform.failures import DAMAGED_UPLOAD, UNSHARED
 from raven_platform.workspace import Workspace

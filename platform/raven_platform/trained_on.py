@@ -25,7 +25,7 @@ def store_contexts(workspace: Workspace, dataset: Dataset) -> None:
     """A run may be scored on other data when its own is gone, or on another machine."""
     if stored_contexts(workspace, dataset.name, dataset.size) is None:
         contexts = TrainingContexts.of(dataset)
-        if not contexts.drawn:  # those can always be drawn again
+        if not contexts.on_demand:  # those can always be made again
             workspace.checkpoints.write(_name(dataset.name, dataset.size), packed(contexts.stored))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from raven_data.cache import cache_folder
+from raven_data.location import cache_folder
 from raven_platform.errors import InputError
 from raven_reports.folder import Folder
 from raven_reports.store import Results

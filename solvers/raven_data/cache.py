@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,40 +10,24 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
 from raven_data.checksums import checksum_of, stamp_of
 from raven_data.contexts import with_own_training_marked
 from raven_data.draft import MANIFEST, Draft, write_chunk
-from raven_data.prepared import Dataset, DrawnPart, Part, StoredPart
-from raven_data.problem import DataError, refuse_damaged
+from raven_data.location import prepared_folder, require_room
+from raven_data.prepared import Dataset, OnDemandPart, Part, StoredPart
+from raven_data.problem import refuse_damaged
 from raven_data.sources import GeneratedSource, Source, variant_of
 from raven_data.workers import ONE_WORKER, Workers
 
-FORMAT_VERSION = 1
-MAX_STORED = 60_000  # generated problems of one layout and split; more are drawn on demand
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("RAVEN_PLATFORM_CACHE"):
-        return Path(os.path.expanduser(chosen)).absolute()
-    return user_cache_path("raven-platform")
-
-
-def require_room(needed: int, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise DataError(
-            f"the data needs {needed / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB "
-            "free; set RAVEN_PLATFORM_CACHE to a folder on a larger disk, or take a subset with "
-            "--set data.max_train=N --set data.max_held_out=N"
-        )
+# Generated problems of one layout and split, which take a core minutes. More are made on demand.
+MAX_STORED = 150_000
 
 
 def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER) -> Dataset:
     """Check what the cache holds against its checksums, and write what is missing or damaged."""
-    root = _root()
-    drafts = [Draft(source, size, root) for source in sources if not _is_drawn(source)]
+    root = prepared_folder()
+    drafts = [Draft(source, size, root) for source in sources if not _is_on_demand(source)]
     with ThreadPoolExecutor(workers.count) as pool:
         manifests = dict(zip(drafts, pool.map(_sound_manifest, drafts), strict=True))
     if unmade := [draft for draft in drafts if not manifests[draft]]:
@@ -60,9 +43,9 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
     names = []
     for source in sources:
         layout, split, count = source.layout, source.split, len(source)
-        if isinstance(source, GeneratedSource) and _is_drawn(source):
+        if isinstance(source, GeneratedSource) and _is_on_demand(source):
             parts.append(
-                DrawnPart(layout=layout, split=split, count=count, source=source, size=size)
+                OnDemandPart(layout=layout, split=split, count=count, size=size, source=source)
             )
             names.append(_generated_manifest(source))
             continue
@@ -74,6 +57,7 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
                 layout=layout,
                 split=split,
                 count=count,
+                size=size,
                 labels=tuple(manifest["labels"]),
                 path=_file_of(draft),
                 checksum=manifest["checksum"],
@@ -84,16 +68,12 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
 
 
 def generated_name(sources: Sequence[GeneratedSource]) -> str:
-    """Return what `prepare` would call the dataset, without drawing any of it."""
+    """Return what `prepare` would call the dataset, without making any of it."""
     return _name(sources, list(map(_generated_manifest, sources)))
 
 
 def is_prepared(sources: Sequence[Source], size: int) -> bool:
-    return all(_sound_manifest(Draft(source, size, _root())) for source in sources)
-
-
-def _root() -> Path:
-    return cache_folder() / f"prepared-v{FORMAT_VERSION}"
+    return all(_sound_manifest(Draft(source, size, prepared_folder())) for source in sources)
 
 
 def _file_of(draft: Draft) -> Path:
@@ -127,7 +107,7 @@ def _name(sources: Sequence[Source], manifests: list[dict[str, Any]]) -> str:
     return f"{variant_of({each['variant'] for each in manifests})}@{fingerprint[:12]}"
 
 
-def _is_drawn(source: Source) -> bool:
+def _is_on_demand(source: Source) -> bool:
     return isinstance(source, GeneratedSource) and len(source) > MAX_STORED
 
 

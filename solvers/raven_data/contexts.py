@@ -7,17 +7,20 @@ RAVEN-FAIR share contexts, and so do generated problems and the files exported f
 import hashlib
 import uuid
 from collections.abc import Container
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from raven_data.atlas import atlas_of
 from raven_data.generator.puzzle import GENERATED
-from raven_data.prepared import Dataset, DrawnPart, Mask, Part, StoredPart
+from raven_data.prepared import Dataset, Mask, OnDemandPart, Part, StoredPart
 from raven_data.problem import N_CONTEXT, Split
+from raven_data.scene_records import SceneRecords
 from raven_data.sources import UNTOLD
-from raven_data.workers import chunks
+from raven_data.workers import chunks, n_workers
 
 Hashes = NDArray[np.uint64]
 
@@ -29,14 +32,15 @@ class TrainingContexts:
     """The contexts of one dataset's training problems."""
 
     stored: Hashes
-    drawn: tuple[DrawnPart, ...] = ()  # too many to draw in advance
+    on_demand: tuple[OnDemandPart, ...] = ()  # too many to make in advance
 
     @classmethod
     def of(cls, dataset: Dataset) -> "TrainingContexts":
         parts = [part for part in dataset.parts if part.split == "train"]
-        stored = [_hashes(part) for part in parts if isinstance(part, StoredPart)]
-        drawn = tuple(part for part in parts if isinstance(part, DrawnPart))
-        return cls(np.concatenate([np.empty(0, np.uint64), *stored]), drawn)
+        with ThreadPoolExecutor(n_workers()) as pool:
+            stored = pool.map(_hashes, [part for part in parts if isinstance(part, StoredPart)])
+        on_demand = tuple(part for part in parts if isinstance(part, OnDemandPart))
+        return cls(np.concatenate([np.empty(0, np.uint64), *stored]), on_demand)
 
     def marked(self, dataset: Dataset, splits: Container[Split]) -> Dataset:
         """Return the dataset with each problem of the splits marked if its context is here."""
@@ -47,9 +51,9 @@ class TrainingContexts:
         hashes = _hashes(part)
         found = np.isin(hashes, self.stored)
         if GENERATED in dataset.name or UNTOLD in dataset.name:  # others draw other pixels
-            for drawn in self.drawn:
-                if drawn.layout == part.layout:
-                    found |= _among_drawn(drawn, part, hashes)
+            for trained in self.on_demand:
+                if trained.layout == part.layout:
+                    found |= _by_number(trained, part, hashes)
         return replace(part, trained_on_bits=np.packbits(found).tobytes() if found.any() else b"")
 
 
@@ -59,7 +63,7 @@ def with_own_training_marked(dataset: Dataset) -> Dataset:
     # The generator keeps each context to one split, so its problems need not be drawn for this.
     parts = (
         part
-        if part.split == "train" or isinstance(part, DrawnPart)
+        if part.split == "train" or isinstance(part, OnDemandPart)
         else contexts.mark(part, dataset)
         for part in dataset.parts
     )
@@ -83,9 +87,9 @@ def _hash(panels: NDArray[np.uint8]) -> int:
 
 def _hashes(part: Part) -> Hashes:
     """Return a hash of each context. Those of a stored part are kept beside its file."""
-    if isinstance(part, DrawnPart):
+    if isinstance(part, OnDemandPart):
         return _computed(part)
-    kept = part.path.with_name(f"contexts-{part.checksum}.bin")
+    kept = part.path.with_name(f"contexts-{part.size}px-{part.checksum}.bin")
     if kept.exists() and (hashes := unpacked(kept.read_bytes())) is not None:
         return hashes
     hashes = _computed(part)
@@ -98,18 +102,22 @@ def _hashes(part: Part) -> Hashes:
 
 def _computed(part: Part) -> Hashes:
     records = part.open()
-    panels = (records[rows.start : rows.stop]["panels"] for rows in chunks(part.count))
+    if isinstance(records, SceneRecords):
+        codes = (records.scenes[np.array(rows)]["codes"] for rows in chunks(part.count))
+        atlas = atlas_of(records.layout, part.size)
+        panels = (atlas.draw(each[:, :N_CONTEXT]) for each in codes)
+    else:
+        panels = (records[rows.start : rows.stop]["panels"] for rows in chunks(part.count))
     return np.array([_hash(each) for chunk in panels for each in chunk], np.uint64)
 
 
-def _among_drawn(drawn: DrawnPart, part: Part, hashes: Hashes) -> Mask:
+def _by_number(trained: OnDemandPart, part: Part, hashes: Hashes) -> Mask:
     """Compare each problem with the training problem of the same number, if there is one."""
-    if isinstance(part, DrawnPart):
-        numbers = list(map(part.source.number, range(part.count)))
-    else:
-        numbers = part.open()["number"].tolist()
+    records = part.open()
+    held = records.scenes[np.arange(part.count)] if isinstance(records, SceneRecords) else records
+    numbers = held["number"].tolist()
     found = np.zeros(part.count, np.bool_)
     for row, number in enumerate(numbers):
-        if (position := drawn.source.position(number)) is not None:
-            found[row] = _hash(drawn.source.read(position, drawn.size).panels) == hashes[row]
+        if (position := trained.source.position(number)) is not None:
+            found[row] = _hash(trained.source.read(position, trained.size).panels) == hashes[row]
     return found

@@ -16,9 +16,9 @@ from numpy.lib.format import write_array_header_1_0
 from raven_data.checksums import checksum_of
 from raven_data.code.edits import edit_mark
 from raven_data.layouts import LAYOUTS
-from raven_data.prepared import DrawnRecords
 from raven_data.problem import DataError, resize
 from raven_data.records import Label, Records, fill, record_type
+from raven_data.scene_records import make_scenes, scene_type
 from raven_data.sources import FolderSource, GeneratedSource, Source
 from raven_data.workers import chunks
 
@@ -46,11 +46,15 @@ class Draft:
 
     def __init__(self, source: Source, size: int, root: Path) -> None:
         self.source, self._size = source, size
-        self.record_type = record_type(LAYOUTS[source.layout], size)
+        layout = LAYOUTS[source.layout]
+        if isinstance(source, GeneratedSource):
+            self.record_type, kind = scene_type(layout), f"{layout.name}-scenes"
+        else:
+            self.record_type, kind = record_type(layout, size), f"{layout.name}-{size}px"
         edits = edit_mark(__name__)  # edited code may read or resize otherwise
         stamps = {rows: source.cut(rows).stamp() + edits for rows in chunks(len(source))}
-        self.destination = root / f"{source.layout}-{size}px-{_digest(*stamps.values())[:16]}"
-        self.folder = root / f"{source.layout}-{size}px-{_digest(source.origin)[:16]}.draft"
+        self.destination = root / f"{kind}-{_digest(*stamps.values())[:16]}"
+        self.folder = root / f"{kind}-{_digest(source.origin)[:16]}.draft"
         self._receipts = {
             rows: self.folder / "receipts" / f"{rows.start}-{_digest(stamp)}"
             for rows, stamp in stamps.items()
@@ -115,7 +119,7 @@ def write_chunk(source: Source, size: int, file: Path, offset: int, receipt: Pat
     content: dict[str, Any]
     faults: list[str]
     if isinstance(source, GeneratedSource):
-        records, faults = DrawnRecords(source, size)[:], []
+        records, faults = make_scenes(source, range(len(source))), []
         content = {"digest": "", "labels": ["objects", "rules"]}
     else:
         records, content, faults = _read(source, size)

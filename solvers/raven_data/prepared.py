@@ -1,17 +1,18 @@
-"""Prepared data: the records of each layout and split, mapped from a file or drawn on demand."""
+"""Prepared data: the records of each layout and split, mapped from a file or made on demand."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from raven_data.checksums import checksum_of, stamp_of
 from raven_data.layouts import LAYOUTS
+from raven_data.on_demand import OnDemandScenes
 from raven_data.problem import SPLITS, DataError, Split
-from raven_data.records import Label, Records, fill, record_type
+from raven_data.records import Label, Records
+from raven_data.scene_records import SceneRecords
 from raven_data.sources import GeneratedSource
 
 Mask = NDArray[np.bool_]
@@ -26,6 +27,7 @@ class _Part:
     layout: str
     split: Split
     count: int
+    size: int
     trained_on_bits: bytes = b""  # one for each problem, or none if all would be 0
 
     @property
@@ -41,16 +43,18 @@ class _Part:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredPart(_Part):
-    """Records in a file, which holds nothing of any other split."""
+    """Pixels or scenes in a file, which holds nothing of any other split."""
 
     labels: tuple[Label, ...]  # those that all its problems have
     path: Path
     checksum: str
     stamp: str = field(compare=False, repr=False)  # of the file when it last matched its checksum
 
-    def open(self) -> Records:
+    def open(self) -> Records | SceneRecords:
         self.check()
-        return np.asarray(np.load(self.path, mmap_mode="r"))
+        held = np.asarray(np.load(self.path, mmap_mode="r"))
+        has_pixels = "panels" in (held.dtype.names or ())
+        return held if has_pixels else SceneRecords(held, LAYOUTS[self.layout], self.size)
 
     def check(self) -> None:
         """Read the file through only if something has written to it since it was checked."""
@@ -60,36 +64,18 @@ class StoredPart(_Part):
         raise DataError(f"{self.path} {DAMAGED_IN_USE}; repeating the command prepares it again")
 
 
-@dataclass(frozen=True)
-class DrawnRecords:
-    """Indexed like an array of records, by a row or a slice."""
-
-    source: GeneratedSource
-    size: int
-
-    def __getitem__(self, rows: int | slice) -> Any:
-        if not isinstance(rows, slice):
-            return self[rows : rows + 1][0]
-        source, layout = self.source.cut(range(len(self.source))[rows]), LAYOUTS[self.source.layout]
-        records = np.zeros(len(source), record_type(layout, self.size))
-        for row, record in enumerate(records):
-            fill(record, source.number(row), source.read(row, self.size), layout)
-        return records
-
-
 @dataclass(frozen=True, kw_only=True)
-class DrawnPart(_Part):
-    """Generated problems too many to store. They are the same as if they were."""
+class OnDemandPart(_Part):
+    """Generated problems too many to wait for. They are the same as if they were stored."""
 
     labels: tuple[Label, ...] = ("objects", "rules")
     source: GeneratedSource
-    size: int
 
-    def open(self) -> DrawnRecords:
-        return DrawnRecords(self.source, self.size)
+    def open(self) -> SceneRecords:
+        return SceneRecords(OnDemandScenes(self.source), LAYOUTS[self.layout], self.size)
 
 
-Part = StoredPart | DrawnPart
+Part = StoredPart | OnDemandPart
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
 """A problem and its labels, and the fixed-size record in which prepared data holds them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -45,7 +47,7 @@ def rule_matrix_shape(layout: Layout) -> tuple[int, int]:
     return _MAX_COMPONENTS * _ROWS_PER_COMPONENT, len(_RAVEN_COLUMNS)
 
 
-def record_type(layout: Layout, size: int) -> np.dtype:
+def label_type(layout: Layout) -> np.dtype:
     shape = rule_matrix_shape(layout)
     of_scene = [
         ("rule_parameters", "i1", shape[:1]),
@@ -58,29 +60,38 @@ def record_type(layout: Layout, size: int) -> np.dtype:
             ("rule_matrix", "u1", shape),
             ("meaningful", "?", shape[:1]),  # the rows that state a rule which is known to hold
             *([] if layout.is_pgm else of_scene),
-            ("panels", "u1", (N_PANELS, size, size)),
         ]
     )
+
+
+def record_type(layout: Layout, size: int) -> np.dtype:
+    return np.dtype([*label_type(layout).descr, ("panels", "u1", (N_PANELS, size, size))])
 
 
 def fill(record: np.void, number: int, problem: Problem, layout: Layout) -> None:
     """Write a problem into a record of zeros."""
     record["number"], record["target"], record["panels"] = number, problem.target, problem.panels
-    if problem.rule_matrix is not None:
-        record["rule_matrix"] = problem.rule_matrix
-        record["meaningful"] = problem.rule_matrix.any(1)
+    matrix = record["rule_matrix"] if problem.rule_matrix is None else problem.rule_matrix
     if layout.is_pgm:
+        fill_rules(record, matrix, ())
         return
+    fill_rules(
+        record, matrix, problem.scene.groups if problem.scene else _groups_without_xml(matrix)
+    )
     objects = record["objects"]
     objects[...] = -1
-    groups = problem.scene.groups if problem.scene else _groups_without_xml(record["rule_matrix"])
-    for row, (rule, group) in enumerate((rule, each) for each in groups for rule in each.rules):
-        record["rule_parameters"][row] = rule.parameter
-        record["meaningful"][row] &= group.is_meaningful(rule)
     for cell, panel in enumerate(problem.scene.panels if problem.scene else ()):
         for index, figure in enumerate(panel):
             for slot, *levels in zip(*figure, strict=True):
                 objects[cell, index, slot] = levels
+
+
+def fill_rules(record: np.void, matrix: Bytes, groups: Sequence[RuleGroup]) -> None:
+    record["rule_matrix"], record["meaningful"] = matrix, matrix.any(1)
+    meaningful = record["meaningful"]
+    for row, (rule, group) in enumerate((rule, each) for each in groups for rule in each.rules):
+        record["rule_parameters"][row] = rule.parameter
+        meaningful[row] &= group.is_meaningful(rule)
 
 
 def _groups_without_xml(matrix: Bytes) -> list[RuleGroup]:
@@ -107,11 +118,13 @@ def _names(matrix: Bytes) -> list[list[str]]:
 
 def rule_labels(record: np.void) -> list[str]:
     """The meaningful rules, such as `0:Size:Arithmetic` (component 0), or `shape:size:XOR`."""
-    matrix = record["rule_matrix"]
-    return [
-        ":".join(names)
-        if matrix.shape[1] == len(PGM_COLUMNS)
-        else f"{row // _ROWS_PER_COMPONENT}:{'/'.join(names[1:])}:{names[0]}"
-        for row, names in enumerate(_names(matrix))
-        if record["meaningful"][row]
-    ]
+    rows = zip(record["rule_matrix"].tolist(), record["meaningful"].tolist(), strict=True)
+    return [_label(row, *bits) for row, (bits, is_meaningful) in enumerate(rows) if is_meaningful]
+
+
+@cache
+def _label(row: int, *bits: int) -> str:
+    (names,) = _names(np.array([bits], np.uint8))
+    if len(bits) == len(PGM_COLUMNS):
+        return ":".join(names)
+    return f"{row // _ROWS_PER_COMPONENT}:{'/'.join(names[1:])}:{names[0]}"

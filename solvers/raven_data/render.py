@@ -19,7 +19,7 @@ _SQUARE, _CIRCLE = 2, 5  # type levels; a polygon has two more corners than its 
 _OUTLINE = 3
 
 
-class _Sprite(NamedTuple):
+class Sprite(NamedTuple):
     """One object alone, cut to its box."""
 
     top: int  # from the centre of its slot
@@ -50,7 +50,7 @@ def _corner_offsets(type_level: int, radius: float) -> list[tuple[int, int]]:
 
 
 @cache  # there are under 9,000, of 60 MB in all
-def _sprite(side: float, type_level: int, size: int, color: int, angle: int) -> _Sprite:
+def sprite_of(side: float, type_level: int, size: int, color: int, angle: int) -> Sprite:
     radius = _radius(side, size)
     centre = int(radius) + 2 * _OUTLINE
     image = Image.new("L", (2 * centre + 1,) * 2)  # of ink: 0 is white
@@ -66,28 +66,34 @@ def _sprite(side: float, type_level: int, size: int, color: int, angle: int) -> 
     box = image.getbbox()
     assert box
     ink = np.asarray(image.crop(box))
-    return _Sprite(box[1] - centre, box[0] - centre, 255 - ink, ink > 0)
+    return Sprite(box[1] - centre, box[0] - centre, 255 - ink, ink > 0)
 
 
-@lru_cache(maxsize=4096)  # Center has 2,400 distinct panels
-def render(layout: Layout, panel: Panel, size: int) -> Bytes:
-    """Component 1 is painted over component 0, and a divider over both."""
+def background(layout: Layout) -> Bytes:
+    """Return an empty panel at full size. No object reaches its divider."""
     canvas = np.full((FULL_SIZE, FULL_SIZE), 255, np.uint8)
-    for component, figure in zip(layout.components, panel, strict=True):
-        for index, *levels in zip(*figure, strict=True):
-            slot = component.slots[index]
-            sprite = _sprite(slot.side, *levels)
-            np.copyto(canvas[sprite.place(slot)], sprite.grey, where=sprite.inked)
     if layout.structure == "Left_Right":
         canvas[:, FULL_SIZE // 2] = 0
     elif layout.structure == "Up_Down":
         canvas[FULL_SIZE // 2] = 0
+    return canvas
+
+
+@lru_cache(maxsize=4096)  # Center has 2,400 distinct panels
+def render(layout: Layout, panel: Panel, size: int) -> Bytes:
+    """Component 1 is painted over component 0."""
+    canvas = background(layout)
+    for component, figure in zip(layout.components, panel, strict=True):
+        for index, *levels in zip(*figure, strict=True):
+            slot = component.slots[index]
+            sprite = sprite_of(slot.side, *levels)
+            np.copyto(canvas[sprite.place(slot)], sprite.grey, where=sprite.inked)
     return resize(canvas, size)
 
 
 def silhouette(slot: Slot, type_level: int, size: int, angle: int) -> NDArray[np.bool_]:
     """The pixels of a panel that an object covers wholly."""
-    sprite = _sprite(slot.side, type_level, size, _GREYS.index(0), angle)
+    sprite = sprite_of(slot.side, type_level, size, _GREYS.index(0), angle)
     covered = np.zeros((FULL_SIZE, FULL_SIZE), np.bool_)
     covered[sprite.place(slot)] = sprite.grey == 0
     return covered

@@ -9,7 +9,7 @@ from pathlib import Path
 from raven_data.formats.annotation import annotated, parse, signature_in
 from raven_data.formats.folders import find_problems, number_of, parse_name
 from raven_data.formats.npz import read_arrays, read_layout, read_npz
-from raven_data.generator.puzzle import DIGITS, Recipe, make_puzzle
+from raven_data.generator.puzzle import DIGITS, Puzzle, Recipe, make_puzzle
 from raven_data.generator.regimes import GENERALIZATION_LAYOUT
 from raven_data.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
 from raven_data.problem import FULL_SIZE, SPLITS, DataError, Split
@@ -91,8 +91,11 @@ class GeneratedSource:
         place = tens * len(digits) + digit - digits.start
         return self.positions.index(place) if digit in digits and place in self.positions else None
 
+    def puzzle(self, position: int) -> Puzzle:
+        return make_puzzle(self.recipe, LAYOUTS[self.layout], self.number(position))
+
     def read(self, position: int, size: int = FULL_SIZE) -> Problem:
-        return make_puzzle(self.recipe, LAYOUTS[self.layout], self.number(position)).drawn(size)
+        return self.puzzle(position).drawn(size)
 
     @property
     def origin(self) -> str:

@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 CHUNK = 250  # problems. A fingerprint is built from chunks, so this never changes.
+_MOST_WORKERS = 16  # each takes up to 200 MB, and the disk is the limit by then
 _FEW_TASKS = 4  # not worth starting processes for
 
 Result = TypeVar("Result")
@@ -22,6 +23,12 @@ Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 def chunks(count: int) -> list[range]:
     return [range(count)[start : start + CHUNK] for start in range(0, count, CHUNK)]
+
+
+def n_workers() -> int:
+    import joblib  # which a worker need not spend its time on
+
+    return min(int(joblib.cpu_count()), _MOST_WORKERS)
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from raven_data.layouts import Layout
 from raven_data.problem import Bytes
+from raven_data.records import Records
 from raven_solvers.team import ALONE, Team
+from raven_solvers.transfer import sent
 
 # Ink from 0 (white) to 1 (black): eight context panels, then the options. There are eight of those
 # too, except in the training of a model whose settings hide some.
@@ -24,8 +25,12 @@ Scalar = Float[Tensor, ""]
 class Batch(NamedTuple):
     panels: Panels
     targets: Targets
-    records: list[np.void]  # for the labels that `ModelSettings.labels_needed` names
+    records: Records  # with the labels that `ModelSettings.labels_needed` names
     layouts: list[Layout]
+
+    def label(self, name: str) -> Tensor:
+        """Return one field of the records as a tensor beside the panels, batch first."""
+        return sent(torch.from_numpy(self.records[name].copy()), self.panels.device)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,8 @@ class Explanation(NamedTuple):
 class Model(nn.Module):
     skips_parameters: ClassVar[bool] = False
     """Whether a step may leave some parameters without a gradient, which DDP must be told."""
+    takes_cuda_graphs: ClassVar[bool] = True
+    """Whether no output of a compiled part outlives its step, after which a graph overwrites it."""
 
     def forward(self, panels: Panels) -> Scores:
         raise NotImplementedError

@@ -76,8 +76,10 @@ class TrainSettings(Settings):
     """Decoupled decay, applied to matrices and not to biases or gains."""
     warmup: float = Field(0.0, ge=0, lt=1)
     """Share of the steps over which the rate rises from zero."""
-    decay: Literal["exponential", "cosine"] = "exponential"
-    """Shape of the rate's fall after the warm-up."""
+    hold: float = Field(0.0, ge=0, lt=1)
+    """Share of the remaining steps for which the rate then stays at its peak."""
+    decay: Literal["exponential", "cosine", "linear"] = "exponential"
+    """Shape of the rate's fall after that."""
     final_lr_share: float = Field(0.018, gt=0, le=1)
     """The last step's rate as a share of the peak."""
     clip_norm: float = Field(0.0, ge=0)
@@ -88,7 +90,7 @@ class TrainSettings(Settings):
     """Vary each problem's contrast by this share, its zoom by half and its place by an eighth."""
     wrong_options: Integer = Field(7, ge=1, le=7)
     """How many of each problem's wrong options training ever sees."""
-    precision: Literal["fp32", "bf16"] = "fp32"
+    precision: Literal["fp32", "tf32", "bf16"] = "fp32"
     """Of a training step's matrix products. Weights and all scoring stay in fp32."""
     compile: bool = False
     """Train through torch.compile, which needs a C++ compiler and repays long runs only."""

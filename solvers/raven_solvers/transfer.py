@@ -17,3 +17,8 @@ def sent(tensor: Tensor, device: torch.device) -> Tensor:
 def card_memory(device: torch.device) -> int:
     """Return a GPU's memory in bytes, and 0 for any other device."""
     return torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
+
+
+def free_memory(device: torch.device) -> int:
+    """Return the bytes of a GPU that no process holds, and 0 for any other device."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0

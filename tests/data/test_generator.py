@@ -8,7 +8,6 @@ import pytest
 
 import rule_checker
 from raven_data.audit import summary, survey
-from raven_data.cache import MAX_STORED, cache_folder, prepare
 from raven_data.formats.annotation import annotation_of
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
 from raven_data.layouts import RAVEN_LAYOUTS
@@ -161,15 +160,3 @@ def test_problems_change_only_with_the_generators_version():
         "generated_I-RAVEN version 1 seed 0",
         "706d1daf4c6a",
     )
-
-
-def test_a_million_problems_are_drawn_on_demand_and_equal_stored_ones():
-    before = set(cache_folder().rglob("*"))
-    million = prepare(generated_sources(Recipe(), (NINE.name,), 10**6), 16)
-    assert set(cache_folder().rglob("*")) == before
-    assert [part.count for part in million.parts] == [600_000, 200_000, 200_000]
-    assert million.parts[0].count > MAX_STORED
-    assert million.parts[2].open()[199_999]["number"] == 999_999
-    few = prepare(generated_sources(Recipe(), (NINE.name,), 20), 16)
-    for drawn, stored in zip(million.parts, few.parts, strict=True):
-        assert drawn.open()[1:4].tobytes() == stored.open()[1:4].tobytes()

@@ -111,7 +111,8 @@ def test_wren_learns_which_rule_bits_occur_in_any_row(shape):
     torch.nn.init.constant_(model.head[-1].bias, 1 / 8)  # eight options add up to a logit of 1
     matrix = np.zeros(shape, np.uint8)
     matrix[0, 0] = matrix[1, 0] = matrix[3, -1] = 1
-    terms = model.losses(Batch(problems(), targets, [{"rule_matrix": matrix}] * 2, []), MOMENT)
+    records = np.array([(matrix,)] * 2, [("rule_matrix", "u1", matrix.shape)])
+    terms = model.losses(Batch(problems(), targets, records, []), MOMENT)
     present, absent = F.softplus(torch.tensor([-1.0, 1.0])).tolist()
     rules = (2 * present + (shape[1] - 2) * absent) / shape[1]
     assert terms["total"].item() == pytest.approx(np.log(8) + 10 * rules)

@@ -19,7 +19,7 @@ def test_each_epoch_holds_every_problem_once_with_its_target_in_a_new_order(data
     def listed(panels, targets, *_):
         return [(each.numpy().tobytes(), int(t)) for each, t in zip(panels, targets, strict=True)]
 
-    records = part.open()
+    records = part.open()[:]
     stored = listed(to_ink(torch.tensor(records["panels"])), records["target"])
     first, second = (listed(*batches.at(step)) for step in (0, 1))
     assert first != second
@@ -59,13 +59,15 @@ def test_jitter_treats_all_panels_of_a_problem_alike():
 def test_hidden_wrong_options_never_show_and_a_larger_count_only_adds(dataset):
     (part,) = dataset.split("train")
 
+    stored = {record["number"]: record["panels"] for record in part.open()[:]}
+
     def seen(n_wrong, seed, step):
         settings = TrainSettings(batch_size=part.count, wrong_options=n_wrong)
         batch = Batches([part], settings, seed, CPU).at(step)
         assert batch.panels.shape[1] == 9 + n_wrong
         options = {}
         for panels, target, record in zip(*batch[:3], strict=True):
-            whole = to_ink(torch.tensor(record["panels"])[None])[0]
+            whole = to_ink(torch.tensor(stored[record["number"]])[None])[0]
             assert torch.equal(panels[:8], whole[:8])
             assert torch.equal(panels[8 + target], whole[8 + record["target"]])
             options[record["number"]] = {each.numpy().tobytes() for each in panels[8:]}

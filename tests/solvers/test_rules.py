@@ -81,7 +81,7 @@ def test_values_and_gradients_equal_the_literal_equation(dataset, columns):
 
 def test_the_labels_of_all_layouts_are_known_and_others_are_named():
     data = prepare(generated_sources(Recipe(), tuple(RAVEN_LAYOUTS), 20), 8)
-    rules = [rule_labels(record) for part in data.parts for record in part.open()]
+    rules = [rule_labels(record) for part in data.parts for record in part.open()[:]]
     assert {"1:Position:Arithmetic", "0:Number:Progression"} <= set().union(*rules)
     assert heads("raven")(torch.randn(len(rules), 2, 8, dtype=torch.double), rules).isfinite()
     with pytest.raises(ValueError, match="does not know: shape:size:XOR"):

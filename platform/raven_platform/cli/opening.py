@@ -3,13 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-import joblib
-
 from raven_data.cache import prepare
 from raven_data.prepared import Dataset, Part
 from raven_data.problem import SPLITS, Split
 from raven_data.sources import Source
-from raven_data.workers import Workers
+from raven_data.workers import Workers, n_workers
 from raven_platform.ablation.grid import Grid, Unit
 from raven_platform.cli.output import errors, say, say_facts, with_progress_bar
 from raven_platform.data import sources_with
@@ -24,7 +22,6 @@ from raven_reports.wording import counted
 from raven_solvers.plugins.loading import PluginFamily
 from raven_solvers.solver import Profile
 
-_MOST_WORKERS = 16  # each takes up to 200 MB, and the disk is the limit by then
 _LABELS = {
     "rules": "rule labels (the .npz's meta_matrix, or PGM's relation_structure_encoded)",
     "objects": "object labels (the .xml beside each .npz; PGM has none)",
@@ -119,7 +116,7 @@ def with_sources(study: Study, needed: tuple[Split, ...] = SPLITS) -> tuple[Stud
 
 
 def all_cores() -> Workers:
-    return Workers(min(joblib.cpu_count(), _MOST_WORKERS), with_progress_bar)
+    return Workers(n_workers(), with_progress_bar)
 
 
 def prepared(sources: list[Source], size: int) -> Dataset:

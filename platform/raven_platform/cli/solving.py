@@ -97,9 +97,9 @@ def _solve(
     model = model_of(workspace, run, torch.device("cpu")).eval()
     pixels = np.stack([resize(panel, spec.size) for panel in problem.panels])
     panels = to_ink(torch.from_numpy(pixels)[None])
-    record = np.zeros(1, record_type(layout, spec.size))[0]
-    fill(record, 0, replace(problem, panels=pixels), layout)
-    batch = Batch(panels, torch.tensor([problem.target]), [record], [layout])
+    records = np.zeros(1, record_type(layout, spec.size))
+    fill(records[0], 0, replace(problem, panels=pixels), layout)
+    batch = Batch(panels, torch.tensor([problem.target]), records, [layout])
     scores = model.assess(batch)[0][0]
     if not scores.isfinite().all():
         raise WorkError(f"run {run['run_id']} gives this problem scores that are NaN or infinite")

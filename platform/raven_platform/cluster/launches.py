@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from raven_data.cache import cache_folder
+from raven_data.location import cache_folder
 from raven_platform.cluster.file import ClusterFile
 from raven_platform.cluster.ssh import Ssh
 from raven_platform.errors import InputError, WorkError

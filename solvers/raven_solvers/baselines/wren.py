@@ -3,7 +3,6 @@ Networks": a relation network over the pairs of panels in each completed matrix.
 
 from typing import Any
 
-import numpy as np
 import torch
 from einops import repeat
 from jaxtyping import Float
@@ -15,7 +14,6 @@ from raven_data.records import PGM_COLUMNS
 from raven_solvers.baselines.layers import PanelCNN, mlp
 from raven_solvers.baselines.settings import WReNSettings
 from raven_solvers.interface import Batch, Model, Moment, Panels, Scalar, Scores
-from raven_solvers.transfer import sent
 
 _N_CELLS = N_CONTEXT + 1
 _N_RULE_BITS = len(PGM_COLUMNS)  # RAVEN's nine use the first of them
@@ -52,10 +50,9 @@ class WReN(Model):
         if not self.rule_weight:
             return {"total": answer}
         # The datasets' `meta_target`: which rules and attributes occur, but not which go together.
-        bits = np.stack([record["rule_matrix"].any(0) for record in batch.records])
+        bits = batch.label("rule_matrix").any(1)
         logits = outputs[..., 1 : 1 + bits.shape[1]].sum(1)
-        truth = sent(torch.from_numpy(bits), logits.device).to(logits.dtype)
-        rules = F.binary_cross_entropy_with_logits(logits, truth)
+        rules = F.binary_cross_entropy_with_logits(logits, bits.to(logits.dtype))
         return {"total": answer + self.rule_weight * rules, "answer": answer, "rules": rules}
 
     def _outputs(self, panels: Panels) -> Float[Tensor, "batch option output"]:

@@ -5,6 +5,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 
 from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.precision import allowing_tf32
 from raven_solvers.transfer import sent
 
 _MOVING_AVERAGE_DECAY = 0.99
@@ -23,6 +24,7 @@ class Codebook(nn.Module):
         self.register_buffer("idle_steps", torch.full((len(vectors),), self.reseed_after))
 
     @torch.no_grad()
+    @allowing_tf32(False)
     def nearest(self, tokens: Float[Tensor, "*batch dim"]) -> Int[Tensor, "*batch"]:
         # |z - T|² without |z|², which is the same for every vector. bf16 cannot tell close ones.
         with torch.autocast("cuda" if tokens.is_cuda else "cpu", enabled=False):

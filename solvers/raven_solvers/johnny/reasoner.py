@@ -75,11 +75,21 @@ class Reasoner(nn.Module):
         if len(context) <= n_pairs:
             return self._score(context, candidates)
         chunks = zip(context.split(n_pairs), candidates.split(n_pairs), strict=True)
-        return torch.cat([checkpoint(self._score, *chunk, use_reentrant=False) for chunk in chunks])
+        scores = [checkpoint(self._score_chunk, *chunk, use_reentrant=False) for chunk in chunks]
+        return torch.cat(scores)
 
     def compile(self, **options: Any) -> None:
-        """One chunk, or the graph would hold them all."""
-        self._score = torch.compile(self._score, **options)  # type: ignore[method-assign]
+        """Compile one chunk, or the graph would hold them all.
+
+        Chunks take no CUDA graphs: they are too large for launches to matter, and are run twice.
+        """
+        score = self._score
+        without_graphs: dict[str, Any] = options | {"mode": None}
+        self._score = torch.compile(score, **options)  # type: ignore[method-assign]
+        self._score_chunk = torch.compile(score, **without_graphs)  # type: ignore[method-assign]
+
+    def _score_chunk(self, context: Context, candidates: Candidates) -> TokenScores:
+        return self._score(context, candidates)
 
     def given_pattern(self, context: Context) -> Float[Tensor, "pair slot dim"]:
         """Of the deduction that strikes out the ninth cell."""

@@ -12,7 +12,9 @@ from raven_solvers.plain import PlainModel
 
 
 class Adapter(PlainModel):
-    skips_parameters = True  # for all we know
+    # For all we know:
+    skips_parameters = True
+    takes_cuda_graphs = False
 
     def __init__(self, module: nn.Module, size: int) -> None:
         super().__init__()

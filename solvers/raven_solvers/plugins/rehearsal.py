@@ -1,5 +1,6 @@
 """Try a plug-in on random panels, so that its faults show before any trial starts."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,7 +36,7 @@ def _outputs(family: PluginFamily, settings: ModelSettings, size: int) -> Tensor
         with source.blamed(f"forward fails on panels of shape {tuple(panels.shape)}"):
             _check_scores(source.name, in_training := model.train()(panels.clone()), panels)
         with source.blamed("a training step fails"):
-            batch = Batch(panels.clone(), torch.arange(_N_PROBLEMS), [], [])
+            batch = Batch(panels.clone(), torch.arange(_N_PROBLEMS), np.empty(0, np.void), [])
             terms = model.losses(batch, Moment(progress=0.0, late=True, rng=torch.Generator()))
             _check_losses(source.name, terms)
             terms["total"].backward()

@@ -36,11 +36,16 @@ def in_precision(settings: TrainSettings, device: torch.device) -> AbstractConte
     return torch.autocast(device.type, torch.bfloat16) if is_reduced else nullcontext()
 
 
-def compile_model(model: Model, team: Team) -> None:
+def compile_model(model: Model, device: torch.device, team: Team) -> None:
     """Compiled kernels are cached on disk, where all the trials of a node find them."""
     torch.compiler.reset()  # a reused process would count earlier runs towards torch's limit
     # In a team, the size of a worker's share of a sample changes from step to step.
-    model.compile(dynamic=None if team.size > 1 else False)
+    is_static = team.size == 1
+    # A CUDA graph launches all the kernels of a compiled part at once, and needs fixed shapes.
+    has_graphs = is_static and device.type == "cuda" and model.takes_cuda_graphs
+    model.compile(
+        dynamic=False if is_static else None, mode="reduce-overhead" if has_graphs else None
+    )
 
 
 def uncompiled(settings: TrainSettings) -> AbstractContextManager[object]:

@@ -1,9 +1,8 @@
 """Training batches: which problems come at which step."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import accumulate
+from itertools import zip_longest
 from random import Random
 from typing import NamedTuple
 
@@ -12,18 +11,24 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
-from raven_data.layouts import LAYOUTS, Layout
+from raven_data.layouts import Layout
 from raven_data.prepared import Part
 from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
-from raven_solvers.interface import Batch, Panels, Targets
+from raven_data.records import Records, label_type
+from raven_data.scene_records import Rows
+from raven_solvers.interface import Batch, Panels
 from raven_solvers.settings import TrainSettings
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training.augmentation import jittered, reflected
+from raven_solvers.training.problems import Pixels, Problems
 from raven_solvers.training.streams import stream
-from raven_solvers.transfer import sent, staged
+from raven_solvers.transfer import free_memory, sent
+
+_BYTES_AT_ONCE = 2**28
+_MOST_STEPS_AT_ONCE = 16
 
 
-def to_ink(pixels: UInt8[Tensor, "batch 16 size size"]) -> Panels:
+def to_ink(pixels: Pixels) -> Panels:
     return (255 - pixels).float().div_(255)
 
 
@@ -31,13 +36,12 @@ def to_pixels(ink: Float[Tensor, "size size"]) -> UInt8[Tensor, "size size"]:
     return (255 - 255 * ink).round().byte()
 
 
-class Fetched(NamedTuple):
-    """A batch in this machine's memory, before it goes to the device."""
+class _Fetched(NamedTuple):
+    """The problems of some steps in this machine's memory, before they go to the device."""
 
-    pixels: UInt8[Tensor, "batch 16 size size"]
-    targets: Targets
-    records: list[np.void]  # with the labels
-    layouts: list[Layout]
+    records: Records
+    parts: Rows  # which part each problem is from
+    parcels: dict[int, Tensor]  # by part
 
 
 class Batches:
@@ -53,44 +57,62 @@ class Batches:
     ) -> None:
         self._settings, self._seed, self._device = settings, seed, device
         self._own = team.part(settings.batch_size)
-        self._records = [part.open() for part in parts]
-        self._layouts = [LAYOUTS[part.layout] for part in parts]
-        self._starts = [0, *accumulate(part.count for part in parts)]
+        self._problems = [Problems(part, device) for part in parts]
+        if sum(each.pixel_bytes for each in self._problems) < free_memory(device) / 4:
+            for problems in self._problems:
+                problems.keep_on_device()
+        self._starts = np.cumsum([0, *(part.count for part in parts)])
+        self._n_at_once = max(
+            1, _BYTES_AT_ONCE // (settings.batch_size * N_PANELS * parts[0].size ** 2)
+        )
         self._epoch = -1
         self._order = np.empty(0, int)
 
-    def fetch(self, step: int) -> Fetched:
-        batch_size = self._settings.batch_size
-        places = range(step * batch_size, (step + 1) * batch_size)
-        picks = [self._problem_at(place) for place in places[self._own]]
-        records = [self._records[index][row] for index, row in picks]
-        pixels = torch.from_numpy(np.stack([record["panels"] for record in records]))
-        return Fetched(
-            pixels=staged(pixels, self._device),
-            targets=torch.tensor([int(record["target"]) for record in records]),
-            records=records,
-            layouts=[self._layouts[index] for index, _ in picks],
-        )
-
     def at(self, step: int) -> Batch:
-        return self._on_device(step, self.fetch(step))
+        steps = range(step, step + 1)
+        return next(self._on_device(steps, self._fetch(steps)))
 
     def over(self, steps: range) -> Iterator[Batch]:
-        """For a GPU, a thread fetches one step ahead."""
+        """A GPU draws several steps' problems in one go, while a thread fetches the next lot."""
         if self._device.type == "cpu":
             yield from map(self.at, steps)
             return
+        count = min(self._n_at_once, _MOST_STEPS_AT_ONCE)
+        lots = [steps[start : start + count] for start in range(0, len(steps), count)]
         with ThreadPoolExecutor(1) as thread:
-            ahead = thread.submit(self.fetch, steps.start)
-            for step in steps:
-                fetched, ahead = ahead.result(), thread.submit(self.fetch, step + 1)
-                yield self._on_device(step, fetched)
+            ahead = thread.submit(self._fetch, lots[0])
+            for lot, following in zip_longest(lots, lots[1:]):
+                fetched = ahead.result()
+                if following:
+                    ahead = thread.submit(self._fetch, following)
+                yield from self._on_device(lot, fetched)
 
-    def _on_device(self, step: int, fetched: Fetched) -> Batch:
-        """Bytes travel, and are converted and augmented there."""
-        settings = self._settings
-        pixels, targets, records, layouts = fetched
-        panels = to_ink(sent(pixels, self._device))
+    def _fetch(self, steps: range) -> _Fetched:
+        size = self._settings.batch_size
+        places = (size * np.array(steps)[:, None] + np.arange(size)[self._own]).flatten()
+        problems = self._problems_at(places)
+        parts = self._starts.searchsorted(problems, "right") - 1
+        records, parcels = np.empty(len(places), label_type(self._problems[0].layout)), {}
+        for part in np.unique(parts).tolist():
+            rows = problems[parts == part] - self._starts[part]
+            records[parts == part], parcels[part] = self._problems[part].fetch(rows)
+        return _Fetched(records, parts, parcels)
+
+    def _on_device(self, steps: range, fetched: _Fetched) -> Iterator[Batch]:
+        records, parts, parcels = fetched
+        by_part = torch.cat([self._problems[part].pixels(each) for part, each in parcels.items()])
+        order = torch.from_numpy(parts.argsort(kind="stable").argsort())
+        pixels = by_part.index_select(0, sent(order, self._device))
+        count = len(records) // len(steps)
+        for index, step in enumerate(steps):
+            own = slice(index * count, (index + 1) * count)
+            layouts = [self._problems[part].layout for part in parts[own].tolist()]
+            yield self._augmented(step, to_ink(pixels[own]), records[own], layouts)
+
+    def _augmented(
+        self, step: int, panels: Panels, records: Records, layouts: list[Layout]
+    ) -> Batch:
+        settings, targets = self._settings, torch.tensor(records["target"].tolist())
         rng = stream(self._seed, "augmentation", step)
         if settings.augment:
             draws = torch.rand(settings.batch_size, N_PANELS, generator=rng)[self._own]
@@ -105,18 +127,17 @@ class Batches:
             targets = (kept < targets[:, None]).sum(1)
         return Batch(panels, sent(targets, self._device), records, layouts)
 
-    def _problem_at(self, place: int) -> tuple[int, int]:
-        """Which part, and which of its rows."""
-        epoch, offset = divmod(place, self._starts[-1])
-        if epoch != self._epoch:
-            rng = stream(self._seed, "order", epoch)
-            self._epoch, self._order = (
-                epoch,
-                torch.randperm(self._starts[-1], generator=rng).numpy(),
-            )
-        problem = int(self._order[offset])
-        index = bisect_right(self._starts, problem) - 1
-        return index, problem - self._starts[index]
+    def _problems_at(self, places: Rows) -> Rows:
+        """Return which problems, numbered over all parts, come at these places of the run."""
+        total = int(self._starts[-1])
+        epochs, offsets = np.divmod(places, total)
+        problems = np.empty_like(places)
+        for epoch in np.unique(epochs).tolist():
+            if epoch != self._epoch:
+                rng = stream(self._seed, "order", epoch)
+                self._epoch, self._order = epoch, torch.randperm(total, generator=rng).numpy()
+            problems[epochs == epoch] = self._order[offsets[epochs == epoch]]
+        return problems
 
 
 def _seen_options(record: np.void, n_wrong: int) -> list[int]:

@@ -10,6 +10,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from raven_data.prepared import Dataset
 from raven_solvers.interface import Batch, Model, Moment
+from raven_solvers.precision import allowing_tf32
 from raven_solvers.team import Team
 from raven_solvers.training.acceleration import (
     compile_model,
@@ -48,7 +49,7 @@ class Learner:
         seed_globals(stream_seed(spec.seed, "initialisation"))
         self._model = spec.family.build(spec.model, spec.size).to(device)
         if spec.train.compile:
-            compile_model(self._model, team)
+            compile_model(self._model, device, team)
         self._optimizer = Optimizer(self._model, spec.train)
         self._losses: nn.Module = _Losses(self._model)
         if team.size > 1:
@@ -134,8 +135,11 @@ class Learner:
             rng=stream(spec.seed, "loss", step),
             team=self._team,
         )
-        with in_precision(spec.train, self._device):
-            terms: dict[str, Tensor] = self._losses(batch, moment)
-        terms["total"].backward()
-        self._optimizer.step(learning_rate(spec.train, step))
+        if spec.train.compile:
+            torch.compiler.cudagraph_mark_step_begin()
+        with allowing_tf32(spec.train.precision != "fp32"):
+            with in_precision(spec.train, self._device):
+                terms: dict[str, Tensor] = self._losses(batch, moment)
+            terms["total"].backward()
+            self._optimizer.step(learning_rate(spec.train, step))
         return terms

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import torch
 
-from raven_data.prepared import Dataset
+from raven_data.ahead import making_ahead
+from raven_data.prepared import Dataset, OnDemandPart
 from raven_solvers.interface import Model
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training import checkpoints
@@ -39,11 +40,12 @@ def train(
     learner = Learner(spec, data, device, team)
     state = learner.start(_furthest_state(spec, store))
     yield state
-    for stop in validation_steps(spec):
-        if stop > state.step and not state.diverged:
-            state = learner.advance(state, stop)
-            _store_state(spec, store, state)
-            yield state
+    with making_ahead([x.source for x in data.split("train") if isinstance(x, OnDemandPart)]):
+        for stop in validation_steps(spec):
+            if stop > state.step and not state.diverged:
+                state = learner.advance(state, stop)
+                _store_state(spec, store, state)
+                yield state
 
 
 def is_finished(spec: RunSpec, state: RunState) -> bool:

@@ -46,15 +46,17 @@ class Muon(torch.optim.Optimizer):
     def step(self) -> None:  # type: ignore[override]  # no closure
         for group in self.param_groups:
             if alike := [each for each in group["params"] if each.grad is not None]:
-                updates = _orthogonalised(torch.stack(list(map(self._look_ahead, alike))))
-                rate = group["lr"] * _ADAMW_RMS * max(alike[0].shape) ** 0.5
-                for matrix, update in zip(alike, updates, strict=True):
-                    matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=rate)
+                self._update(alike, group["lr"], group["weight_decay"])
 
-    def _look_ahead(self, matrix: Tensor) -> Tensor:
-        """Nesterov's momentum."""
-        assert matrix.grad is not None
-        state = self.state[matrix]
-        if not state:
-            state["momentum"] = torch.zeros_like(matrix)
-        return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
+    def _update(self, alike: list[Tensor], rate: float, weight_decay: float) -> None:
+        """Step matrices of one shape together, since a GPU waits for each call's launch."""
+        for matrix in alike:
+            if not self.state[matrix]:
+                self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+        gradients = [each.grad for each in alike if each.grad is not None]
+        momenta = [self.state[each]["momentum"] for each in alike]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        ahead = torch._foreach_lerp(gradients, momenta, _MOMENTUM)  # Nesterov's momentum
+        updates = _orthogonalised(torch.stack(ahead)).contiguous().unbind()
+        torch._foreach_mul_(alike, 1 - rate * weight_decay)
+        torch._foreach_sub_(alike, updates, alpha=rate * _ADAMW_RMS * max(alike[0].shape) ** 0.5)

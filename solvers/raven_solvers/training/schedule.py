@@ -10,10 +10,11 @@ def learning_rate(train: TrainSettings, step: int) -> float:
     n_warmup = int(train.warmup * train.steps)
     if step < n_warmup:
         return train.lr * (step + 1) / n_warmup
-    progress = (step - n_warmup) / max(train.steps - 1 - n_warmup, 1)
+    start = n_warmup + int(train.hold * (train.steps - n_warmup))
+    progress = max(step - start, 0) / max(train.steps - 1 - start, 1)
     if train.decay == "exponential":
         return train.lr * train.final_lr_share**progress
-    fall = (1 - math.cos(math.pi * progress)) / 2
+    fall = progress if train.decay == "linear" else (1 - math.cos(math.pi * progress)) / 2
     return train.lr * (1 - fall * (1 - train.final_lr_share))
 
 

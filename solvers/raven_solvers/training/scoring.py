@@ -13,13 +13,15 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from raven_data.layouts import LAYOUTS
 from raven_data.prepared import Part
 from raven_data.records import Records
+from raven_data.scene_records import Rows
 from raven_solvers.interface import Batch, Model
+from raven_solvers.precision import allowing_tf32
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training.batches import to_ink
 from raven_solvers.training.heartbeat import beat
+from raven_solvers.training.problems import Problems
 
 _BATCH_SIZE = 64
 
@@ -56,6 +58,7 @@ class Scoring:
 
 
 @torch.no_grad()
+@allowing_tf32(False)
 def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team = ALONE) -> Scoring:
     """Answer every problem, and measure the model on those that it was not trained on.
 
@@ -93,17 +96,17 @@ def check_finite(scores: Tensor, problems: str) -> None:
 def _assess_part(
     model: Model, part: Part, device: torch.device, team: Team
 ) -> tuple[Records, Tensor, Tallies]:
-    records, trained_on = part.open(), part.trained_on
+    source, trained_on = Problems(part, device), part.trained_on
     rows = np.arange(part.count)[team.part(part.count)]
     own = []
     for first in range(0, len(rows), _BATCH_SIZE):
         batch = rows[first : first + _BATCH_SIZE]
-        held, seen = records[batch[0] : batch[-1] + 1], trained_on[batch]
+        seen = trained_on[batch]
         # A model tallies a whole batch, so the problems that do not count go in one of their own.
         if not seen.all():
-            own.append((batch[~seen], *_assess(model, part, held[~seen], device)))
+            own.append((batch[~seen], *_assess(model, source, batch[~seen])))
         if seen.any():
-            own.append((batch[seen], *_assess(model, part, held[seen], device)[:2], {}))
+            own.append((batch[seen], *_assess(model, source, batch[seen])[:2], {}))
     places, problems, scores, tallies = zip(*chain.from_iterable(team.collected(own)), strict=True)
     order = np.concatenate(places).argsort()
     return np.concatenate(problems)[order], torch.cat(scores)[order], _added(tallies)
@@ -115,7 +118,7 @@ def count_flops(model: Model, parts: Sequence[Part], device: torch.device) -> in
     # The counter does not see into the CPU's fused attention.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         for part in parts:
-            _assess(model, part, part.open()[:1], device)
+            _assess(model, Problems(part, device), np.arange(1))
     return counter.get_total_flops() // len(parts)
 
 
@@ -126,17 +129,11 @@ def _added(tallies: Iterable[Tallies]) -> Tallies:
     return total
 
 
-def _assess(
-    model: Model, part: Part, records: Records, device: torch.device
-) -> tuple[Records, Tensor, Tallies]:
-    scores, tallies = model.assess(
-        Batch(
-            panels=to_ink(torch.from_numpy(records["panels"].copy()).to(device)),
-            targets=torch.from_numpy(records["target"].copy()).to(device),
-            records=list(records),
-            layouts=[LAYOUTS[part.layout]] * len(records),
-        )
-    )
+def _assess(model: Model, source: Problems, rows: Rows) -> tuple[Records, Tensor, Tallies]:
+    records, parcel = source.fetch(rows)
+    panels = to_ink(source.pixels(parcel))
+    targets = torch.tensor(records["target"].tolist(), device=panels.device)
+    scores, tallies = model.assess(Batch(panels, targets, records, [source.layout] * len(rows)))
     beat()
     problems = repack_fields(records[["number", "target", "rule_matrix", "meaningful"]])
     return problems, scores.cpu(), {name: tally.cpu() for name, tally in tallies.items()}

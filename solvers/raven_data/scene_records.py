@@ -1,0 +1,68 @@
+"""Generated problems as they are kept: rules and object codes, from which any size is drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from raven_data.atlas import atlas_of
+from raven_data.layouts import LAYOUTS, Layout
+from raven_data.object_codes import encode, levels_by_component, n_slots
+from raven_data.problem import N_PANELS
+from raven_data.records import Records, fill_rules, label_type, record_type, rule_matrix_of
+from raven_data.sources import GeneratedSource
+
+Rows = NDArray[np.intp]
+
+
+def scene_type(layout: Layout) -> np.dtype:
+    labels = label_type(layout)
+    kept = [(name, labels[name]) for name in labels.names or () if name != "objects"]
+    return np.dtype([*kept, ("codes", "<u2", (N_PANELS, n_slots(layout)))])
+
+
+def make_scenes(source: GeneratedSource, rows: Sequence[int]) -> Records:
+    layout = LAYOUTS[source.layout]
+    scenes = np.zeros(len(rows), scene_type(layout))
+    for row, record in zip(rows, scenes, strict=True):
+        puzzle = source.puzzle(row)
+        record["number"], record["target"] = source.number(row), puzzle.target
+        record["codes"] = encode(layout, puzzle.scene.panels)
+        fill_rules(record, rule_matrix_of(puzzle.scene), puzzle.scene.groups)
+    return scenes
+
+
+def expanded(scenes: Records, layout: Layout, kind: np.dtype) -> Records:
+    """Return records of that kind with the scenes' labels. Any panels are left to be drawn."""
+    records = np.empty(len(scenes), kind)
+    for name in set(scenes.dtype.names or ()) - {"codes"}:
+        records[name] = scenes[name]
+    records["objects"] = -1
+    for index, levels in enumerate(levels_by_component(layout, scenes["codes"])):
+        records["objects"][:, :, index, : levels.shape[2]] = levels
+    return records
+
+
+class Scenes(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Rows, /) -> Records: ...
+
+
+@dataclass(frozen=True)
+class SceneRecords:
+    """Scenes that are indexed like an array of records with panels, by a row or a slice."""
+
+    scenes: Scenes
+    layout: Layout
+    size: int
+
+    def __getitem__(self, rows: int | slice) -> Any:
+        if not isinstance(rows, slice):
+            return self[rows : rows + 1][0]
+        scenes = self.scenes[np.arange(*rows.indices(len(self.scenes)))]
+        records = expanded(scenes, self.layout, record_type(self.layout, self.size))
+        records["panels"] = atlas_of(self.layout, self.size).draw(scenes["codes"])
+        return records

@@ -1,0 +1,66 @@
+"""One part's problems, read for a device: scenes are drawn there, and pixels are sent or kept."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from jaxtyping import UInt8
+from torch import Tensor
+
+from raven_data.atlas import Atlas, atlas_of
+from raven_data.layouts import LAYOUTS, Layout
+from raven_data.prepared import Part
+from raven_data.records import Records, label_type
+from raven_data.scene_records import Rows, SceneRecords, expanded
+from raven_data.workers import chunks
+from raven_solvers.transfer import sent, staged
+
+Pixels = UInt8[Tensor, "batch 16 size size"]
+
+
+class Problems:
+    """`fetch` uses only this machine's memory, so a thread may call it ahead of `pixels`."""
+
+    def __init__(self, part: Part, device: torch.device) -> None:
+        self.layout, self._part, self._device = LAYOUTS[part.layout], part, device
+        self._records = part.open()
+        self._label_type = label_type(self.layout)
+        self._resident: Pixels | None = None
+
+    @property
+    def pixel_bytes(self) -> int:
+        return 0 if isinstance(self._records, SceneRecords) else self._records["panels"].nbytes
+
+    def keep_on_device(self) -> None:
+        if not isinstance(self._records, SceneRecords):
+            panels = self._records["panels"]
+            self._resident = torch.empty(panels.shape, dtype=torch.uint8, device=self._device)
+            for rows in chunks(len(panels)):
+                own = slice(rows.start, rows.stop)
+                self._resident[own] = sent(torch.tensor(panels[own]), self._device)
+
+    def fetch(self, rows: Rows) -> tuple[Records, Tensor]:
+        """Return the labels, and what `pixels` needs: object codes, rows, or the pixels."""
+        if isinstance(self._records, SceneRecords):
+            scenes = self._records.scenes[rows]
+            labels = expanded(scenes, self.layout, self._label_type)
+            parcel = scenes["codes"].astype(np.int64)
+        else:
+            labels = np.empty(len(rows), self._label_type)
+            for name in self._label_type.names or ():
+                labels[name] = self._records[name][rows]
+            parcel = self._records["panels"][rows] if self._resident is None else rows
+        return labels, staged(torch.from_numpy(parcel), self._device)
+
+    def pixels(self, parcel: Tensor) -> Pixels:
+        parcel = sent(parcel, self._device)
+        if not isinstance(self._records, SceneRecords):
+            return parcel if self._resident is None else self._resident[parcel]
+        if self._device.type == "cpu":  # where NumPy copies rows faster than torch
+            return torch.from_numpy(atlas_of(self.layout, self._part.size).draw(parcel.numpy()))
+        return atlas_on(self._device, self.layout, self._part.size).draw(parcel)
+
+
+@lru_cache(maxsize=7)
+def atlas_on(device: torch.device, layout: Layout, size: int) -> Atlas:
+    return atlas_of(layout, size).converted(torch, lambda each: sent(torch.tensor(each), device))
