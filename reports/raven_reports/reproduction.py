@@ -61,7 +61,9 @@ def _words(study: StudyRecord, run: Row, workspace: str, implied: Mapping[str, A
         data = {name: value for name, value in data.items() if name not in _GENERATED_ONLY}
     for layout in declared["layouts"]:
         words += ["--layout", layout]
-    settings = settings_of(run) | {f"data.{name}": value for name, value in data.items()}
+    # A run's record lacks the settings that are newer than it.
+    settings = declared["fixed"] | settings_of(run)
+    settings |= {f"data.{name}": value for name, value in data.items()}
     searched = json.loads(study.arms()[study.row["chosen_arm"]][0]["params"])
     # No study can set None, so it is always a default.
     fixed = {

@@ -1,22 +1,21 @@
-"""How our `laptop` and `gpu` profiles size and train a ViT-based solver, whatever its family."""
+"""How our profiles size and train a ViT-based solver, whatever its family."""
 
-from raven_solvers.solver import Preset
+from raven_solvers.solver import Preset, Profile
 
-_SHORT_RUN: Preset = {
+# Generated problems per layout, of which 60% are for training. A profile sets it, and no solver
+# does, because the arms of an ablation must share their data.
+COUNTS: dict[Profile, int] = {"long": 100_000, "gpu": 200_000}
+
+# For the baselines, which have not been tuned again, and for plug-ins, whose defaults are promised.
+_PLAIN: Preset = {
     "train.warmup": 0.05,
     "train.decay": "cosine",
     "train.clip_norm": 1.0,
     "train.augment": True,
 }
-
-LAPTOP: Preset = {
-    **_SHORT_RUN,
+PLAIN_LAPTOP: Preset = {
+    **_PLAIN,
     "data.size": 24,  # with more pixels, it learns a small set by heart
-    "model.patch": 12,
-    "model.width": 32,
-    "model.heads": 1,
-    "model.encoder_depth": 1,
-    "model.reasoner_depth": 1,
     "train.steps": 1200,
     "train.batch_size": 32,
     "train.optimizer": "muon",
@@ -25,11 +24,51 @@ LAPTOP: Preset = {
     "train.jitter": 0.2,
     "train.validations": 10,
 }
-
-GPU: Preset = {
-    **_SHORT_RUN,
+PLAIN_GPU: Preset = {
+    **_PLAIN,
     "train.steps": 20_000,
     "train.batch_size": 128,
     "train.weight_decay": 0.05,
     "train.precision": "bf16",
+}
+
+# Rules are found while the rate is high, and much of the accuracy comes as it falls.
+_HELD_RATE: Preset = {
+    "train.optimizer": "muon",
+    "train.warmup": 0.03,
+    "train.hold": 0.4,
+    "train.decay": "linear",
+    "train.final_lr_share": 0.005,
+    "train.clip_norm": 1.0,
+}
+_SMALL: Preset = {"model.heads": 1, "model.encoder_depth": 1, "model.reasoner_depth": 1}
+
+LAPTOP: Preset = {
+    **PLAIN_LAPTOP,
+    **_SMALL,
+    "model.patch": 12,
+    "model.width": 32,
+}
+
+LONG: Preset = {
+    **_HELD_RATE,
+    **_SMALL,
+    "data.size": 48,
+    "model.stem": "pyramid",
+    "model.patch": 24,
+    "model.width": 48,
+    "train.steps": 9000,
+    "train.batch_size": 64,
+    "train.lr": 5e-3,
+    "train.weight_decay": 0.05,
+    "train.validations": 5,  # each takes 35,000 problems
+}
+
+GPU: Preset = {
+    **PLAIN_GPU,
+    **_HELD_RATE,
+    "train.steps": 40_000,
+    "train.lr": 2e-3,
+    "train.compile": True,
+    "train.validations": 10,
 }

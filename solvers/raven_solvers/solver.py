@@ -14,7 +14,7 @@ from raven_solvers.settings import ModelSettings
 if TYPE_CHECKING:
     from raven_solvers.interface import Model
 
-Profile = Literal["laptop", "gpu", "paper"]
+Profile = Literal["laptop", "long", "gpu", "paper"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 
 # Values by dotted key, such as {"model.width": 32}.

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from raven_solvers.mixers.mixer import TokenMixer, Tokens
 from raven_solvers.mixers.settings import MixerSettings
+from raven_solvers.pyramid import Pyramid
 
 Images = Float[Tensor, "batch panel size size"]
 PanelTokens = Float[Tensor, "batch panel position dim"]
@@ -15,19 +16,21 @@ class Encoder(nn.Module):
     def __init__(self, settings: MixerSettings, size: int, position_std: float = 0.02) -> None:
         super().__init__()
         self.patch = settings.patch
-        self.embed = nn.Linear(settings.patch**2, settings.width)
+        self.embed = (
+            Pyramid(settings, size)
+            if settings.stem == "pyramid"
+            else nn.Linear(settings.patch**2, settings.width)
+        )
         self.transformer = TokenMixer(
             settings, "encoder", (size // settings.patch) ** 2, position_std=position_std
         )
 
     def forward(self, images: Images) -> PanelTokens:
-        patches = rearrange(
-            images,
-            "batch panel (row y) (column x) -> (batch panel) (row column) (y x)",
-            y=self.patch,
-            x=self.patch,
-        )
-        tokens = self.transformer(self.embed(patches).to(images.dtype))  # also under autocast
+        seen = images.flatten(0, 1)
+        if not isinstance(self.embed, Pyramid):
+            pattern = "panel (row y) (column x) -> panel (row column) (y x)"
+            seen = rearrange(seen, pattern, y=self.patch, x=self.patch)
+        tokens = self.transformer(self.embed(seen).to(images.dtype))  # also under autocast
         return tokens.unflatten(0, images.shape[:2])
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from raven_data.layouts import LAYOUTS
 from raven_platform.accepted import accepted_source
 from raven_platform.cli.output import console, drawn, say
+from raven_platform.study.load import default_count
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import DEFAULT_WORKSPACE
 from raven_reports.contents import Contents
@@ -62,7 +63,9 @@ def _implied(study: StudyRecord, run: Row) -> dict[str, Any]:
         for section, settings in sections.items()
         for name, field in settings.model_fields.items()
     }
-    implied = defaults | dict(solver.presets[study.declaration["profile"]])
+    profile = study.declaration["profile"]
+    count = {f"data.{key}": each for key, each in default_count(profile, [solver]).items()}
+    implied = defaults | count | dict(solver.presets[profile])
     # On PGM a model's defaults may differ from its preset, so none of them goes without saying.
     if any(LAYOUTS[name].is_pgm for name in study.declaration["layouts"]):
         return {key: value for key, value in implied.items() if not key.startswith("model.")}

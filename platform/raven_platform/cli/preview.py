@@ -29,7 +29,7 @@ def _preview_sweep(study: Study, placement: Placement, device: Device) -> None:
     from raven_platform.ablation.forecast import seconds_of_a_trial
 
     study, sources = with_sources(study)
-    if device == "cpu" and study.profile != "laptop":
+    if device == "cpu" and study.profile in ("gpu", "paper"):
         say_facts({"Time": f"not estimated; for the {study.profile} profile, ask on a GPU machine"})
         return
     n_runs = study.search.trials + study.confirm.candidates * study.confirm.seeds

@@ -1,5 +1,6 @@
 """Resolve a study: the solver's preset, then the file, its profile and the command's options."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from raven_platform.study.sections import (
 from raven_platform.study.study import CombinationError, Study
 from raven_platform.study.values import fields_of, section, typed
 from raven_solvers.johnny.presets import ACT3
+from raven_solvers.plugins.loading import PluginFamily
+from raven_solvers.recipes import COUNTS
 from raven_solvers.registry import SOLVERS
 from raven_solvers.solver import Profile, Solver
 
@@ -58,7 +61,8 @@ def data_options(options: Layer) -> dict[str, Any]:
 
 def data_settings(options: Layer, profile: Profile = "laptop") -> DataSettings:
     """The data that Johnny would be given under these options."""
-    return data_of(section(ACT3.presets[profile], "data") | data_options(options), profile)
+    preset = default_count(profile, [ACT3]) | section(ACT3.presets[profile], "data")
+    return data_of(preset | data_options(options), profile)
 
 
 def find_solver(entry: Entry) -> Solver:
@@ -84,6 +88,12 @@ def _fixed(entries: Layer, solver: Solver) -> dict[str, object]:
     }
 
 
+def default_count(profile: Profile, solvers: Iterable[Solver]) -> dict[str, int]:
+    """Return the profile's own `data.count`, if it has one, for solvers that share their data."""
+    is_promised = profile == "gpu" and any(isinstance(x.family, PluginFamily) for x in solvers)
+    return {} if is_promised or profile not in COUNTS else {"count": COUNTS[profile]}
+
+
 def data_of(values: dict[str, Any], profile: Profile) -> DataSettings:
     data = DataSettings(**values)
     if profile == "laptop" or data.folder or data.layouts or data.generalization:
@@ -102,7 +112,7 @@ def resolve_study(name: str, origin: str, profile: Profile, entries: Layer) -> S
         fixed={key: each for key, each in values.items() if key.startswith(("model.", "train."))},
         stated=tuple(sorted(key for key, entry in entries.items() if not entry.searched)),
         space=read_space(_searched(entries), fields_of(solver), values),
-        data=data_of(section(values, "data"), profile),
+        data=data_of(default_count(profile, [solver]) | section(values, "data"), profile),
         search=SearchSettings(**section(values, "search")),
         confirm=ConfirmSettings(**section(values, "confirm")),
         resources=ResourceSettings(**section(values, "resources")),

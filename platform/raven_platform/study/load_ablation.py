@@ -14,7 +14,13 @@ from raven_platform.study.benches import Bench, overlaid, read_benches
 from raven_platform.study.designs import read_arms
 from raven_platform.study.document import DESIGN_KEYS, find_study, is_ablation, read_document
 from raven_platform.study.layers import Layer, file_layers
-from raven_platform.study.load import data_of, data_options, find_solver, resolve_study
+from raven_platform.study.load import (
+    data_of,
+    data_options,
+    default_count,
+    find_solver,
+    resolve_study,
+)
 from raven_platform.study.sections import AblateSettings
 from raven_platform.study.values import fields_of, section, typed
 from raven_solvers.settings import Settings
@@ -73,8 +79,10 @@ class _Source:
         )
         benches = read_benches(self.document, self.file, options, folders)
         arms = read_arms(self.document, self.file, profile, settings.design)
+        named = [(common | changes | options).get("solver") for changes in arms.values()]
+        count = default_count(profile, map(find_solver, filter(None, named)))
         by_arm = {
-            name: self._cells(name, changes, common, options, benches, profile)
+            name: self._cells(name, changes, common, options, benches, profile, count)
             for name, changes in arms.items()
         }
         is_retuned = any(cells[0].study.space.parameters for cells in by_arm.values())
@@ -116,6 +124,7 @@ class _Source:
         options: Layer,
         benches: dict[str, Bench],
         profile: Profile,
+        count: dict[str, int],
     ) -> list[Cell]:
         origin = f"{self.file}, arm {name}"
         for key, entry in changes.items():
@@ -170,7 +179,7 @@ class _Source:
             study = resolve_study(self.name, origin, profile, solving | train)
             # Of the data, a solver's preset chooses only the size of the panels.
             trained_on, tested_on = (
-                data_of(data_options(each) | {"size": study.data.size}, profile)
+                data_of(count | data_options(each) | {"size": study.data.size}, profile)
                 for each in (train, overlaid(data, bench.test))
             )
             # Datasets that differ only in what they score share one search, under the first's name.

@@ -35,14 +35,22 @@ ALANS = Solver(
     presets={
         "laptop": {
             **_OUR_CHANGES,
-            "data.count": 5000,  # half a gigabyte at 80 px
+            "data.count": 5000,
             "model.crop_size": 24,
             "train.steps": 2400,
             "train.batch_size": 8,
             "train.validations": 10,
         },
+        "long": {
+            **_OUR_CHANGES,
+            "model.crop_size": 24,
+            "train.steps": 5000,
+            "train.batch_size": 16,
+            "train.validations": 2,
+        },
         "gpu": {
             **_OUR_CHANGES,
+            "train.precision": "tf32",
             "model.width": 32,
             "train.steps": 10_000,
             "train.batch_size": 64,
@@ -64,5 +72,6 @@ ALANS_V = ALANS.variant(
     "ALANS's reasoner alone, given the true objects",
     {"model.perception": "labels", "data.size": 8},  # it reads no pixels
     laptop={**_WITHOUT_NOISE, "train.steps": 300, "train.validations": 3},
+    long={**_WITHOUT_NOISE, "train.steps": 2000},
     gpu={**_WITHOUT_NOISE, "train.steps": 2000},
 )

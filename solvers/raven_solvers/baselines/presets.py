@@ -9,7 +9,9 @@ from raven_solvers.baselines.settings import (
 )
 from raven_solvers.solver import Family, Preset, Solver, without_model
 
-_LAPTOP: Preset = without_model(recipes.LAPTOP)
+_LAPTOP = recipes.PLAIN_LAPTOP
+_LONG = without_model(recipes.LONG)
+_GPU: Preset = {**recipes.PLAIN_GPU, "train.compile": True, "train.validations": 10}
 _N_PAPER_PROBLEMS = 200 * 42_000  # epochs of RAVEN's training split
 
 
@@ -43,7 +45,18 @@ SCL = Solver(
             "train.lr": 2e-2,
             "train.weight_decay": 0.2,
         },
-        "gpu": {**recipes.GPU, "train.lr": 5e-3},
+        "long": {
+            **_LONG,
+            "model.convolutions": 3,
+            "model.channels": 16,
+            "model.features": 48,
+            "model.groups": 6,
+            "model.experts": 3,
+            "model.expert_width": 32,
+            "model.width": 64,
+            "train.lr": 1e-2,
+        },
+        "gpu": {**_GPU, "train.lr": 5e-3},
         "paper": {**_paper(lr=5e-3, batch_size=128), "data.size": 160, "train.weight_decay": 0.01},
     },
 )
@@ -58,7 +71,8 @@ COPINET = Solver(
     ),
     presets={
         "laptop": {**_LAPTOP, "model.channels": 8},
-        "gpu": recipes.GPU,
+        "long": {**_LONG, "model.channels": 8},
+        "gpu": _GPU,
         "paper": _paper(lr=1e-3, batch_size=32),
     },
 )
@@ -77,7 +91,15 @@ WREN = Solver(
             "model.dropout": 0.0,
             "model.rule_weight": 0.0,
         },
-        "gpu": {**recipes.GPU, "train.lr": 3e-4, "model.rule_weight": 0.0},
+        "long": {
+            **_LONG,
+            "model.convolutions": 3,
+            "model.channels": 16,
+            "model.width": 32,
+            "model.dropout": 0.0,
+            "model.rule_weight": 0.0,
+        },
+        "gpu": {**_GPU, "train.lr": 3e-4, "model.rule_weight": 0.0},
         "paper": _paper(lr=1e-4, batch_size=32),
     },
 )
@@ -99,7 +121,8 @@ OPTIONS_ONLY = Solver(
             "train.steps": 600,
             "train.augment": False,  # it would hide a bias in the objects' angles
         },
-        "gpu": {**recipes.GPU, "train.augment": False},
+        "long": {**_LONG, "model.convolutions": 3, "model.channels": 16, "model.width": 64},
+        "gpu": {**_GPU, "train.augment": False},
         "paper": _paper(lr=1e-3, batch_size=128),
     },
 )

@@ -35,6 +35,15 @@ ACT3 = Solver(
             "model.reconstruction_share": 0.125,
             "model.enumeration_weight": 0.25,
         },
+        "long": {
+            **recipes.LONG,
+            **_OUR_CHANGES,
+            "model.codebook_size": 64,
+            "model.commitment_weight": 0.01,
+            "model.reconstruction_share": 1 / 16,
+            "model.enumeration_weight": 0.25,
+            "model.enumeration_share": 1 / 16,
+        },
         "gpu": {
             **recipes.GPU,
             **_OUR_CHANGES,
@@ -58,6 +67,7 @@ ACT1_RULES = ACT1.variant(
     "ACT1, also trained on the rule labels (ℓ0 + ℓ5)",
     {"model.rule_labels": "raven"},
     laptop={"model.rule_weight": 0.2},
+    long={"model.rule_weight": 0.2},
     paper={"model.rule_temperature": 1e-6},
 )
 ACT4 = ACT1.variant(
@@ -65,6 +75,7 @@ ACT4 = ACT1.variant(
     "ACT1 with a Spin-Transformer for its encoder",
     {"model.mixer": "spin"},
     laptop={"model.encoder_depth": 3},  # as the `act4` sweep chose; depth 1 has no Spin layer
+    long={"model.encoder_depth": 2},
 )
 ACT4_STRAW = ACT4.variant(
     "johnny-act4-straw", "ACT4 with the lighter Straw Spin layers", {"model.mixer": "straw"}
@@ -74,4 +85,5 @@ AGGEXC = ACT1.variant(
     "ACT1 with AggExc in the place of the encoder's attention",
     {"model.mixer": "aggexc"},
     laptop={"model.representation_dim": 32},
+    long={"model.representation_dim": 48},
 )

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from raven_solvers.interface import Model
 
 _PRESETS: dict[Profile, Preset] = {
-    "laptop": without_model(recipes.LAPTOP),
-    "gpu": without_model(recipes.GPU),
+    "laptop": recipes.PLAIN_LAPTOP,
+    "long": without_model(recipes.LONG),
+    "gpu": recipes.PLAIN_GPU,
     "paper": {},
 }
 

@@ -14,5 +14,5 @@ RS_TRAN = Solver(
         model="raven_solvers.rs_tran.model:RSTran",
         pgm_defaults=(("model.columns", False, True),),
     ),
-    presets={"laptop": recipes.LAPTOP, "gpu": recipes.GPU, "paper": {}},
+    presets={"laptop": recipes.LAPTOP, "long": recipes.LONG, "gpu": recipes.GPU, "paper": {}},
 )

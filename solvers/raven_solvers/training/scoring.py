@@ -23,7 +23,7 @@ from raven_solvers.training.batches import to_ink
 from raven_solvers.training.heartbeat import beat
 from raven_solvers.training.problems import Problems
 
-_BATCH_SIZE = 64
+_BATCH_SIZES = {"cpu": 64, "cuda": 256}
 
 Tallies = dict[str, Tensor]
 
@@ -99,8 +99,9 @@ def _assess_part(
     source, trained_on = Problems(part, device), part.trained_on
     rows = np.arange(part.count)[team.part(part.count)]
     own = []
-    for first in range(0, len(rows), _BATCH_SIZE):
-        batch = rows[first : first + _BATCH_SIZE]
+    size = _BATCH_SIZES[device.type]
+    for first in range(0, len(rows), size):
+        batch = rows[first : first + size]
         seen = trained_on[batch]
         # A model tallies a whole batch, so the problems that do not count go in one of their own.
         if not seen.all():
