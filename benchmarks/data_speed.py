@@ -25,6 +25,7 @@ from raven_data.problem import resize
 from raven_data.sources import folder_sources, generated_sources
 from raven_data.workers import Workers
 from raven_solvers.settings import TrainSettings
+from raven_solvers.training.acceleration import keep_freed_memory
 from raven_solvers.training.batches import Batches, to_ink
 
 BATCH = 32
@@ -62,16 +63,33 @@ def from_files(paths: list[Path], size: int, step: int) -> Tensor:
     )
 
 
-def compare(batches: Batches, paths: list[Path], size: int) -> None:
-    """Both sides end in the same conversion to floats, which on a GPU is done there."""
-    for kind, convert in (("bytes", lambda pixels: pixels), ("floats", to_ink)):
-        cached = rate(lambda step, convert=convert: convert(batches.fetch(step).pixels), 1000)
-        files = rate(
-            lambda step, convert=convert: convert(from_files(paths, size, step)),
-            len(paths) // BATCH,
-        )
-        ratio = f"{cached / files:.0f} times the {files:,.0f} from files"
-        print(f"Cached batches of {kind}: {cached:,.0f} problems a second, {ratio}")
+def against_files(batches: Batches, paths: list[Path], size: int) -> None:
+    cached = rate(lambda step: batches.at(step).panels, 1000)
+    files = rate(lambda step: to_ink(from_files(paths, size, step)), len(paths) // BATCH)
+    ratio = f"{cached / files:.0f} times the {files:,.0f} from files"
+    print(f"Cached batches: {cached:,.0f} problems a second, {ratio}")
+
+
+def against_rendering(size: int) -> None:
+    """The other side makes each problem as it is asked for, and renders panel after panel."""
+    sources = generated_sources(Recipe(), LAYOUTS, 1000)
+    started = time.perf_counter()
+    dataset = prepare(sources, size)
+    seconds, count = time.perf_counter() - started, sum(map(len, sources))
+    stored = sum(part.path.stat().st_size for part in dataset.stored_parts)
+    print(f"Scenes: {count / seconds:,.0f} made a second, {stored / count / 1e3:.2f} GB a million")
+
+    training = [each for each in sources if each.split == "train"]
+
+    def rendered(step: int) -> Tensor:
+        places = (divmod(step * BATCH + index, len(training)) for index in range(BATCH))
+        panels = [training[part].read(row, size).panels for row, part in places]
+        return to_ink(torch.from_numpy(np.stack(panels)))
+
+    batches = batches_of(dataset)
+    ours, theirs = rate(lambda step: batches.at(step).panels, 1000), rate(rendered, 100)
+    ratio = f"{ours / theirs:.0f} times the {theirs:,.0f} from rendering"
+    print(f"Batches from scenes at {size} px: {ours:,.0f} problems a second, {ratio}")
 
 
 def preparing(folder: Path, size: int) -> tuple[float, float]:
@@ -82,9 +100,7 @@ def preparing(folder: Path, size: int) -> tuple[float, float]:
 
 
 def main(root: Path, size: int, n_files: int) -> None:
-    million = batches_of(prepare(generated_sources(Recipe(), LAYOUTS, 10**6), size))
-    generated = rate(lambda step: million.at(step)[0], 300)
-    print(f"Generated into training batches at {size} px: {generated:,.0f} problems a second")
+    against_rendering(size)
 
     costs = []
     for name, count in (("few", n_files), ("many", 10 * n_files)):
@@ -96,7 +112,7 @@ def main(root: Path, size: int, n_files: int) -> None:
     paths = sorted(root.glob("few/*/*.npz"))
     for path in paths:  # uncompressed, as RAVEN and I-RAVEN store them
         np.savez(path, **dict(np.load(path)))
-    compare(batches_of(prepare(folder_sources(root / "many", ()), size)), paths, size)
+    against_files(batches_of(prepare(folder_sources(root / "many", ()), size)), paths, size)
 
 
 if __name__ == "__main__":
@@ -105,6 +121,7 @@ if __name__ == "__main__":
     parser.add_argument("--files", type=int, default=100, help="per layout, in the smaller set")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
+    keep_freed_memory()  # as in training
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RAVEN_PLATFORM_CACHE"] = f"{folder}/cache"
         main(Path(folder), arguments.size, arguments.files)

@@ -81,14 +81,20 @@ def count(solver: str, profile: Profile) -> None:
     spec = study.spec({}, dataset, 0)
     model = spec.family.build(spec.model, spec.size).to(META)
     batches = Batches(dataset.split("train"), spec.train, 0, META)
+    batch = batches.at(0)  # which also sends the atlas, once in a run
+    with Counts() as of_data, HostIndices() as data_indices:
+        n_steps = len(list(batches.over(range(16))))
     with FlopCounterMode(display=False) as flops, Counts() as counts, HostIndices() as indices:
         moment = Moment(progress=0.9, late=True, rng=torch.Generator())
-        model.losses(batches.at(0), moment)["total"].backward()
+        model.losses(batch, moment)["total"].backward()
     by_operator = flops.get_flop_counts()["Global"]
     other = sum(each for operator, each in by_operator.items() if "flash" not in str(operator))
-    n_blocking = counts.blocking_copies + indices.count
+    n_blocking = (
+        counts.blocking_copies + indices.count + of_data.blocking_copies + data_indices.count
+    )
     print(
-        f"{solver}: {counts.operators:,} operators, {n_blocking} blocking copies, "
+        f"{solver}: {counts.operators:,} operators and {of_data.operators / n_steps:.0f} for data, "
+        f"{n_blocking} blocking copies, "
         f"{counts.padded_flop / 1e12:.2f} TFLOP in padded attention, {other / 1e12:.2f} elsewhere"
     )
 

@@ -48,7 +48,9 @@ def seconds_of(step: Callable[[], None], device: torch.device) -> float:
 
 def compare(size: str, case: str, device: torch.device, compiled: bool) -> None:
     solver, setting = CASES[case]
-    study = single_run_study(solver, PROFILES[size], assignment_layer([setting]))
+    study = single_run_study(
+        solver, PROFILES[size], assignment_layer([setting, "model.stem=patches"])
+    )
     settings, train = study.settings({})
     if device.type == "cpu":
         train = train.model_copy(update={"precision": "fp32"})

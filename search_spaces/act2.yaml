@@ -7,19 +7,28 @@ space:
   model.codebook_weight: {low: 0.02, high: 2, log: true}
   # The paper's 1 swamps ℓ0, at least in small models.
   model.commitment_weight: {low: 0.003, high: 1, log: true}
-  train.lr: {low: 2e-4, high: 2e-3, log: true}
+  train.lr: {low: 5e-4, high: 5e-3, log: true}
 
 profiles:
   laptop:
     space:
       model.codebook_size: {choices: [16, 32, 64]}
       model.commitment_weight: {low: 0.003, high: 0.1, log: true}
-      train.lr: {low: 5e-3, high: 1.5e-2, log: true}
-    search: {trials: 8, random_trials: 4, first_rung: 0.2, min_survivors: 0.35}
+      train.lr: {low: 4e-3, high: 1e-2, log: true}
+    search: {trials: 6, random_trials: 4, first_rung: 0.2, min_survivors: 0.3}
+    confirm: {candidates: 1, seeds: 3}
+  long:
+    space:
+      model.codebook_size: {choices: [32, 64, 128]}
+      model.commitment_weight: {low: 0.003, high: 0.1, log: true}
+      train.lr: {low: 3e-3, high: 8e-3, log: true}
+    search: {trials: 8, random_trials: 4, first_rung: 0.4, min_survivors: 0.35}
     confirm: {candidates: 1, seeds: 3}
   gpu:
     search: {trials: 40}
     confirm: {candidates: 3, seeds: 5}
   paper:
+    space:
+      train.lr: {low: 2e-4, high: 2e-3, log: true}
     search: {trials: 20}
     confirm: {candidates: 2, seeds: 5}

@@ -1,7 +1,7 @@
 description: The ALANS poster's systematicity, productivity and localism, on our reconstruction
 
 ablate: {table: alans-generalization, reference: ALANS}
-profiles: {laptop: {data.count: 5000}}  # ALANS reads 80 px, which is half a gigabyte a layout
+profiles: {laptop: {data.count: 5000}}  # as in ALANS's own preset
 datasets:
   RAVEN systematicity: {style: RAVEN, generalization: systematicity}
   RAVEN productivity: {style: RAVEN, generalization: productivity}

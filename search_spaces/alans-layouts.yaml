@@ -2,7 +2,7 @@ description: The ALANS poster's table by layout, on RAVEN and I-RAVEN
 # Generated, unless given --data RAVEN=DIR --data I-RAVEN=DIR.
 
 ablate: {table: alans-layouts, reference: ALANS}
-profiles: {laptop: {data.count: 5000}}  # ALANS reads 80 px, which is half a gigabyte a layout
+profiles: {laptop: {data.count: 5000}}  # as in ALANS's own preset
 datasets:
   RAVEN: {style: RAVEN, layouts: all}
   I-RAVEN: {style: I-RAVEN, layouts: all}

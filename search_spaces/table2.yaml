@@ -7,7 +7,7 @@ datasets:
   RAVEN: {style: RAVEN, layouts: all}
   I-RAVEN: {style: I-RAVEN, layouts: all}
 arms:
-  # The paper halves the depth of 3. At laptop size, depth 1 would leave no Spin layer.
-  RS-Tran: {profiles: {laptop: {model.encoder_depth: 3}}}
+  # The paper halves the depth of 3. In `laptop` and `long`, depth 1 would leave no Spin layer.
+  RS-Tran: {profiles: {laptop: {model.encoder_depth: 3}, long: {model.encoder_depth: 3}}}
   RS-Tran+ACT4: {model.mixer: spin, model.encoder_depth: 2}
   RS-Tran+ACT4-: {model.mixer: straw, model.encoder_depth: 2}

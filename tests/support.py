@@ -27,7 +27,7 @@ from raven_solvers.training import checkpoints
 REPOSITORY = Path(__file__).parent.parent
 ACT3 = str(REPOSITORY / "search_spaces/act3.yaml")
 CPU = torch.device("cpu")
-_TINY_VIT = {"model.patch": 8, "model.width": 8}
+_TINY_VIT = {"model.stem": "patches", "model.patch": 8, "model.width": 8}
 # By family: how its laptop model must change to be tiny, and to take TINY's panels.
 TINY_MODELS = {
     "johnny": _TINY_VIT,

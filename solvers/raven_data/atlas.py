@@ -65,10 +65,11 @@ class _Axis(NamedTuple):
 
     def shrink(self, pictures: Array, library: Library) -> Array:
         """Shrink the last axis, and swap it with the one before."""
-        means = pictures.reshape(-1, len(self.members)) @ self.members
+        # For one large product, NumPy would start threads that take other trials' cores.
+        means = pictures @ self.members
         means *= self.shares
         means += self.offsets
-        return library.floor(means).reshape(*pictures.shape[:2], -1).swapaxes(1, 2)
+        return library.floor(means).swapaxes(1, 2)
 
 
 def _members(size: int) -> Bytes:

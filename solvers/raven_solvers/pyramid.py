@@ -5,16 +5,21 @@ windows lie where the datasets put objects, so a shape looks alike in every layo
 layout teaches serves the others. The stem is never told the layout.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
+from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from raven_solvers.mixers.mixer import Tokens
 from raven_solvers.mixers.settings import MixerSettings
 
-_HIDDEN, _FEATURES = 64, 24  # of the network that reads a window
+Windows = Float[Tensor, "_window_and_batch pixel"]
+
+_HIDDEN = 64  # units of the network that reads a window
+_CPU_CHUNK = 100  # panels; their windows then stay in the cache, and take half the time
 
 
 class _Level(NamedTuple):
@@ -45,34 +50,45 @@ class Pyramid(nn.Module):
     def __init__(self, settings: MixerSettings, size: int) -> None:
         super().__init__()
         self.window, self.width = settings.window, settings.width
-        weights = [_area_weights(each.span, size, each.zoom * self.window) for each in _LEVELS]
+        self.levels = _LEVELS[: settings.levels]
+        weights = [_area_weights(each.span, size, each.zoom * self.window) for each in self.levels]
         self.register_buffer("resizing", torch.cat(weights), persistent=False)
-        self.counts = [level.n_windows for level in _LEVELS]
+        self.counts = [level.n_windows for level in self.levels]
+        self.filters = nn.Linear(self.window**2, _HIDDEN, bias=False)
         self.read = nn.Sequential(
-            nn.Linear(self.window**2, _HIDDEN, bias=False),
             nn.BatchNorm1d(_HIDDEN),
             nn.GELU(),
-            nn.Linear(_HIDDEN, _FEATURES),
+            nn.Linear(_HIDDEN, settings.window_features),
             nn.GELU(),
         )
-        n_inputs = (sum(self.counts) + len(_LEVELS) - 1) * _FEATURES
+        n_inputs = (sum(self.counts) + len(self.levels) - 1) * settings.window_features
         n_outputs = (size // settings.patch) ** 2 * settings.width
         self.to_tokens = nn.Sequential(
             nn.Linear(n_inputs, n_outputs, bias=False), nn.BatchNorm1d(n_outputs)
         )
 
     def forward(self, images: Float[Tensor, "batch size size"]) -> Tokens:
-        windows = self.windows(images)
-        features = self.read(windows.flatten(0, 1).flatten(1)).unflatten(0, windows.shape[:2])
+        parts = images.split(_CPU_CHUNK) if images.is_cpu else [images]
+        filtered = torch.cat([self._filtered(part) for part in parts], 1)  # window batch hidden
+        features = self.read(filtered.flatten(0, 1)).unflatten(0, filtered.shape[:2])
         # A level's largest values tell what its objects are like, wherever they stand.
-        pooled = [each.amax(1) for each in features.split(self.counts, 1)[1:]]
-        tokens = self.to_tokens(torch.cat([features.flatten(1), *pooled], 1))
+        pooled = [each.amax(0, keepdim=True) for each in features.split(self.counts)[1:]]
+        tokens = self.to_tokens(torch.cat([features, *pooled]).transpose(0, 1).flatten(1))
         return tokens.unflatten(1, (-1, self.width))
 
-    def windows(self, images: Float[Tensor, "batch size size"]) -> Float[Tensor, "batch 23 y x"]:
-        side, by_level = self.window, []
-        sides = [level.zoom * side for level in _LEVELS]
-        for level, weights in zip(_LEVELS, self.resizing.split(sides), strict=True):
-            resized, stride = weights @ (images @ weights.T), int(level.stride * side)
-            by_level.append(resized.unfold(1, side, stride).unfold(2, side, stride).flatten(1, 2))
-        return torch.cat(by_level, 1)
+    def _filtered(self, images: Tensor) -> Tensor:
+        by_level = [self.filters(each) for each in self.windows(images)]
+        return torch.cat(by_level).unflatten(0, (-1, len(images)))
+
+    def windows(self, images: Float[Tensor, "batch size size"]) -> Iterator[Windows]:
+        """Yield each level's. The batch ends up last in memory, which makes the copies quick."""
+        side, size = self.window, images.shape[-1]
+        narrowed = self.resizing @ images.reshape(-1, size).T  # column (batch row)
+        sides = [level.zoom * side for level in self.levels]
+        for level, weights, own in zip(
+            self.levels, self.resizing.split(sides), narrowed.split(sides), strict=True
+        ):
+            resized = (weights @ own.view(-1, size).T).view(len(own), len(own), -1)
+            stride = int(level.stride * side)
+            windows = resized.unfold(0, side, stride).unfold(1, side, stride)
+            yield rearrange(windows, "row column batch y x -> (y x) (row column batch)").T

@@ -45,9 +45,20 @@ _SMALL: Preset = {"model.heads": 1, "model.encoder_depth": 1, "model.reasoner_de
 
 LAPTOP: Preset = {
     **PLAIN_LAPTOP,
+    **_HELD_RATE,
     **_SMALL,
+    "model.stem": "pyramid",
+    "model.levels": 1,  # Center has one object
+    "model.window": 24,
+    "model.window_features": 64,
     "model.patch": 12,
     "model.width": 32,
+    "train.steps": 900,
+    "train.batch_size": 64,
+    "train.lr": 7e-3,
+    "train.weight_decay": 0.05,
+    "train.jitter": 0.0,
+    "train.validations": 5,
 }
 
 LONG: Preset = {
@@ -57,7 +68,7 @@ LONG: Preset = {
     "model.stem": "pyramid",
     "model.patch": 24,
     "model.width": 48,
-    "train.steps": 9000,
+    "train.steps": 6000,
     "train.batch_size": 64,
     "train.lr": 5e-3,
     "train.weight_decay": 0.05,

@@ -80,10 +80,10 @@ def test_files_are_read_once_and_again_when_one_changes_however_quietly(tmp_path
 
 
 def test_the_disk_is_checked_for_all_parts_before_any_is_read(monkeypatch, tmp_path):
-    enough_for_one = SimpleNamespace(free=800 * 16 * 160**2)
+    enough_for_one = SimpleNamespace(free=1e8)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: enough_for_one)
-    with pytest.raises(DataError, match=r"needs 0\.5 GB.*data\.max_train"):
-        prepare(SOURCES, 160)
+    with pytest.raises(DataError, match=r"needs 0\.2 GB.*data\.max_train"):
+        prepare(generated_sources(Recipe(), ("distribute_nine", "distribute_four"), 250_000), 16)
     assert not list(tmp_path.rglob("*.npy"))
 
 
@@ -148,7 +148,7 @@ def test_damage_during_a_command_is_noticed_and_sound_data_is_not_read_again(mon
     with pytest.raises(DataError, match="damaged while in use"):
         test.open()
     monkeypatch.setattr("hashlib.file_digest", lambda *_: pytest.fail("it was read through"))
-    assert len(train.open()) == 12
+    assert len(train.open()[:]) == 12
 
 
 def test_a_draft_that_was_damaged_meanwhile_is_not_finished_as_it_is(tmp_path):

@@ -54,7 +54,7 @@ def test_exported_problems_come_back_with_all_their_labels_and_are_known_as_ours
     assert read.name.startswith("generated_I-RAVEN@")
     for ours, theirs in zip(read.parts, made.parts, strict=True):
         assert ours.labels == theirs.labels == ("objects", "rules")
-        assert ours.open().tobytes() == theirs.open().tobytes()
+        assert ours.open().tobytes() == theirs.open()[:].tobytes()
 
 
 def test_without_xml_no_label_that_might_be_empty_is_kept(tmp_path):

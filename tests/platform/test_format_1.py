@@ -16,7 +16,7 @@ from raven_solvers.training.learner import Learner
 from support import REPOSITORY, forget_plugins, table, write_dataset
 
 FIXTURE = REPOSITORY / "tests/fixtures/format-1"
-SETTINGS = (FIXTURE / "johnny.txt").read_text().split()
+SETTINGS = [*(FIXTURE / "johnny.txt").read_text().split(), "model.stem=patches", "train.hold=0"]
 TRAIN = ["train", "johnny-act3", "--test", *(word for each in SETTINGS for word in ("--set", each))]
 JOHNNY = "34a04b3f55427d0b"
 

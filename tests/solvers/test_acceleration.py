@@ -14,7 +14,8 @@ from raven_solvers.johnny import reasoner
 from raven_solvers.johnny.settings import JohnnySettings
 from raven_solvers.mixers import attention
 from raven_solvers.registry import SOLVERS
-from raven_solvers.team import ALONE
+from raven_solvers.team import ALONE, Team
+from raven_solvers.training.acceleration import compile_model
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.learner import Learner
 from support import CPU, REPOSITORY, tiny_job
@@ -152,3 +153,31 @@ def test_bf16_changes_the_products_and_hardly_the_step(solver, dataset, workspac
 def test_compilation(tmp_path):
     """In a process of its own, since the compiler cannot trace the tests' checks of shapes."""
     subprocess.run([sys.executable, REPOSITORY / "tests/compiling.py", tmp_path], check=True)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "tf32", "bf16"])
+def test_tf32_is_for_training_steps_that_ask_for_it(precision, dataset, workspace):
+    spec = tiny_job(dataset, workspace, {"train.precision": precision}).spec
+    learner, seen = Learner(spec, dataset, CPU, ALONE), set()
+    state, backends = learner.start(None), (torch.backends.cuda.matmul, torch.backends.cudnn)
+    before = [each.allow_tf32 for each in backends]
+    learner._model.encoder.register_forward_hook(
+        lambda encoder, *_: seen.update((encoder.training, x.allow_tf32) for x in backends)
+    )
+    learner.advance(state, 1)
+    assert seen == {(True, precision != "fp32"), (False, False)}
+    assert [each.allow_tf32 for each in backends] == before
+
+
+@pytest.mark.parametrize(
+    ("device", "n_workers", "mode"),
+    [("cuda", 1, "reduce-overhead"), ("cuda", 2, None), ("cpu", 1, None)],
+)
+def test_cuda_graphs_are_for_one_gpu_and_never_for_chunks(
+    device, n_workers, mode, dataset, workspace, monkeypatch
+):
+    spec, modes = tiny_job(dataset, workspace).spec, []
+    monkeypatch.setattr(torch, "compile", lambda _, **options: modes.append(options["mode"]))
+    model = spec.family.build(spec.model, spec.size)
+    compile_model(model, torch.device(device), Team(size=n_workers))
+    assert modes == [mode, mode, None, mode]  # encoder, reasoner, its chunks, decoder

@@ -1,11 +1,15 @@
 import pytest
 import torch
 
+from raven_data.cache import prepare
+from raven_data.generator.puzzle import Recipe
 from raven_data.layouts import LAYOUTS
+from raven_data.sources import folder_sources, generated_sources
 from raven_solvers.settings import TrainSettings
+from raven_solvers.training import batches
 from raven_solvers.training.augmentation import jittered, reflected
 from raven_solvers.training.batches import Batches, to_ink
-from support import CPU
+from support import CPU, write_dataset
 
 
 def rng():
@@ -14,14 +18,14 @@ def rng():
 
 def test_each_epoch_holds_every_problem_once_with_its_target_in_a_new_order(dataset):
     (part,) = dataset.split("train")
-    batches = Batches([part], TrainSettings(batch_size=part.count), seed=0, device=CPU)
+    epochs = Batches([part], TrainSettings(batch_size=part.count), seed=0, device=CPU)
 
     def listed(panels, targets, *_):
         return [(each.numpy().tobytes(), int(t)) for each, t in zip(panels, targets, strict=True)]
 
     records = part.open()[:]
     stored = listed(to_ink(torch.tensor(records["panels"])), records["target"])
-    first, second = (listed(*batches.at(step)) for step in (0, 1))
+    first, second = (listed(*epochs.at(step)) for step in (0, 1))
     assert first != second
     assert sorted(first) == sorted(second) == sorted(stored)
 
@@ -76,3 +80,25 @@ def test_hidden_wrong_options_never_show_and_a_larger_count_only_adds(dataset):
     one, three = seen(1, seed=0, step=0), seen(3, seed=0, step=0)
     assert one == seen(1, seed=1, step=1)
     assert all(one[number] <= three[number] for number in one)
+
+
+@pytest.mark.parametrize("kind", ["scenes", "files", "resident files"])
+def test_steps_drawn_together_as_on_a_gpu_equal_single_ones(kind, tmp_path, monkeypatch):
+    sources = generated_sources(Recipe(), ("center_single", "distribute_four"), 20)
+    if kind != "scenes":
+        write_dataset(tmp_path, 20)
+        write_dataset(tmp_path, 20, "distribute_four", seed=1)
+        sources = folder_sources(tmp_path, ())
+    parts, settings = prepare(sources, 16).split("train"), TrainSettings(batch_size=5, augment=True)
+    singly = list(Batches(parts, settings, 0, CPU).over(range(3, 12)))
+    monkeypatch.setattr(batches, "free_memory", lambda _: 2**30 * (kind == "resident files"))
+    ours = Batches(parts, settings, 0, CPU)
+    assert {each._resident is not None for each in ours._problems} == {kind == "resident files"}
+    together = ours._on_device(range(3, 12), ours._fetch(range(3, 12)))
+    for batch, expected in zip(together, singly, strict=True):
+        assert torch.equal(batch.panels, expected.panels)
+        assert torch.equal(batch.label("target"), expected.targets)
+        assert (batch.records.tobytes(), batch.layouts) == (
+            expected.records.tobytes(),
+            expected.layouts,
+        )

@@ -6,6 +6,7 @@ import pytest
 
 import digests
 from raven_data.code.syntax import syntax_of
+from raven_solvers.recipes import PLAIN_LAPTOP
 from raven_solvers.registry import SOLVERS
 from support import finish, tiny_job
 
@@ -31,6 +32,10 @@ RESULTS = {
     "wren": (1, 3.17139, 2.07945),
     "options-only": (1, 2.07926, 2.07944),
 }
+# The results were taken under the plain recipe, where these have its value or else this one.
+RETUNED = {"train.hold": 0, "train.final_lr_share": 0.018} | dict.fromkeys(
+    ("train.warmup", "train.decay", "train.lr", "train.weight_decay", "train.jitter")
+)
 
 
 def test_the_digests_are_current():
@@ -41,7 +46,10 @@ def test_the_digests_are_current():
 
 @pytest.mark.parametrize("solver", RESULTS)
 def test_a_revision_keeps_its_results(solver, dataset, workspace):
-    run = finish(tiny_job(dataset, workspace, {"train.steps": 3, "train.validations": 1}, solver))
+    settings = {"train.steps": 3, "train.validations": 1}
+    if SOLVERS[solver].family.name in ("johnny", "rs-tran"):
+        settings = {key: PLAIN_LAPTOP.get(key, x) for key, x in RETUNED.items()} | settings
+    run = finish(tiny_job(dataset, workspace, settings, solver))
     last = {row["name"]: row["value"] for row in workspace.results.get("metrics", run["run_id"])}
     result = SOLVERS[solver].family.revision, last["loss/total"], last["val/loss"]
     assert result == pytest.approx(RESULTS[solver], rel=1e-3)

@@ -65,6 +65,12 @@ def test_the_weights_that_count_are_the_best_of_the_last_stage(dataset, workspac
         "train.validations": 20,
         "train.late_start": 0.5,
         "train.lr": 0.02,
+        "train.jitter": 0.2,
+        "train.decay": "cosine",
+        "train.hold": 0,
+        "train.warmup": 0.05,
+        "train.weight_decay": 0.1,
+        "train.final_lr_share": 0.018,
     }
     job = tiny_job(dataset, workspace, settings)
     state = last_state(job)
@@ -141,6 +147,11 @@ def test_names_and_the_defaults_they_leave_out_never_change():
         "wrong_options": 7,
         "precision": "fp32",
         "compile": False,
+        "hold": 0,
+        "stem": "patches",
+        "levels": 4,
+        "window": 12,
+        "window_features": 24,
     }
     defaults = SPEC.model.model_dump() | SPEC.train.model_dump()
     assert {key: defaults.pop(key) for key in added} == added
@@ -183,3 +194,9 @@ def test_validations_scale_with_the_steps_and_mark_the_end_of_the_first_stage():
 
     assert steps(1000) == [250, 500, 750, 800, 1000]
     assert steps(2) == [1, 2]
+
+
+def test_a_held_rate_falls_linearly_after_its_hold():
+    train = TrainSettings(steps=12, lr=1, warmup=0.2, hold=0.5, decay="linear", final_lr_share=0.2)
+    rates = [learning_rate(train, step) for step in range(12)]
+    assert rates == pytest.approx([0.5, *[1] * 7, 0.8, 0.6, 0.4, 0.2])

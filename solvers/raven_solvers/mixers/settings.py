@@ -14,9 +14,13 @@ class MixerSettings(ModelSettings):
     patch: Integer = Field(20, ge=1)
     """Side of a patch in pixels. A panel has a token for each patch."""
     stem: Literal["patches", "pyramid"] = "patches"
-    """Make each token from its patch, as in the papers, or all from windows of four sizes."""
+    """Make each token from its patch, as in the papers, or all from windows of several sizes."""
+    levels: Integer = Field(4, ge=1, le=4)
+    """Sizes of the pyramid's windows: the whole panel, then halves, thirds and sixths."""
     window: Integer = Field(12, ge=2, le=160, multiple_of=2)
     """Side in pixels to which the pyramid resizes each window."""
+    window_features: Integer = Field(24, ge=1, le=8192)
+    """Length of the vector that the pyramid makes of each window."""
     width: Integer = Field(128, ge=2, le=8192)
     """Token width d."""
     heads: Integer = Field(4, ge=1)
@@ -53,7 +57,9 @@ class MixerSettings(ModelSettings):
             raise ValueError(f"model.patch must divide data.size, got {self.patch} and {size}")
 
     def idle(self) -> dict[str, str]:
-        idle = {"window": "model.stem is patches"} if self.stem == "patches" else {}
+        idle: dict[str, str] = {}
+        if self.stem == "patches":
+            idle |= dict.fromkeys(("levels", "window", "window_features"), "model.stem is patches")
         if self.mixer == "attention":
             idle["mixer_in"] = "model.mixer is attention"
         elif all(self.mixer_of(stage) == "attention" for stage in get_args(Stage)):
