@@ -6,6 +6,7 @@ Repeat the command until it says that all is done. docs/performance.md tells wha
 """
 
 import argparse
+import signal
 import sys
 import time
 from pathlib import Path
@@ -15,7 +16,11 @@ import torch
 from one_gpu import checks, timings, training
 from one_gpu.archives import pack
 from one_gpu.session import REHEARSAL, Session, SliceEnded
-from raven_platform.environment import configure_environment
+from raven_platform.provenance import provenance
+
+
+def _end_slice(*_: object) -> None:
+    raise SliceEnded
 
 
 def main() -> int:
@@ -28,10 +33,12 @@ def main() -> int:
     )
     parser.add_argument("--rehearse", action="store_true", help="on the CPU, at tiny size")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--retry", action="store_true", help="do again what has failed")
     options = parser.parse_args()
     if not (options.rehearse or torch.cuda.is_available()):
         parser.error("torch sees no GPU; --rehearse runs on the CPU")
-    configure_environment()
+    provenance()  # which fails now, and not at the first run, if the package is not installed
+    signal.signal(signal.SIGTERM, _end_slice)
     torch.set_num_threads(1)
     session = Session(
         folder=options.work.absolute(),
@@ -39,6 +46,8 @@ def main() -> int:
         assignments=[*(REHEARSAL if options.rehearse else []), *options.set],
         deadline=time.monotonic() + 60 * options.slice,
     )
+    if options.retry:
+        session.forget_faults()
     try:
         checks.check_all(session)
         timings.time_all(session)

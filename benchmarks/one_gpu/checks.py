@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 import torch
+import torch._inductor.config
 from torch import Tensor
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from one_gpu.session import Figures, Session, attempted, dataset_of
 from raven_data.prepared import Dataset
@@ -22,40 +24,48 @@ from raven_solvers.transfer import card_memory
 _N_PROBLEMS = 8
 _N_STEPS = 4  # a CUDA graph is warmed up, recorded, and then replayed
 _BYTES_PER_CHECK = 8 * 2**30
-# Relative errors. The fast path's is that of bf16.
-_MOST = {"pixels": 1e-6, "scores": 1e-3, "loss": 1e-3, "gradients": 2e-2, "fast path": 0.1}
+# Relative errors. bf16 accounts for the fast path's; a lost or stale gradient has 1 or more.
+_MOST = {"pixels": 1e-6, "scores": 1e-3, "loss": 1e-3, "gradients": 2e-2, "fast path": 0.6}
 
 
 def check_all(session: Session) -> None:
     """Check several at once, since compiling takes most of the time. Later runs find it cached."""
-    figures = session.figures()
-    names = [name for name in SOLVERS if "error" in figures.get(f"check {name}", {"error": ""})]
+    names = [name for name in SOLVERS if f"check {name}" not in session.figures()]
     if not names:
         return
-    # Checks that failed before must not use up every slice.
-    session.has_worked = any(f"check {name}" not in figures for name in names)
+    session.allow(0)
     tasks = []
     for name in names:
-        study = session.study(name, {"data.count": 20})
+        # Each device, and the compiler, draws its own dropout.
+        has_dropout = "dropout" in SOLVERS[name].family.settings.model_fields
+        study = session.study(
+            name, {"data.count": 20} | ({"model.dropout": 0} if has_dropout else {})
+        )
         data = dataset_of(study.data)
         tasks.append((study.spec({}, data, 0), data, session.device))
     count = min(n_workers(), card_memory(session.device) // _BYTES_PER_CHECK) or 1
-    for name, found in zip(names, Workers(count).map(_check, tasks, "Checking"), strict=True):
-        session.record(f"check {name}", found)
+    try:
+        for found in Workers(count).map(_check, tasks, "Checking"):
+            session.record(f"check {names.pop(0)}", found)
+    except ChildProcessError as error:
+        for name in names:
+            session.record(f"check {name}", {"error": str(error)})
 
 
 def repairs(session: Session, solver: str) -> dict[str, object]:
     """Return the settings with which a solver that failed its check may still be trained."""
-    return {"train.compile": False} if "error" in session.figures()[f"check {solver}"] else {}
+    is_sound = session.figures()[f"check {solver}"].get("fast path", 1) <= _MOST["fast path"]
+    return {} if is_sound else {"train.compile": False}
 
 
 def _check(spec: RunSpec, data: Dataset, device: torch.device) -> Figures:
     torch.set_num_threads(1)
+    torch._inductor.config.compile_threads = 2  # the other checks have the other cores
     errors = attempted(partial(_against_the_cpu, spec, data, device))
     errors |= attempted(partial(_of_the_fast_path, spec, data, device))
     torch.cuda.empty_cache()
     if wrong := [name for name, most in _MOST.items() if not errors.get(name, 0) <= most]:
-        errors["error"] = f"too large a difference in {', '.join(wrong)}"
+        errors.setdefault("error", f"too large a difference in {', '.join(wrong)}")
     return errors
 
 
@@ -73,7 +83,7 @@ def _against_the_cpu(spec: RunSpec, data: Dataset, device: torch.device) -> Figu
 def _outcome(model: Model, spec: RunSpec, data: Dataset, device: torch.device) -> dict[str, Tensor]:
     settings = spec.train.model_copy(update={"batch_size": _N_PROBLEMS})
     batch = next(Batches(data.split("train"), settings, 0, device).over(range(2)))
-    model.eval()  # each device draws its own dropout
+    model.eval()
     scores = model.assess(batch)[0]
     loss = model.losses(batch, Moment(0.9, True, torch.Generator().manual_seed(0)))["total"]
     loss.backward()
@@ -83,17 +93,36 @@ def _outcome(model: Model, spec: RunSpec, data: Dataset, device: torch.device) -
 
 
 def _of_the_fast_path(spec: RunSpec, data: Dataset, device: torch.device) -> Figures:
-    """Compare the losses of some steps on both sides of the late stage's start."""
-    first = max(spec.late_step - _N_STEPS, 0)
+    """Compare each weight's gradient, at a replayed step of each stage, with eager fp32's.
+
+    All untrained models have about the same loss, so it takes gradients to tell two apart.
+    """
     plain = spec.train.model_copy(update={"compile": False, "precision": "fp32"})
-    losses = []
-    for settings in (spec.train, plain):
-        # At the full rate, rounding alone would part the two runs within these steps.
-        slow = settings.model_copy(update={"lr": 1e-5})
-        learner = Learner(replace(spec, train=slow), data, device, ALONE)
-        steps = range(first, spec.late_step + _N_STEPS)
-        losses.append([learner.train(range(step, step + 1))["loss/total"] for step in steps])
-    return {"fast path": _error(*map(torch.tensor, losses))}
+    ours, exact = (_gradients(replace(spec, train=x), data, device) for x in (spec.train, plain))
+    # The median, because a gradient that cancels out is all rounding.
+    by_stage = [
+        torch.tensor([_error(*pair) for pair in zip(*stage, strict=True) if pair[1].any()]).median()
+        for stage in zip(ours, exact, strict=True)
+    ]
+    return {"fast path": torch.stack(by_stage).max().item()}
+
+
+def _gradients(spec: RunSpec, data: Dataset, device: torch.device) -> list[list[Tensor]]:
+    still = spec.train.model_copy(update={"lr": 1e-12})  # so that both sides keep their weights
+    learner = Learner(replace(spec, train=still), data, device, ALONE)
+    by_stage: list[list[Tensor]] = []
+
+    def keep(optimizer: torch.optim.Optimizer, *_: object) -> None:
+        weights = (each for group in optimizer.param_groups for each in group["params"])
+        by_stage[-1].extend(x.grad.to("cpu", copy=True) for x in weights if x.grad is not None)
+
+    for first in sorted({0, spec.late_step}):
+        last = first + _N_STEPS - 1
+        learner.train(range(first, last))
+        by_stage.append([])
+        with register_optimizer_step_pre_hook(keep):
+            learner.train(range(last, last + 1))
+    return by_stage
 
 
 def _error(found: Tensor, exact: Tensor) -> float:

@@ -34,8 +34,8 @@ REHEARSAL = [
 ]
 
 
-class SliceEnded(Exception):
-    pass
+class SliceEnded(BaseException):
+    """It is no Exception, which a run would record as its own failure."""
 
 
 @dataclass
@@ -68,9 +68,15 @@ class Session:
 
     def record(self, name: str, figures: Figures) -> None:
         print(f"{name}: {json.dumps(figures)}", flush=True)
+        self._write(self.figures() | {name: figures})
+
+    def forget_faults(self) -> None:
+        self._write({name: each for name, each in self.figures().items() if "error" not in each})
+
+    def _write(self, figures: dict[str, Figures]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = self.folder / f"{FIGURES}.draft"
-        draft.write_text(json.dumps(self.figures() | {name: figures}, indent=2), encoding="utf-8")
+        draft.write_text(json.dumps(figures, indent=2), encoding="utf-8")
         draft.replace(self.folder / FIGURES)
 
     def allow(self, seconds: float) -> None:
@@ -80,8 +86,8 @@ class Session:
         self.has_worked = True
 
     def once(self, name: str, work: Callable[[], Figures]) -> Figures:
-        """Return the recorded figures, or do the work. What failed is tried again next time."""
-        if "error" in self.figures().get(name, {"error": ""}):
+        """Return the recorded figures, or do the work."""
+        if name not in self.figures():
             self.record(name, attempted(work))
         return self.figures()[name]
 
@@ -93,8 +99,6 @@ def attempted(work: Callable[[], Figures]) -> Figures:
     """One fault must not cost the rest of the time."""
     try:
         return work()
-    except SliceEnded:
-        raise
     except Exception:
         return {"error": traceback.format_exc()}
 

@@ -48,7 +48,7 @@ def n_timed(device: torch.device) -> int:
 
 def _time(session: Session, solver: str) -> Figures:
     """ACT3's steps are those of its late stage."""
-    session.allow(60)
+    session.allow(180)  # the first also prepares the data
     study, device = session.study(solver, repairs(session, solver)), session.device
     data = dataset_of(study.data)
     spec = study.spec({}, data, 0)

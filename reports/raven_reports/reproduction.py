@@ -45,6 +45,15 @@ def reproductions(
     ]
 
 
+def _with_newer_settings(run: Row) -> dict[str, Any]:
+    """Add the settings that a run of 0.1.0 did not record, and that a preset would now change."""
+    settings = settings_of(run)
+    settings.setdefault("train.hold", 0.0)
+    if run["solver"].startswith(("johnny", "rs-tran")) and not run["solver"].endswith(".py"):
+        settings.setdefault("model.stem", "patches")
+    return settings
+
+
 def _words(study: StudyRecord, run: Row, workspace: str, implied: Mapping[str, Any]) -> list[str]:
     declared, solver = study.declaration, run["solver"]
     if solver.endswith(".py") and not is_uri(workspace):
@@ -61,8 +70,7 @@ def _words(study: StudyRecord, run: Row, workspace: str, implied: Mapping[str, A
         data = {name: value for name, value in data.items() if name not in _GENERATED_ONLY}
     for layout in declared["layouts"]:
         words += ["--layout", layout]
-    # A run's record lacks the settings that are newer than it.
-    settings = declared["fixed"] | settings_of(run)
+    settings = _with_newer_settings(run)
     settings |= {f"data.{name}": value for name, value in data.items()}
     searched = json.loads(study.arms()[study.row["chosen_arm"]][0]["params"])
     # No study can set None, so it is always a default.

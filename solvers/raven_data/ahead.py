@@ -26,7 +26,7 @@ def making_ahead(sources: Sequence[GeneratedSource]) -> Iterator[None]:
         yield
         return
     command = [sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as maker:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0) as maker:
         assert maker.stdin
         pickle.dump(sources, maker.stdin)
         maker.stdin.flush()

@@ -8,7 +8,7 @@ import pytest
 
 from raven_solvers.registry import SOLVERS
 from raven_solvers.training.learner import Learner
-from support import REPOSITORY
+from support import CPU, REPOSITORY, tiny_job
 
 
 def test_slices_without_ray_leave_a_workspace_that_becomes_a_table(
@@ -32,3 +32,16 @@ def test_slices_without_ray_leave_a_workspace_that_becomes_a_table(
     status, output = platform("ablate", "table1.yaml", "--profile", "gpu", "--executor", "inline")
     assert status == 0, output
     assert f"{100 * figures['train Johnny ACT4']['test']:.1f}" in output
+
+
+def test_the_check_of_the_fast_path_notices_lost_gradients(dataset, workspace, monkeypatch):
+    monkeypatch.syspath_prepend(REPOSITORY / "benchmarks")
+    from one_gpu import checks
+
+    spec = tiny_job(dataset, workspace, {"train.compile": True}).spec
+
+    def break_it(model, *_):
+        model.encoder.register_forward_hook(lambda *given: 0 * given[-1])
+
+    monkeypatch.setattr("raven_solvers.training.learner.compile_model", break_it)
+    assert "fast path" in checks._check(spec, dataset, CPU)["error"]

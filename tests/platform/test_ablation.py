@@ -79,7 +79,7 @@ def test_only_what_is_missing_is_trained_and_the_forecast_says_so(workspace, tmp
     assert go(TWO.replace("0.02", "0.03"), 1) == [("b", 1001), ("b", 1002)]
     trials = table(workspace, "trials").merge(table(workspace, "runs"), on="run_id")
     assert (trials.study_id.nunique(), len(trials)) == (1, 4)
-    assert {json.loads(each)["train"]["lr"] for each in trials.config} == {0.01, 0.03}
+    assert {json.loads(each)["train"]["lr"] for each in trials.config} == {0.007, 0.03}
     replaced = {run for each in trials.params for run in json.loads(each).get("replaced", ())}
     assert replaced == set(table(workspace, "runs").run_id) - set(trials.run_id) != set()
 

@@ -25,7 +25,7 @@ def values(ablation, *keys):
 
 def test_parts_are_left_out_or_added_one_at_a_time(tmp_path):
     left_out, added = (
-        written(tmp_path, ACT3 + PARTS, {"ablate.design": design})
+        written(tmp_path, f"{ACT3}train.jitter: 0.2\n{PARTS}", {"ablate.design": design})
         for design in ("leave-one-out", "add-one")
     )
     assert (left_out.reference, added.reference) == ("all parts", "no parts")

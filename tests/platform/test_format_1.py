@@ -9,9 +9,14 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from raven_data.prepared import Dataset
+from raven_platform.study.layers import assignment_layer
+from raven_platform.study.load import single_run_study
 from raven_platform.workspace import Workspace
 from raven_reports.folder import Folder
+from raven_reports.reproduction import reproductions
 from raven_reports.schema import SCHEMAS
+from raven_reports.study import load_studies
 from raven_solvers.training.learner import Learner
 from support import REPOSITORY, forget_plugins, table, write_dataset
 
@@ -67,6 +72,16 @@ def test_its_weights_give_its_predictions(old, platform):
     for run_id in released.run_id.unique():
         assert platform("evaluate", run_id)[0] == 0
     pd.testing.assert_frame_equal(table(old, "predictions")[released.columns], released)
+
+
+def test_the_command_in_a_released_sweeps_report_still_names_its_run():
+    results = Workspace.bundled().results
+    study = next(each for each in load_studies(results) if each.row["study"] == "act3")
+    first = reproductions(study, "workspace")[0]
+    stated = assignment_layer(re.findall(r"--set (\S+)", first.command))
+    data = Dataset(results.one("runs", first.run_id)["dataset"], 24, ())
+    spec = single_run_study("johnny-act3", "laptop", stated).spec({}, data, first.seed)
+    assert spec.run_id == first.run_id
 
 
 def test_reading_it_changes_nothing(old, platform, tmp_path, undrawn):

@@ -35,7 +35,7 @@ class Model(nn.Module):
 """
 COMMON = """
 seed: 5
-train: {steps: 2, batch_size: 2, validations: 1, weight_decay: 0}
+train: {steps: 2, batch_size: 2, validations: 1, weight_decay: 0, compile: false}
 space: {train.lr: {choices: [0.0003125, 0.000123456789]}}
 search: {trials: 1}
 confirm: {candidates: 1, seeds: 2}

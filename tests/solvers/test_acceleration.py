@@ -13,6 +13,7 @@ from raven_solvers.interface import Moment
 from raven_solvers.johnny import reasoner
 from raven_solvers.johnny.settings import JohnnySettings
 from raven_solvers.mixers import attention
+from raven_solvers.precision import allowing_tf32
 from raven_solvers.registry import SOLVERS
 from raven_solvers.team import ALONE, Team
 from raven_solvers.training.acceleration import compile_model
@@ -181,3 +182,12 @@ def test_cuda_graphs_are_for_one_gpu_and_never_for_chunks(
     model = spec.family.build(spec.model, spec.size)
     compile_model(model, torch.device(device), Team(size=n_workers))
     assert modes == [mode, mode, None, mode]  # encoder, reasoner, its chunks, decoder
+
+
+def test_a_plugin_may_have_chosen_tf32_in_torchs_newer_spelling():
+    matrices = torch.backends.cuda.matmul
+    with allowing_tf32(False):  # which undoes the choice afterwards
+        matrices.fp32_precision = "tf32"
+        with allowing_tf32(False):
+            assert matrices.fp32_precision == "ieee"
+        assert matrices.fp32_precision == "tf32"
