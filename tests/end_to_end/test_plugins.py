@@ -67,7 +67,7 @@ def test_list_shows_its_settings_and_their_meaning(file, platform):
     status, output = platform(*LIST)
     assert status == 0
     assert f"{NAME}: Scores an option by how well" in output
-    assert re.search(r"model\.width +64 +64 +64 +Length of a panel's vector", output)
+    assert re.search(r"model\.width( +64){4} +Length of a panel's vector", output)
 
 
 def test_the_example_is_swept_on_ray(file, tmp_path):
