@@ -73,11 +73,9 @@ def against_files(batches: Batches, paths: list[Path], size: int) -> None:
 def against_rendering(size: int) -> None:
     """The other side makes each problem as it is asked for, and renders panel after panel."""
     sources = generated_sources(Recipe(), LAYOUTS, 1000)
-    started = time.perf_counter()
-    dataset = prepare(sources, size)
-    seconds, count = time.perf_counter() - started, sum(map(len, sources))
+    dataset, count = prepare(sources, size), sum(map(len, sources))
     stored = sum(part.path.stat().st_size for part in dataset.stored_parts)
-    print(f"Scenes: {count / seconds:,.0f} made a second, {stored / count / 1e3:.2f} GB a million")
+    print(f"A million scenes take {stored / count / 1e3:.2f} GB")
 
     training = [each for each in sources if each.split == "train"]
 
