@@ -15,7 +15,7 @@ profiles:
       model.codebook_size: {choices: [16, 32, 64]}
       model.commitment_weight: {low: 0.003, high: 0.1, log: true}
       train.lr: {low: 4e-3, high: 1e-2, log: true}
-    search: {trials: 6, random_trials: 4, first_rung: 0.2, min_survivors: 0.3}
+    search: {trials: 8, random_trials: 4, first_rung: 0.2, min_survivors: 0.35}
     confirm: {candidates: 1, seeds: 3}
   long:
     space:

@@ -14,7 +14,7 @@ profiles:
     space:
       model.codebook_size: {choices: [16, 32, 64]}
       train.lr: {low: 4e-3, high: 1e-2, log: true}
-    search: {trials: 6, random_trials: 4, first_rung: 0.2, min_survivors: 0.3}
+    search: {trials: 8, random_trials: 4, first_rung: 0.2, min_survivors: 0.35}
     confirm: {candidates: 1, seeds: 4}  # on two cores, a fourth seed takes no longer than three
   long:
     space:

@@ -56,7 +56,7 @@ def test_a_dry_run_says_what_would_run_and_writes_nothing(platform, tmp_path, pr
         ["Data", "generated"],
         ["Profile", profile],
     ]
-    assert ("Runs     at most 10;" in output) == (profile == "laptop")
+    assert ("Runs     at most 12;" in output) == (profile == "laptop")
     assert ("Time     about " if profile == "laptop" else "Time     not estimated") in output
     assert not list(tmp_path.iterdir())
 

@@ -43,7 +43,7 @@ def test_act3_searches_what_it_promises_in_every_profile(profile):
 def test_the_laptop_profile_is_small_but_a_real_study():
     study = load_study(ACT3, "laptop", {})
     assert max(study.space.parameters["model.codebook_size"].choices) <= 64
-    assert study.search.trials >= 6
+    assert study.search.trials >= 8
     assert study.confirm.seeds >= 3
 
 

@@ -12,6 +12,15 @@ from raven_solvers.solver import Family, Preset, Solver, without_model
 _LAPTOP = recipes.PLAIN_LAPTOP
 _LONG = without_model(recipes.LONG)
 _GPU: Preset = {**recipes.PLAIN_GPU, "train.compile": True, "train.validations": 10}
+_SMALL_SCL: Preset = {
+    "model.convolutions": 3,
+    "model.channels": 16,
+    "model.features": 48,
+    "model.groups": 6,
+    "model.experts": 3,
+    "model.expert_width": 32,
+    "model.width": 64,
+}
 _N_PAPER_PROBLEMS = 200 * 42_000  # epochs of RAVEN's training split
 
 
@@ -34,26 +43,14 @@ SCL = Solver(
         "laptop": {
             **_LAPTOP,
             "data.size": 32,
-            "model.convolutions": 3,
-            "model.channels": 16,
-            "model.features": 48,
-            "model.groups": 6,
-            "model.experts": 3,
-            "model.expert_width": 32,
-            "model.width": 64,
+            **_SMALL_SCL,
             "train.steps": 2400,
             "train.lr": 2e-2,
             "train.weight_decay": 0.2,
         },
         "long": {
             **_LONG,
-            "model.convolutions": 3,
-            "model.channels": 16,
-            "model.features": 48,
-            "model.groups": 6,
-            "model.experts": 3,
-            "model.expert_width": 32,
-            "model.width": 64,
+            **_SMALL_SCL,
             "train.lr": 1e-2,
         },
         "gpu": {**_GPU, "train.lr": 5e-3},
