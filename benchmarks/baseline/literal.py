@@ -51,7 +51,8 @@ class Literal(nn.Module):
 
     def tokens(self, panels: Tensor) -> Tensor:
         encoder = self.model.encoder
-        tokens = transformer(encoder.transformer, encoder.embed(self.patches(panels)))
+        seen = self.patches(panels) if self.settings.stem == "patches" else panels.flatten(0, 1)
+        tokens = transformer(encoder.transformer, encoder.embed(seen))
         return tokens.unflatten(0, panels.shape[:2])
 
     def token_scores(self, context: Tensor, candidates: Tensor) -> Tensor:

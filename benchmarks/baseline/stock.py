@@ -74,7 +74,9 @@ def run(spec: RunSpec, stop: int, folder: Path, scores_test: bool) -> None:
 
     @torch.no_grad()
     def accuracy(split: str) -> float:
+        model.eval()
         right = [model(panels).argmax(1) == targets for panels, targets in batches(split)]
+        model.train()
         return torch.cat(right).float().mean().item()
 
     started = time.perf_counter() - seconds["reading"]

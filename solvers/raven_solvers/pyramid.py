@@ -12,13 +12,13 @@ import torch
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from raven_solvers.mixers.mixer import Tokens
-from raven_solvers.mixers.settings import MixerSettings
+from raven_solvers.mixers.settings import N_FILTERS, MixerSettings
 
 Windows = Float[Tensor, "_window_and_batch pixel"]
 
-_HIDDEN = 64  # units of the network that reads a window
 _CPU_CHUNK = 100  # panels; their windows then stay in the cache, and take half the time
 
 
@@ -44,6 +44,26 @@ def _area_weights(span: float, size: int, resized: int) -> Float[Tensor, "resize
     return overlaps / overlaps.sum(1, keepdim=True)
 
 
+class _SymmetricFilters(nn.Module):
+    """Filters with one weight for all the pixels that flips and quarter turns exchange.
+
+    An object's angle is noise in RAVEN. With these, its type need not be learned at each angle.
+    """
+
+    orbits: Tensor
+
+    def __init__(self, side: int, n_filters: int) -> None:
+        super().__init__()
+        offsets = (torch.arange(side) - (side - 1) / 2).abs().long()  # from the middle
+        names = side * offsets[:, None].maximum(offsets) + offsets[:, None].minimum(offsets)
+        members = F.one_hot(names.flatten().unique(return_inverse=True)[1]).T  # orbit pixel
+        self.register_buffer("orbits", F.normalize(members.float(), dim=1), persistent=False)
+        self.by_orbit = nn.Linear(len(members), n_filters, bias=False)
+
+    def forward(self) -> Float[Tensor, "filter pixel"]:
+        return self.by_orbit.weight @ self.orbits
+
+
 class Pyramid(nn.Module):
     resizing: Tensor
 
@@ -54,11 +74,13 @@ class Pyramid(nn.Module):
         weights = [_area_weights(each.span, size, each.zoom * self.window) for each in self.levels]
         self.register_buffer("resizing", torch.cat(weights), persistent=False)
         self.counts = [level.n_windows for level in self.levels]
-        self.filters = nn.Linear(self.window**2, _HIDDEN, bias=False)
+        n_symmetric = settings.symmetric_filters
+        self.symmetric = _SymmetricFilters(self.window, n_symmetric) if n_symmetric else None
+        self.filters = nn.Linear(self.window**2, N_FILTERS - n_symmetric, bias=False)
         self.read = nn.Sequential(
-            nn.BatchNorm1d(_HIDDEN),
+            nn.BatchNorm1d(N_FILTERS),
             nn.GELU(),
-            nn.Linear(_HIDDEN, settings.window_features),
+            nn.Linear(N_FILTERS, settings.window_features),
             nn.GELU(),
         )
         n_inputs = (sum(self.counts) + len(self.levels) - 1) * settings.window_features
@@ -69,15 +91,22 @@ class Pyramid(nn.Module):
 
     def forward(self, images: Float[Tensor, "batch size size"]) -> Tokens:
         parts = images.split(_CPU_CHUNK) if images.is_cpu else [images]
-        filtered = torch.cat([self._filtered(part) for part in parts], 1)  # window batch hidden
+        filters = self.filter_weights()
+        filtered = torch.cat([self._filtered(part, filters) for part in parts], 1)
         features = self.read(filtered.flatten(0, 1)).unflatten(0, filtered.shape[:2])
         # A level's largest values tell what its objects are like, wherever they stand.
         pooled = [each.amax(0, keepdim=True) for each in features.split(self.counts)[1:]]
         tokens = self.to_tokens(torch.cat([features, *pooled]).transpose(0, 1).flatten(1))
         return tokens.unflatten(1, (-1, self.width))
 
-    def _filtered(self, images: Tensor) -> Tensor:
-        by_level = [self.filters(each) for each in self.windows(images)]
+    def filter_weights(self) -> Float[Tensor, "filter pixel"]:
+        """Return the free filters, and then the symmetric ones."""
+        if self.symmetric is None:
+            return self.filters.weight
+        return torch.cat([self.filters.weight, self.symmetric()])
+
+    def _filtered(self, images: Tensor, filters: Tensor) -> Float[Tensor, "window batch filter"]:
+        by_level = [F.linear(each, filters) for each in self.windows(images)]
         return torch.cat(by_level).unflatten(0, (-1, len(images)))
 
     def windows(self, images: Float[Tensor, "batch size size"]) -> Iterator[Windows]:

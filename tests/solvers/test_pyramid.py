@@ -27,6 +27,15 @@ def test_the_windows_are_area_averages_of_their_squares():
         assert_close(window, F.avg_pool2d(square, side // 2))
 
 
+def test_only_the_symmetric_filters_respond_alike_to_flips_and_turns():
+    torch.manual_seed(0)
+    weights = Pyramid(MixerSettings(patch=8, window=8, symmetric_filters=48), 8).filter_weights()
+    squares = weights.view(64, 8, 8)
+    for moved in (squares.flip(1), squares.flip(2), squares.mT):
+        assert (moved == squares).flatten(1).all(1).tolist() == [False] * 16 + [True] * 48
+    assert torch.linalg.matrix_rank(weights[16:]) == 10  # an 8 x 8 square has ten orbits
+
+
 @pytest.mark.parametrize("levels", [1, 4])
 def test_in_scoring_a_panels_tokens_depend_on_it_alone(levels):
     torch.manual_seed(0)

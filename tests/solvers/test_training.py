@@ -152,6 +152,7 @@ def test_names_and_the_defaults_they_leave_out_never_change():
         "levels": 4,
         "window": 12,
         "window_features": 24,
+        "symmetric_filters": 0,
     }
     defaults = SPEC.model.model_dump() | SPEC.train.model_dump()
     assert {key: defaults.pop(key) for key in added} == added

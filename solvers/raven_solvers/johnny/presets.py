@@ -33,7 +33,7 @@ ACT3 = Solver(
             "model.codebook_size": 32,
             "model.commitment_weight": 0.01,
             "model.reconstruction_share": 0.125,
-            "model.enumeration_weight": 0.25,
+            "model.enumeration_weight": 0.05,
         },
         "long": {
             **recipes.LONG,
@@ -41,7 +41,7 @@ ACT3 = Solver(
             "model.codebook_size": 64,
             "model.commitment_weight": 0.01,
             "model.reconstruction_share": 1 / 16,
-            "model.enumeration_weight": 0.25,
+            "model.enumeration_weight": 0.05,
             "model.enumeration_share": 1 / 16,
         },
         "gpu": {

@@ -9,6 +9,9 @@ from raven_solvers.settings import Integer, ModelSettings
 Mixer = Literal["attention", "spin", "straw", "aggexc"]
 Stage = Literal["encoder", "reasoner"]
 
+N_FILTERS = 64  # in the first layer of the pyramid's network
+_PYRAMID = ("levels", "window", "window_features", "symmetric_filters")
+
 
 class MixerSettings(ModelSettings):
     patch: Integer = Field(20, ge=1)
@@ -21,6 +24,8 @@ class MixerSettings(ModelSettings):
     """Side in pixels to which the pyramid resizes each window."""
     window_features: Integer = Field(24, ge=1, le=8192)
     """Length of the vector that the pyramid makes of each window."""
+    symmetric_filters: Integer = Field(0, ge=0, lt=N_FILTERS)
+    """How many of the pyramid's 64 filters respond alike to a window's flips and quarter turns."""
     width: Integer = Field(128, ge=2, le=8192)
     """Token width d."""
     heads: Integer = Field(4, ge=1)
@@ -59,7 +64,7 @@ class MixerSettings(ModelSettings):
     def idle(self) -> dict[str, str]:
         idle: dict[str, str] = {}
         if self.stem == "patches":
-            idle |= dict.fromkeys(("levels", "window", "window_features"), "model.stem is patches")
+            idle |= dict.fromkeys(_PYRAMID, "model.stem is patches")
         if self.mixer == "attention":
             idle["mixer_in"] = "model.mixer is attention"
         elif all(self.mixer_of(stage) == "attention" for stage in get_args(Stage)):
