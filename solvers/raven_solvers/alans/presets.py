@@ -44,7 +44,7 @@ ALANS = Solver(
         "long": {
             **_OUR_CHANGES,
             "model.crop_size": 24,
-            "train.steps": 5000,
+            "train.steps": 7000,
             "train.batch_size": 16,
             "train.validations": 2,
         },

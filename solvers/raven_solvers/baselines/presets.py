@@ -68,7 +68,7 @@ COPINET = Solver(
     ),
     presets={
         "laptop": {**_LAPTOP, "model.channels": 8},
-        "long": {**_LONG, "model.channels": 8},
+        "long": {**_LONG, "model.channels": 8, "train.steps": 5500},
         "gpu": _GPU,
         "paper": _paper(lr=1e-3, batch_size=32),
     },
@@ -95,6 +95,7 @@ WREN = Solver(
             "model.width": 32,
             "model.dropout": 0.0,
             "model.rule_weight": 0.0,
+            "train.steps": 5000,
         },
         "gpu": {**_GPU, "train.lr": 3e-4, "model.rule_weight": 0.0},
         "paper": _paper(lr=1e-4, batch_size=32),
