@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SCRIPT := PYTHONPATH=$(CURDIR)/tests/support $(BIN)/python -u
 
 .PHONY: setup sweep test lint test-cluster test-studies soak digests
 
@@ -25,13 +26,13 @@ lint: setup
 	$(BIN)/lint-imports
 
 test-cluster: setup
-	$(BIN)/python tests/lab.py
+	$(SCRIPT) tests/scripts/lab.py
 
 test-studies: setup
-	$(BIN)/python tests/bundled.py $(ARGS)
+	$(SCRIPT) tests/scripts/bundled.py $(ARGS)
 
 soak: setup
-	$(BIN)/python -u tests/soak.py $(ARGS)
+	$(SCRIPT) tests/scripts/soak.py $(ARGS)
 
 digests: setup
-	$(BIN)/python tests/digests.py
+	$(SCRIPT) tests/scripts/digests.py

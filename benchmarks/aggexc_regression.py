@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from raven_solvers.aggexc import MLP, AggExc, random_ball
+from aggexc_network import MLP, AggExc, random_ball
 
 N_TRAINING, N_VALIDATION = 900, 100
 N_INPUTS, N_OUTPUTS = 2, 3

@@ -16,14 +16,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from raven_data.cache import prepare
-from raven_data.formats.export import export
+from raven_data.cache.dataset import Dataset
+from raven_data.cache.prepare import prepare
+from raven_data.cache.workers import Workers
+from raven_data.families.export import export
+from raven_data.families.layouts import RAVEN_LAYOUTS
+from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.layouts import RAVEN_LAYOUTS
-from raven_data.prepared import Dataset
 from raven_data.problem import resize
-from raven_data.sources import folder_sources, generated_sources
-from raven_data.workers import Workers
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training.acceleration import keep_freed_memory
 from raven_solvers.training.batches import Batches, to_ink
@@ -34,8 +34,8 @@ LAYOUTS = tuple(RAVEN_LAYOUTS)
 PREPARE = """
 import sys, time
 from pathlib import Path
-from raven_data.cache import prepare
-from raven_data.sources import folder_sources
+from raven_data.cache.prepare import prepare
+from raven_data.families.sources import folder_sources
 started = time.perf_counter()
 prepare(folder_sources(Path(sys.argv[1]), ()), int(sys.argv[2]))
 status = Path("/proc/self/status").read_text()

@@ -17,12 +17,12 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from raven_data.cache import prepare
+from raven_data.cache.prepare import prepare
 from raven_platform.data import sources_of
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import single_run_study
-from raven_solvers.interface import Moment
-from raven_solvers.johnny import reasoner
+from raven_solvers.model import Moment
+from raven_solvers.models.johnny import reasoner
 from raven_solvers.solver import PROFILES, Profile
 from raven_solvers.training.batches import Batches
 

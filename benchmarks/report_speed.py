@@ -12,9 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from raven_data.layouts import RAVEN_LAYOUTS
+from raven_data.families.layouts import RAVEN_LAYOUTS
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from made_up import MadeUp, arm, benchmark
 
 

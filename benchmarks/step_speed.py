@@ -17,9 +17,9 @@ import torch
 from baseline.literal import Literal
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import single_run_study
-from raven_solvers.interface import Batch, Moment
-from raven_solvers.team import ALONE
+from raven_solvers.model import Batch, Moment
 from raven_solvers.training.acceleration import compile_model, in_precision, keep_freed_memory
+from raven_solvers.training.distributed import ALONE
 from raven_solvers.training.optimizer import Optimizer
 
 PROFILES = {"laptop": "laptop", "paper": "gpu"}  # `gpu` is the paper's size with our estimators

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from raven_data.families.layouts import LAYOUTS
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
-from raven_data.layouts import LAYOUTS
 from raven_data.problem import FULL_SIZE
 from raven_platform.environment import configure_environment
 from raven_platform.execution.placement import Placement

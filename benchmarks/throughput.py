@@ -11,13 +11,13 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from raven_data.cache import prepare
+from raven_data.cache.prepare import prepare
 from raven_platform.data import sources_of
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import single_run_study
 from raven_solvers.solver import PROFILES
-from raven_solvers.team import ALONE
 from raven_solvers.training.acceleration import in_precision, uncompiled
+from raven_solvers.training.distributed import ALONE
 from raven_solvers.training.learner import Learner
 from raven_solvers.training.spec import RunSpec
 

@@ -13,14 +13,14 @@ import pytest
 import torch
 from sqlalchemy import create_engine
 
-from raven_data.cache import prepare
+from common import REPOSITORY, TINY
+from raven_data.cache.prepare import prepare
+from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.sources import generated_sources
 from raven_platform.cli.main import main
 from raven_platform.environment import configure_environment
 from raven_platform.workspace import Workspace
 from raven_reports.figures.chart import Chart
-from support import REPOSITORY, TINY
 
 configure_environment()
 torch.set_num_threads(1)

@@ -25,7 +25,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from baseline.literal import Literal
-from raven_data.layouts import LAYOUTS
+from raven_data.families.layouts import LAYOUTS
 from raven_data.problem import resize
 from raven_solvers.training.augmentation import jittered, reflected
 from raven_solvers.training.batches import to_ink

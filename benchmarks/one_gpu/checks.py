@@ -10,16 +10,16 @@ from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from one_gpu.session import Figures, Session, attempted, dataset_of
-from raven_data.prepared import Dataset
-from raven_data.workers import Workers, n_workers
-from raven_solvers.interface import Model, Moment
-from raven_solvers.precision import allowing_tf32
+from raven_data.cache.dataset import Dataset
+from raven_data.cache.workers import Workers, n_workers
+from raven_solvers.model import Model, Moment
 from raven_solvers.registry import SOLVERS
-from raven_solvers.team import ALONE
 from raven_solvers.training.batches import Batches
+from raven_solvers.training.distributed import ALONE
 from raven_solvers.training.learner import Learner
+from raven_solvers.training.precision import allowing_tf32
 from raven_solvers.training.spec import RunSpec
-from raven_solvers.transfer import card_memory
+from raven_solvers.training.transfer import card_memory
 
 _N_PROBLEMS = 8
 _N_STEPS = 4  # a CUDA graph is warmed up, recorded, and then replayed

@@ -11,9 +11,9 @@ from typing import Any
 
 import torch
 
-from raven_data.cache import prepare
-from raven_data.prepared import Dataset
-from raven_data.workers import Workers, n_workers
+from raven_data.cache.dataset import Dataset
+from raven_data.cache.prepare import prepare
+from raven_data.cache.workers import Workers, n_workers
 from raven_platform.data import sources_of
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import single_run_study

@@ -11,14 +11,14 @@ from torch.utils.flop_counter import FlopCounterMode
 from baseline.literal import Literal
 from one_gpu.checks import repairs
 from one_gpu.session import Figures, Session, dataset_of
-from raven_solvers.interface import Batch
-from raven_solvers.team import ALONE
+from raven_solvers.model import Batch
 from raven_solvers.training.acceleration import in_precision, uncompiled
 from raven_solvers.training.batches import Batches
+from raven_solvers.training.distributed import ALONE
 from raven_solvers.training.learner import Learner
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.spec import RunSpec
-from raven_solvers.transfer import card_memory
+from raven_solvers.training.transfer import card_memory
 from throughput import matrix_rate
 
 _N_WARM_UP = 4

@@ -13,7 +13,7 @@ from raven_platform.exam import Exam
 from raven_platform.job import Job
 from raven_platform.study.load_ablation import load_ablation
 from raven_platform.study.study import Study
-from raven_solvers.team import ALONE
+from raven_solvers.training.distributed import ALONE
 from raven_solvers.training.learner import Learner
 
 # The most valuable first. ACT2 goes on from ACT3's first stage, and so costs little.

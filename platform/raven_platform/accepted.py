@@ -6,8 +6,8 @@ may be someone else's, and opening it must run no code.
 
 from contextlib import suppress
 
-from raven_data.location import cache_folder
-from raven_reports.folder import Folder
+from raven_data.cache.location import cache_folder
+from raven_reports.store.folder import Folder
 from raven_solvers.plugins.loading import LOADED
 from raven_solvers.plugins.source import Source
 

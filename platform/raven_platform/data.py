@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock
 from pyarrow import fs
 
-from raven_data.formats.folders import parse_name
-from raven_data.formats.strays import may_belong_to_problem
-from raven_data.layouts import LAYOUTS
-from raven_data.location import cache_folder, require_room
+from raven_data.cache.location import cache_folder, require_room
+from raven_data.families.folders import parse_name
+from raven_data.families.layouts import LAYOUTS
+from raven_data.families.sources import Source, folder_sources, generated_layouts, generated_sources
+from raven_data.families.strays import may_belong_to_problem
 from raven_data.problem import DataError, Split
-from raven_data.sources import Source, folder_sources, generated_layouts, generated_sources
 from raven_platform.study.sections import DataSettings
-from raven_reports.folder import Folder, is_uri
+from raven_reports.store.folder import Folder, is_uri
 from raven_solvers.training.spec import content_name
 
 _N_DOWNLOADS = 16  # at once

@@ -8,16 +8,16 @@ from datetime import UTC, datetime
 
 import torch
 
-from raven_data.prepared import Dataset
+from raven_data.cache.dataset import Dataset
 from raven_data.problem import Split
 from raven_data.records import rule_labels
 from raven_platform.errors import WorkError
 from raven_platform.stored_runs import model_of
 from raven_platform.workspace import Workspace
-from raven_reports.schema import Row
-from raven_reports.store import Results
+from raven_reports.store.results import Results
+from raven_reports.store.schema import Row
 from raven_solvers.composing import NearestToComposed
-from raven_solvers.interface import Model
+from raven_solvers.model import Model
 from raven_solvers.training.scoring import Answers, NotFiniteError, score
 from raven_solvers.training.streams import seeded_globals, stream_seed
 

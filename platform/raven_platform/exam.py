@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import torch
 
-from raven_data.prepared import Dataset
+from raven_data.cache.dataset import Dataset
 from raven_data.problem import Split
 from raven_platform.errors import WorkError
 from raven_platform.evaluation import ScoringError, evaluate, first_scoring, key_of
 from raven_platform.execution.limits import DEFAULT_STALL_MINUTES, Limits, passed_a_limit
 from raven_platform.execution.watchdog import Watchdog
 from raven_platform.job import Job
-from raven_reports.schema import Row
+from raven_reports.store.schema import Row
 
 
 @dataclass(frozen=True)

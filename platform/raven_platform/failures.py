@@ -2,7 +2,7 @@
 
 import re
 
-from raven_data.prepared import DAMAGED_IN_USE
+from raven_data.cache.dataset import DAMAGED_IN_USE
 
 UNSHARED = "does not see the workspace"
 DAMAGED_UPLOAD = "does not match its checksum"

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
+from raven_data.cache.dataset import Dataset
 from raven_data.code.libraries import library_versions
-from raven_data.prepared import Dataset
 from raven_platform.errors import WorkError
 from raven_platform.failures import CODE_CHANGED, explained
 from raven_platform.provenance import provenance
@@ -19,11 +19,11 @@ from raven_platform.restoring import GuardedCheckpoints, has_scores
 from raven_platform.study.sections import DataSettings
 from raven_platform.trained_on import store_contexts
 from raven_platform.workspace import Workspace
-from raven_reports.schema import Row
+from raven_reports.store.schema import Row
 from raven_solvers.plugins.loading import PluginFamily
-from raven_solvers.team import ALONE, Team
 from raven_solvers.training import checkpoints
 from raven_solvers.training.checkpoints import RunState, Store, final_name
+from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.loop import is_finished, train
 from raven_solvers.training.spec import RunSpec, departures
 

@@ -5,7 +5,7 @@ import pickle
 import zlib
 from dataclasses import dataclass
 
-from raven_data.prepared import Dataset
+from raven_data.cache.dataset import Dataset
 from raven_platform.ablation.grid import Grid
 from raven_platform.execution.placement import Placement
 from raven_platform.study.ablation import Ablation

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from raven_platform.errors import InputError
 from raven_platform.workspace import Workspace
-from raven_reports.folder import Folder
-from raven_reports.schema import TableName
+from raven_reports.store.folder import Folder
+from raven_reports.store.schema import TableName
 from raven_solvers.training.checkpoints import fork_name
 
 # The run's own row goes last, so that a removal which is cut short can be repeated.

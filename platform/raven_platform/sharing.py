@@ -6,12 +6,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from raven_data.checksums import checksum_of, stamp_of
-from raven_data.location import cache_folder
-from raven_data.prepared import Dataset, StoredPart
+from raven_data.cache.checksums import checksum_of, stamp_of
+from raven_data.cache.dataset import Dataset, StoredPart
+from raven_data.cache.location import cache_folder
 from raven_platform.failures import DAMAGED_UPLOAD, UNSHARED
 from raven_platform.workspace import Workspace
-from raven_reports.folder import Folder, StorageError
+from raven_reports.store.folder import Folder, StorageError
 
 
 def shared_name(part: StoredPart) -> str:

@@ -10,8 +10,8 @@ from raven_platform.accepted import accepted_source
 from raven_platform.errors import InputError
 from raven_platform.study.plugins import is_plugin
 from raven_platform.workspace import Workspace
-from raven_reports.schema import Row
-from raven_solvers.interface import Model
+from raven_reports.store.schema import Row
+from raven_solvers.model import Model
 from raven_solvers.plugins.loading import load_plugin
 from raven_solvers.plugins.source import PluginError
 from raven_solvers.registry import SOLVERS
@@ -22,7 +22,7 @@ from raven_solvers.training.loop import trained_model
 from raven_solvers.training.spec import RunSpec
 
 # An edit to these gives the generated problems another name, and leaves trained weights valid.
-_GENERATOR = ("raven_data.generator", "raven_data.render")
+_GENERATOR = "raven_data.generator"
 
 
 def find_run(workspace: Workspace, prefix: str) -> Row:

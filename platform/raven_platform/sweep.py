@@ -1,6 +1,6 @@
 """A sweep: search, confirm and test. Each step runs only what is missing."""
 
-from raven_data.prepared import Dataset
+from raven_data.cache.dataset import Dataset
 from raven_platform.exam import Exam
 from raven_platform.execution.session import Session
 from raven_platform.job import Job

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from raven_data.cache.contexts import TrainingContexts, packed, unpacked
+from raven_data.cache.dataset import Dataset, Part
 from raven_data.code.edits import edit_mark
-from raven_data.contexts import TrainingContexts, packed, unpacked
-from raven_data.prepared import Dataset, Part
 from raven_platform.errors import InputError
 from raven_platform.workspace import Workspace
 from raven_solvers.training.spec import content_name
@@ -12,7 +12,7 @@ from raven_solvers.training.spec import content_name
 
 def _name(dataset: str, size: int) -> str:
     """The hashes are of prepared pixels, which an edit to the preparing code may change."""
-    return f"contexts/{content_name([dataset, size, edit_mark('raven_data.draft')])}.bin"
+    return f"contexts/{content_name([dataset, size, edit_mark('raven_data.cache.writer')])}.bin"
 
 
 def stored_contexts(workspace: Workspace, dataset: str, size: int) -> TrainingContexts | None:

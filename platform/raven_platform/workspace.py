@@ -6,10 +6,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from raven_data.location import cache_folder
+from raven_data.cache.location import cache_folder
 from raven_platform.errors import InputError
-from raven_reports.folder import Folder
-from raven_reports.store import Results
+from raven_reports.store.folder import Folder
+from raven_reports.store.results import Results
 from raven_solvers.training.spec import content_name
 
 DEFAULT_WORKSPACE = "workspace"

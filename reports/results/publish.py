@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raven_platform.workspace import Workspace
-from raven_reports.checksum import sealed
-from raven_reports.folder import Folder
-from raven_reports.report import write_report
-from raven_reports.schema import SCHEMAS, TableName
-from raven_reports.store import Results
-from raven_reports.study import load_studies
-from raven_reports.wording import GENERATED
+from raven_reports.report.captions import GENERATED
+from raven_reports.report.write import write_report
+from raven_reports.store.checksum import sealed
+from raven_reports.store.folder import Folder
+from raven_reports.store.results import Results
+from raven_reports.store.schema import SCHEMAS, TableName
+from raven_reports.store.study import load_studies
 
 HERE = Path(__file__).absolute().parent
 

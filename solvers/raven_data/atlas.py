@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from raven_data.layouts import Component, Layout, Slot
+from raven_data.cache.workers import chunks
+from raven_data.families.layouts import Component, Layout, Slot
+from raven_data.generator.render import background, sprite_of
 from raven_data.object_codes import OBJECTS
 from raven_data.problem import FULL_SIZE, Bytes
-from raven_data.render import background, sprite_of
-from raven_data.workers import chunks
 
 # NumPy's arrays or torch's tensors. The two libraries spell all that is used here alike.
 Array = Any

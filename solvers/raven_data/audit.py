@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from raven_data.cache.workers import Workers, chunks
+from raven_data.families.scene import RULED, Panel
+from raven_data.families.sources import Source, variant_of
 from raven_data.problem import N_CONTEXT, SPLITS, Bytes, DataError, Split, refuse_damaged
-from raven_data.scene import RULED, Panel
-from raven_data.sources import Source, variant_of
-from raven_data.workers import Workers, chunks
 
 
 class Finding(NamedTuple):

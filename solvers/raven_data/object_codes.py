@@ -6,8 +6,8 @@ from itertools import accumulate, product
 import numpy as np
 from numpy.typing import NDArray
 
-from raven_data.layouts import Layout
-from raven_data.scene import TRAITS, Panel
+from raven_data.families.layouts import Layout
+from raven_data.families.scene import TRAITS, Panel
 
 Codes = NDArray[np.uint16]
 

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from raven_data.layouts import Layout
+from raven_data.families.layouts import Layout
+from raven_data.families.rules import PARAMETERS, Rule
+from raven_data.families.scene import RULED, TRAITS, RuleGroup, Scene
 from raven_data.problem import N_PANELS, Bytes
-from raven_data.rules import PARAMETERS, Rule
-from raven_data.scene import RULED, TRAITS, RuleGroup, Scene
 
 # "objects" stands for all that only the XML tells: the objects, and the rules' parameters.
 Label = Literal["rules", "objects"]

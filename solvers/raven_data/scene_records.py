@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raven_data.atlas import atlas_of
-from raven_data.layouts import LAYOUTS, Layout
+from raven_data.families.layouts import LAYOUTS, Layout
+from raven_data.families.sources import GeneratedSource
 from raven_data.object_codes import encode, levels_by_component, n_slots
 from raven_data.problem import N_PANELS
 from raven_data.records import Records, fill_rules, label_type, record_type, rule_matrix_of
-from raven_data.sources import GeneratedSource
 
 Rows = NDArray[np.intp]
 

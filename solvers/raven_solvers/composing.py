@@ -4,7 +4,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from raven_data.problem import N_CONTEXT
-from raven_solvers.interface import Model, Panels, Scores
+from raven_solvers.model import Model, Panels, Scores
 
 
 def distances(composed: Float[Tensor, "batch size size"], panels: Panels) -> Scores:

@@ -2,7 +2,7 @@
 
 from torch.nn import functional as F
 
-from raven_solvers.interface import Batch, Model, Moment, Scalar
+from raven_solvers.model import Batch, Model, Moment, Scalar
 
 
 class PlainModel(Model):

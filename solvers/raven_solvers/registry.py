@@ -1,9 +1,17 @@
 """Every solver, by name."""
 
-from raven_solvers.alans.presets import ALANS, ALANS_IND, ALANS_V
-from raven_solvers.baselines.presets import COPINET, OPTIONS_ONLY, SCL, WREN
-from raven_solvers.johnny.presets import ACT1, ACT1_RULES, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC
-from raven_solvers.rs_tran.presets import RS_TRAN
+from raven_solvers.models.alans.presets import ALANS, ALANS_IND, ALANS_V
+from raven_solvers.models.baselines.presets import COPINET, OPTIONS_ONLY, SCL, WREN
+from raven_solvers.models.johnny.presets import (
+    ACT1,
+    ACT1_RULES,
+    ACT2,
+    ACT3,
+    ACT4,
+    ACT4_STRAW,
+    AGGEXC,
+)
+from raven_solvers.models.rs_tran.presets import RS_TRAN
 
 SOLVERS = {
     solver.name: solver

@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from raven_data.layouts import Layout
+from raven_data.families.layouts import Layout
 from raven_data.records import Label
 
 

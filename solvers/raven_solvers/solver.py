@@ -12,7 +12,7 @@ from raven_data.records import Label
 from raven_solvers.settings import ModelSettings
 
 if TYPE_CHECKING:
-    from raven_solvers.interface import Model
+    from raven_solvers.model import Model
 
 Profile = Literal["laptop", "long", "gpu", "paper"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
@@ -23,7 +23,7 @@ Preset = Mapping[str, object]
 Code = tuple[tuple[str, str], ...]
 
 _TRAINING = "raven_solvers.training.loop"
-SHARED_SCORING = ("raven_data.cache", "raven_solvers.training.scoring")
+SHARED_SCORING = ("raven_data.cache.prepare", "raven_solvers.training.scoring")
 
 
 def without_model(preset: Preset) -> Preset:

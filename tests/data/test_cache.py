@@ -10,12 +10,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from raven_data.cache import prepare
+from common import write_dataset, zero
+from raven_data.cache.prepare import prepare
+from raven_data.cache.workers import Workers
+from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
 from raven_data.problem import DataError
-from raven_data.sources import folder_sources, generated_sources
-from raven_data.workers import Workers
-from support import write_dataset, zero
 
 SOURCES = generated_sources(Recipe(), ("center_single",), 1260)  # 4, 2 and 2 chunks
 
@@ -90,7 +90,7 @@ def test_the_disk_is_checked_for_all_parts_before_any_is_read(monkeypatch, tmp_p
 def test_after_a_damaged_file_is_removed_the_chunks_before_it_are_not_read_again(
     monkeypatch, tmp_path
 ):
-    monkeypatch.setattr("raven_data.workers.CHUNK", 2)
+    monkeypatch.setattr("raven_data.cache.workers.CHUNK", 2)
     path = write_dataset(tmp_path / "data", count=6) / "RAVEN_4_train.npz"
     path.write_text("junk")
     with pytest.raises(DataError, match="1 damaged"):

@@ -5,17 +5,17 @@ import zipfile
 import numpy as np
 import pytest
 
-from raven_data.cache import prepare
-from raven_data.formats.export import export
+from common import write_dataset
+from raven_data.cache.prepare import prepare
+from raven_data.cache.workers import Workers
+from raven_data.families.export import export
+from raven_data.families.layouts import RAVEN_LAYOUTS, layout_names
+from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.layouts import RAVEN_LAYOUTS, layout_names
 from raven_data.problem import DataError
 from raven_data.records import rule_labels
-from raven_data.sources import folder_sources, generated_sources
-from raven_data.workers import Workers
 from raven_platform.data import sources_of
 from raven_platform.study.sections import DataSettings
-from support import write_dataset
 
 CENTER, NINE = "center_single", "distribute_nine"
 

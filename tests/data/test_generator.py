@@ -8,13 +8,13 @@ import pytest
 
 import rule_checker
 from raven_data.audit import summary, survey
-from raven_data.formats.annotation import annotation_of
+from raven_data.cache.workers import Workers
+from raven_data.families.annotation import annotation_of
+from raven_data.families.layouts import RAVEN_LAYOUTS
+from raven_data.families.scene import RULED, TRAITS, Figure
+from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
-from raven_data.layouts import RAVEN_LAYOUTS
-from raven_data.render import look, render
-from raven_data.scene import RULED, TRAITS, Figure
-from raven_data.sources import generated_sources
-from raven_data.workers import Workers
+from raven_data.generator.render import look, render
 
 STYLES = ("RAVEN", "I-RAVEN", "RAVEN-FAIR")
 CENTER, NINE = RAVEN_LAYOUTS["center_single"], RAVEN_LAYOUTS["distribute_nine"]

@@ -8,14 +8,14 @@ import pytest
 
 import rule_checker
 from raven_data.audit import summary, survey
-from raven_data.cache import prepare
-from raven_data.formats.annotation import _whereabouts
-from raven_data.formats.export import export
+from raven_data.cache.prepare import prepare
+from raven_data.cache.workers import Workers
+from raven_data.families.annotation import _whereabouts
+from raven_data.families.export import export
+from raven_data.families.layouts import RAVEN_LAYOUTS, Slot
+from raven_data.families.sources import folder_sources, read_file
 from raven_data.generator.puzzle import Recipe
-from raven_data.layouts import RAVEN_LAYOUTS, Slot
-from raven_data.render import render
-from raven_data.sources import folder_sources, read_file
-from raven_data.workers import Workers
+from raven_data.generator.render import render
 
 ARCHIVES = ("raven", "i-raven", "raven-fair", "raven-release")
 

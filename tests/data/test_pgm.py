@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from pgm import pgm_panels, write_pgm
-from raven_data.cache import prepare
-from raven_data.layouts import PGM_REGIMES
+from raven_data.cache.prepare import prepare
+from raven_data.families.layouts import PGM_REGIMES
+from raven_data.families.sources import folder_sources
 from raven_data.problem import DataError
 from raven_data.records import rule_labels
-from raven_data.sources import folder_sources
 
 
 @pytest.mark.parametrize(("along", "axis"), [("rows", 1), ("columns", 0)])

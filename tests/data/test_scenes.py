@@ -9,23 +9,23 @@ import numpy as np
 import pytest
 import torch
 
-from raven_data import cache
-from raven_data.ahead import making_ahead
+from common import CPU, final_weights, finish, same_weights, tiny_job, zero
 from raven_data.atlas import atlas_of
-from raven_data.cache import prepare
+from raven_data.cache import prepare as cache
+from raven_data.cache.location import cache_folder
+from raven_data.cache.on_demand import OnDemandScenes
+from raven_data.cache.prefetch import making_ahead
+from raven_data.cache.prepare import prepare
+from raven_data.families.layouts import RAVEN_LAYOUTS
+from raven_data.families.scene import Figure
+from raven_data.families.sources import GeneratedSource, generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.layouts import RAVEN_LAYOUTS
-from raven_data.location import cache_folder
+from raven_data.generator.render import render
 from raven_data.object_codes import encode
-from raven_data.on_demand import OnDemandScenes
 from raven_data.records import fill, record_type
-from raven_data.render import render
-from raven_data.scene import Figure
 from raven_data.scene_records import make_scenes
-from raven_data.sources import GeneratedSource, generated_sources
 from raven_platform.workspace import Workspace
 from raven_solvers.training.problems import atlas_on
-from support import CPU, final_weights, finish, same_weights, tiny_job, zero
 
 NINE = "distribute_nine"
 
@@ -124,7 +124,7 @@ def test_idle_cores_make_scenes_ahead(own_cache, monkeypatch):
 def test_the_makers_end_with_a_trial_that_is_killed(own_cache):
     script = """
 import os, time
-from raven_data.ahead import *
+from raven_data.cache.prefetch import *
 from raven_data.generator.puzzle import Recipe
 source = GeneratedSource("center_single", "train", Recipe(), range(10**7))
 with making_ahead([source]):

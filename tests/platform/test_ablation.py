@@ -5,16 +5,7 @@ import json
 import pytest
 
 from ablations import comparison_of, tiny_ablation, written
-from raven_data.cache import prepare
-from raven_platform.ablation.forecast import forecast
-from raven_platform.ablation.grid import Grid
-from raven_platform.errors import InputError
-from raven_platform.search.confirmation import Confirmation
-from raven_platform.search.search import Search
-from raven_reports.experiment import Experiment
-from raven_reports.study import StudyRecord
-from raven_reports.wording import scope
-from support import (
+from common import (
     CPU,
     REPOSITORY,
     assert_as_if_undisturbed,
@@ -23,6 +14,15 @@ from support import (
     tiny_study,
     work_through,
 )
+from raven_data.cache.prepare import prepare
+from raven_platform.ablation.forecast import forecast
+from raven_platform.ablation.grid import Grid
+from raven_platform.errors import InputError
+from raven_platform.search.confirmation import Confirmation
+from raven_platform.search.search import Search
+from raven_reports.analysis.experiment import Experiment
+from raven_reports.report.captions import scope
+from raven_reports.store.study import StudyRecord
 
 TAU = REPOSITORY / "search_spaces/tau.yaml"
 TWO = "solver: johnny-act1\narms: {a: {}, b: {train.lr: 0.02}}\n"

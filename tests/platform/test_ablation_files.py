@@ -5,11 +5,11 @@ import re
 import pytest
 
 from ablations import written
+from common import REPOSITORY
 from raven_platform.errors import InputError
 from raven_platform.study.document import is_ablation, read_document
 from raven_platform.study.load_ablation import load_ablation
 from raven_solvers.solver import PROFILES
-from support import REPOSITORY
 
 ACT3 = "solver: johnny-act3\n"
 PARTS = "parts: {flips: {train.augment: false}, jitter: {train.jitter: 0}}\n"

@@ -11,10 +11,7 @@ import pytest
 import torch
 
 import processes
-from raven_platform.errors import WorkError
-from raven_platform.search.search import Search
-from raven_solvers.registry import SOLVERS
-from support import (
+from common import (
     CPU,
     REPOSITORY,
     context_of,
@@ -25,6 +22,9 @@ from support import (
     tiny_job,
     tiny_study,
 )
+from raven_platform.errors import WorkError
+from raven_platform.search.search import Search
+from raven_solvers.registry import SOLVERS
 
 PLUGIN = """
 from torch import nn
@@ -191,9 +191,9 @@ def test_a_run_of_another_revision_is_not_scored(dataset, workspace, platform, m
 
 NAMES = """
 
-from raven_data.cache import prepare
+from raven_data.cache.prepare import prepare
 from raven_data.generator.puzzle import Recipe
-from raven_data.sources import generated_sources
+from raven_data.families.sources import generated_sources
 from raven_platform.study.load import single_run_study
 
 data = prepare(generated_sources(Recipe(), ("center_single",), 10), 24)
@@ -221,14 +221,14 @@ def test_an_edit_in_the_checkout_renames_what_computes_with_it(dataset, workspac
         return [kind for kind, old, new in zip(kinds, before, after, strict=True) if old != new]
 
     before = names()
-    assert renamed_by("raven_solvers/johnny/model.py", "# a comment") == []
-    assert renamed_by("raven_solvers/mixers/attention.py") == ["johnny"]
+    assert renamed_by("raven_solvers/models/johnny/model.py", "# a comment") == []
+    assert renamed_by("raven_solvers/layers/mixers/attention.py") == ["johnny"]
     assert renamed_by("raven_solvers/training/muon.py") == ["johnny", "scl"]
-    assert renamed_by("raven_data/formats/npz.py") == ["cache", "johnny", "scl"]
+    assert renamed_by("raven_data/families/npz.py") == ["cache", "johnny", "scl"]
     assert renamed_by("raven_data/generator/rows.py") == ["dataset", "cache", "johnny", "scl"]
 
     run = finish(tiny_job(dataset, workspace))
-    with (checkout / "raven_solvers/johnny/reasoner.py").open("a") as file:
+    with (checkout / "raven_solvers/models/johnny/reasoner.py").open("a") as file:
         file.write("EDITED = True\n")
     output = processes.platform("evaluate", run["run_id"], status=2, **options)
-    assert "another version of raven_solvers.johnny.reasoner" in output
+    assert "another version of raven_solvers.models.johnny.reasoner" in output

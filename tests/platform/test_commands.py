@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from common import ACT3, REPOSITORY, table, tiny_flags, write_dataset
 from raven_platform.workspace import Workspace
-from support import ACT3, REPOSITORY, table, tiny_flags, write_dataset
 
 
 @pytest.mark.parametrize(

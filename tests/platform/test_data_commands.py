@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from common import ACT3, table, tiny_flags, write_dataset
 from pgm import write_pgm
-from raven_data.layouts import RAVEN_LAYOUTS
+from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_platform.study.load import load_study
-from raven_solvers.johnny.settings import JohnnySettings
-from support import ACT3, table, tiny_flags, write_dataset
+from raven_solvers.models.johnny.settings import JohnnySettings
 
 
 def audit(platform, *words):

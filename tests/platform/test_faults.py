@@ -10,16 +10,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from processes import mlflow_runs
-from raven_data.cache import prepare
-from raven_platform.data import sources_of
-from raven_platform.errors import WorkError
-from raven_platform.search.search import Search
-from raven_platform.tracking import mirror
-from raven_platform.workspace import Workspace
-from raven_reports.schema import SCHEMAS
-from raven_solvers.johnny.model import Johnny
-from support import (
+from common import (
     CPU,
     REPOSITORY,
     assert_as_if_undisturbed,
@@ -30,6 +21,15 @@ from support import (
     tiny_study,
     work_through,
 )
+from processes import mlflow_runs
+from raven_data.cache.prepare import prepare
+from raven_platform.data import sources_of
+from raven_platform.errors import WorkError
+from raven_platform.search.search import Search
+from raven_platform.tracking import mirror
+from raven_platform.workspace import Workspace
+from raven_reports.store.schema import SCHEMAS
+from raven_solvers.models.johnny.model import Johnny
 
 NO_PRUNING = {"search.trials": 6, "search.min_survivors": 1}
 
@@ -118,7 +118,7 @@ def test_a_full_disk_stops_the_search_and_damages_nothing(dataset, tmp_path):
 
 
 def _with_test_helpers():
-    return os.environ | {"PYTHONPATH": str(REPOSITORY / "tests")}
+    return os.environ | {"PYTHONPATH": str(REPOSITORY / "tests/support")}
 
 
 if __name__ == "__main__":  # on the small disk

@@ -9,16 +9,16 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from raven_data.prepared import Dataset
+from common import REPOSITORY, forget_plugins, table, write_dataset
+from raven_data.cache.dataset import Dataset
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import single_run_study
 from raven_platform.workspace import Workspace
-from raven_reports.folder import Folder
-from raven_reports.reproduction import reproductions
-from raven_reports.schema import SCHEMAS
-from raven_reports.study import load_studies
+from raven_reports.report.reproduction import reproductions
+from raven_reports.store.folder import Folder
+from raven_reports.store.schema import SCHEMAS
+from raven_reports.store.study import load_studies
 from raven_solvers.training.learner import Learner
-from support import REPOSITORY, forget_plugins, table, write_dataset
 
 FIXTURE = REPOSITORY / "tests/fixtures/format-1"
 SETTINGS = [*(FIXTURE / "johnny.txt").read_text().split(), "model.stem=patches", "train.hold=0"]

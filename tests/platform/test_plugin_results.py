@@ -7,13 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from raven_platform.errors import InputError
-from raven_platform.exam import Exam, sit_all
-from raven_platform.stored_runs import model_of
-from raven_platform.workspace import Workspace
-from raven_solvers.johnny.model import Johnny
-from raven_solvers.training.scoring import score
-from support import (
+from common import (
     CPU,
     final_weights,
     finish,
@@ -24,6 +18,12 @@ from support import (
     tiny_job,
     write_dataset,
 )
+from raven_platform.errors import InputError
+from raven_platform.exam import Exam, sit_all
+from raven_platform.stored_runs import model_of
+from raven_platform.workspace import Workspace
+from raven_solvers.models.johnny.model import Johnny
+from raven_solvers.training.scoring import score
 
 PLUGIN = """
 import random

@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from raven_data.prepared import Dataset
+from common import ACT3, REPOSITORY, forget_plugins
+from raven_data.cache.dataset import Dataset
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study, single_run_study
 from raven_platform.study.load_ablation import load_ablation
 from raven_solvers.registry import SOLVERS
-from support import ACT3, REPOSITORY, forget_plugins
 
 PLUGIN = str(REPOSITORY / "tests/fixtures/format-1/small.py")
 DATA = Dataset("any@0", 24, ())

@@ -10,9 +10,9 @@ import pytest
 import requests
 import yaml
 
+from common import ACT3, REPOSITORY
 from proxy import VARIABLES, recording_proxy, without_proxies
 from raven_platform.environment import configure_environment
-from support import ACT3, REPOSITORY
 
 OUTSIDE = "http://bucket.s3.invalid/key"
 

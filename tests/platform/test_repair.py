@@ -10,11 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from raven_platform.exam import Exam
-from raven_platform.search.search import Search
-from raven_platform.workspace import Workspace
-from raven_solvers.johnny.model import Johnny
-from support import (
+from common import (
     CPU,
     context_of,
     final_weights,
@@ -28,6 +24,10 @@ from support import (
     write_dataset,
     zero,
 )
+from raven_platform.exam import Exam
+from raven_platform.search.search import Search
+from raven_platform.workspace import Workspace
+from raven_solvers.models.johnny.model import Johnny
 
 TRAIN = ["train", "johnny-act3", "--test", *tiny_flags()]
 TABLES = "metrics", "evaluations", "predictions"

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from optuna.trial import TrialState
 from ray.tune.schedulers import ASHAScheduler
 
+from common import CPU, context_of, finish, table, tiny_study, work_through
 from raven_data.problem import DataError
 from raven_platform.errors import InputError
 from raven_platform.execution.limits import Limits
@@ -23,7 +24,6 @@ from raven_platform.search.pruner import Pruner
 from raven_platform.search.search import Search, check_against_earlier_trials
 from raven_platform.study.sections import SearchSettings
 from raven_platform.workspace import Workspace
-from support import CPU, context_of, finish, table, tiny_study, work_through
 
 PARAMS = {
     "model.codebook_size": 16,

@@ -4,13 +4,13 @@ import time
 from dataclasses import replace
 
 from ablations import comparison_of, written
+from common import CPU, context_of, finish, tiny_flags, tiny_job, tiny_study, work_through
 from raven_platform.exam import Exam, sit_all
 from raven_platform.execution.limits import Limits
 from raven_platform.search.search import Search
 from raven_platform.tracking.mirror import Mirror
-from raven_solvers.johnny.model import Johnny
+from raven_solvers.models.johnny.model import Johnny
 from raven_solvers.training.heartbeat import beat
-from support import CPU, context_of, finish, tiny_flags, tiny_job, tiny_study, work_through
 
 
 def test_an_ablation_retries_a_run_that_timed_out_only_with_more_hours(workspace, tmp_path):

@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from ablations import written
+from common import ACT3, REPOSITORY
 from raven_platform.errors import InputError
 from raven_platform.study.document import known_studies
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study
 from raven_solvers.solver import PROFILES
-from support import ACT3, REPOSITORY
 
 HEAD = "solver: johnny-act3\n"
 CLEAN = (

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from ablations import written
+from common import table, tiny_flags, tiny_study, write_dataset
 from pgm import write_pgm
-from raven_data.cache import prepare
+from raven_data.cache.prepare import prepare
 from raven_platform.ablation.grid import Grid
 from raven_platform.cli.opening import ready
-from support import table, tiny_flags, tiny_study, write_dataset
 
 
 @pytest.mark.parametrize(

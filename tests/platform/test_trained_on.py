@@ -8,15 +8,15 @@ import numpy as np
 import pytest
 
 from ablations import comparison_of, written
-from raven_data.cache import prepare
-from raven_data.contexts import TrainingContexts
+from common import CPU, finish, table, tiny_flags, tiny_job, work_through, write_dataset, zero
+from raven_data.cache.contexts import TrainingContexts
+from raven_data.cache.prepare import prepare
+from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.sources import folder_sources, generated_sources
 from raven_platform.exam import sit_all
 from raven_platform.trained_on import store_contexts, stored_contexts
 from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.scoring import score
-from support import CPU, finish, table, tiny_flags, tiny_job, work_through, write_dataset, zero
 
 
 def with_copies(root, **copies):

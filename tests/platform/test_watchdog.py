@@ -6,14 +6,14 @@ import time
 import psutil
 import pytest
 
+from common import tiny_study
 from processes import PATIENCE
 from raven_platform.errors import InputError, WorkError
 from raven_platform.execution.limits import Limits
 from raven_platform.execution.stopwatch import TICK_SECONDS, Activity, Progress, Stopwatch
 from raven_platform.execution.watchdog import Watchdog
-from raven_reports.folder import Folder
+from raven_reports.store.folder import Folder
 from raven_solvers.training.heartbeat import beat
-from support import tiny_study
 
 MINUTE, HOUR = 60, 3600
 ONE_SECOND = Limits(stall_minutes=1 / 60)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from raven_reports.inference import Difference, holm, paired_difference, verdict
+from raven_reports.analysis.statistics import Difference, holm, paired_difference, verdict
 
 # The standard deviation of a seed's difference, and the most by which a problem favours an arm.
 NOISES = {

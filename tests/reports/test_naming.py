@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from made_up import MadeUp, arm, benchmark
-from raven_reports.folder import Folder
-from raven_reports.report import write_report
+from raven_reports.report.write import write_report
+from raven_reports.store.folder import Folder
 
 needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 pytestmark = pytest.mark.usefixtures("undrawn")

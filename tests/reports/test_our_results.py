@@ -4,12 +4,12 @@ import re
 
 import pandas as pd
 
-from raven_reports.folder import Folder
-from raven_reports.report import write_report
-from raven_reports.schema import SCHEMAS
-from raven_reports.store import Results
-from raven_reports.study import load_studies
-from support import REPOSITORY
+from common import REPOSITORY
+from raven_reports.report.write import write_report
+from raven_reports.store.folder import Folder
+from raven_reports.store.results import Results
+from raven_reports.store.schema import SCHEMAS
+from raven_reports.store.study import load_studies
 
 OURS = REPOSITORY / "reports/results"
 

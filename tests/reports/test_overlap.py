@@ -9,9 +9,9 @@ import pytest
 
 from made_up import MadeUp, arm, benchmark
 from raven_platform.tracking.entries import study_entry, trial_entries
-from raven_reports.contents import Contents
-from raven_reports.inference import paired_difference
-from raven_reports.report import report_files
+from raven_reports.analysis.statistics import paired_difference
+from raven_reports.report.sections import Contents
+from raven_reports.report.write import report_files
 
 TWO = ("center_single", "distribute_four")
 SEEN = {"base": {"center_single": range(10)}, "new": {"center_single": range(5, 25)}}

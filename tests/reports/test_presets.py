@@ -5,15 +5,15 @@ import os
 
 import pytest
 
+from common import REPOSITORY
 from raven_platform.study.load import single_run_study
-from raven_reports.folder import Folder
-from raven_reports.inherited import INHERITANCES
-from raven_reports.store import Results
-from raven_reports.study import StudyRecord
-from raven_reports.tuning import budget_of
+from raven_reports.analysis.inherited import INHERITANCES
+from raven_reports.analysis.search import budget_of
+from raven_reports.store.folder import Folder
+from raven_reports.store.results import Results
+from raven_reports.store.study import StudyRecord
 from raven_solvers.registry import SOLVERS
 from raven_solvers.solver import PROFILES
-from support import REPOSITORY
 
 NO_SIZES = {"model.reseed_after", "model.shift_radius"}
 
@@ -29,7 +29,7 @@ def test_the_table_of_sizes_follows_from_the_presets():
                 if key.startswith("model.") and type(value) is int and key not in NO_SIZES
             ]
             lines.append(f"{solver},{profile},data.size={study.data.size} {' '.join(sizes)}")
-    path = REPOSITORY / "reports/raven_reports/sizes.csv"
+    path = REPOSITORY / "reports/raven_reports/published/sizes.csv"
     if os.environ.get("RAVEN_UPDATE_EXPECTED"):
         path.write_text("\n".join([*lines, ""]), encoding="utf-8")
     assert path.read_text(encoding="utf-8").splitlines() == lines

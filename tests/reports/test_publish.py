@@ -7,11 +7,11 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from common import REPOSITORY
 from made_up import MadeUp
-from raven_reports.folder import Folder
-from raven_reports.schema import SCHEMAS, VERSION_KEY
-from raven_reports.store import Results
-from support import REPOSITORY
+from raven_reports.store.folder import Folder
+from raven_reports.store.results import Results
+from raven_reports.store.schema import SCHEMAS, VERSION_KEY
 
 OURS = REPOSITORY / "reports/results"
 

@@ -14,15 +14,15 @@ from pathlib import Path
 import pytest
 
 from made_up import HOSTILE, MadeUp, arm, benchmark
-from raven_data.layouts import RAVEN_LAYOUTS
+from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_platform.tracking.entries import study_entry, trial_entries
-from raven_reports.folder import Folder
-from raven_reports.report import write_report
-from raven_reports.study import StudyRecord
-from raven_reports.typeset import Table
-from raven_reports.typeset.latex import latex_text, to_latex
-from raven_reports.typeset.markdown import markdown_text
-from raven_reports.typeset.spreadsheet import csv_text
+from raven_reports.formats import Table
+from raven_reports.formats.latex import latex_text, to_latex
+from raven_reports.formats.markdown import markdown_text
+from raven_reports.formats.spreadsheet import csv_text
+from raven_reports.report.write import write_report
+from raven_reports.store.folder import Folder
+from raven_reports.store.study import StudyRecord
 
 EXPECTED = Path(__file__).parent / "expected"
 WORSE = r'_$\frac{1$ #2 ~^\input{y} <script>"|[z]* é 探索'

@@ -6,16 +6,16 @@ import shlex
 
 import pytest
 
+from common import context_of, work_through, write_dataset
 from pgm import write_pgm
-from raven_data.cache import prepare
+from raven_data.cache.prepare import prepare
 from raven_platform.cli.findings import say_results
 from raven_platform.data import sources_of
 from raven_platform.search.confirmation import Confirmation
 from raven_platform.search.search import Search
 from raven_platform.study.load import load_study
 from raven_platform.workspace import Workspace
-from raven_reports.report import write_report
-from support import context_of, work_through, write_dataset
+from raven_reports.report.write import write_report
 
 PLUG_IN = """
 from torch import nn

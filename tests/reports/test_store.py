@@ -5,9 +5,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from raven_reports.folder import Folder, StorageError
-from raven_reports.schema import SCHEMAS, VERSION_KEY
-from raven_reports.store import Results
+from raven_reports.store.folder import Folder, StorageError
+from raven_reports.store.results import Results
+from raven_reports.store.schema import SCHEMAS, VERSION_KEY
 
 
 @pytest.fixture(params=["disk", "s3"])

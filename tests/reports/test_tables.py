@@ -7,12 +7,12 @@ import pytest
 from scipy import stats
 
 from made_up import MadeUp, arm, benchmark, digest
-from raven_data.layouts import PGM_REGIMES, RAVEN_LAYOUTS
-from raven_reports.contents import Contents
-from raven_reports.notices import gaps
-from raven_reports.published import quotes
-from raven_reports.tables.forms import FORMS, MEASURE_FORMS, misprinted_averages
-from raven_reports.typeset.table import numbers_of
+from raven_data.families.layouts import PGM_REGIMES, RAVEN_LAYOUTS
+from raven_reports.formats.table import numbers_of
+from raven_reports.published.forms import FORMS, MEASURE_FORMS, misprinted_averages
+from raven_reports.published.numbers import quotes
+from raven_reports.report.sections import Contents
+from raven_reports.report.warnings import gaps
 
 TWO = ("center_single", "distribute_four")
 ARMS = [arm("base", skill=0.6), arm("new", skill=0.9)]

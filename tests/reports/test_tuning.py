@@ -6,8 +6,14 @@ import pytest
 from scipy import stats
 
 from made_up import MadeUp
-from raven_reports.study import StudyRecord
-from raven_reports.tuning import best_by_budget, edge_warnings, edges, explained_share, importance
+from raven_reports.analysis.search import (
+    best_by_budget,
+    edge_warnings,
+    edges,
+    explained_share,
+    importance,
+)
+from raven_reports.store.study import StudyRecord
 
 
 def search(space, *trials):

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from common import REPOSITORY
 from made_up import MadeUp, arm, benchmark
-from raven_reports.contents import Contents
-from raven_reports.folder import Folder
-from raven_reports.report import report_files
-from raven_reports.store import Results
-from raven_reports.study import load_studies
-from raven_reports.wording import percent, setting_text
-from support import REPOSITORY
+from raven_reports.report.captions import percent, setting_text
+from raven_reports.report.sections import Contents
+from raven_reports.report.write import report_files
+from raven_reports.store.folder import Folder
+from raven_reports.store.results import Results
+from raven_reports.store.study import load_studies
 
 
 @pytest.fixture(scope="module")

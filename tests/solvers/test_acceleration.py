@@ -9,17 +9,17 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from raven_solvers.interface import Moment
-from raven_solvers.johnny import reasoner
-from raven_solvers.johnny.settings import JohnnySettings
-from raven_solvers.mixers import attention
-from raven_solvers.precision import allowing_tf32
+from common import CPU, REPOSITORY, tiny_job
+from raven_solvers.layers.mixers import attention
+from raven_solvers.model import Moment
+from raven_solvers.models.johnny import reasoner
+from raven_solvers.models.johnny.settings import JohnnySettings
 from raven_solvers.registry import SOLVERS
-from raven_solvers.team import ALONE, Team
 from raven_solvers.training.acceleration import compile_model
 from raven_solvers.training.batches import Batches
+from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.learner import Learner
-from support import CPU, REPOSITORY, tiny_job
+from raven_solvers.training.precision import allowing_tf32
 
 META = torch.device("meta")  # holds no values, so whatever would wait for one raises
 NEURAL = [name for name, solver in SOLVERS.items() if solver.family.name != "alans"]
@@ -153,7 +153,9 @@ def test_bf16_changes_the_products_and_hardly_the_step(solver, dataset, workspac
 
 def test_compilation(tmp_path):
     """In a process of its own, since the compiler cannot trace the tests' checks of shapes."""
-    subprocess.run([sys.executable, REPOSITORY / "tests/compiling.py", tmp_path], check=True)
+    subprocess.run(
+        [sys.executable, REPOSITORY / "tests/support/compiling.py", tmp_path], check=True
+    )
 
 
 @pytest.mark.parametrize("precision", ["fp32", "tf32", "bf16"])

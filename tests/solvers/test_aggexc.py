@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from raven_solvers.aggexc import MLP, AggExc, random_ball
+from aggexc_network import MLP, AggExc, random_ball
 
 
 def built(seed=0, **sizes):

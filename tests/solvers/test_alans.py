@@ -8,27 +8,27 @@ from PIL import Image
 from torch import distributed
 from torch.testing import assert_close
 
-from raven_data.cache import prepare
+from common import CPU, same_weights, table, write_dataset
+from raven_data.cache.prepare import prepare
+from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
+from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe, make_puzzle
-from raven_data.layouts import LAYOUTS, RAVEN_LAYOUTS
+from raven_data.generator.render import render
 from raven_data.problem import DataError
 from raven_data.records import fill, record_type
-from raven_data.render import render
-from raven_data.sources import generated_sources
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import single_run_study
-from raven_solvers.alans.cases import groups_of
-from raven_solvers.alans.crops import crops_of
-from raven_solvers.alans.losses import object_loss
-from raven_solvers.alans.measures import accuracies
-from raven_solvers.alans.model import _told
-from raven_solvers.interface import Batch, Moment
-from raven_solvers.team import ALONE, Team
+from raven_solvers.model import Batch, Moment
+from raven_solvers.models.alans.cases import groups_of
+from raven_solvers.models.alans.crops import crops_of
+from raven_solvers.models.alans.losses import object_loss
+from raven_solvers.models.alans.measures import accuracies
+from raven_solvers.models.alans.model import _told
 from raven_solvers.training.batches import to_ink
+from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.learner import Learner
 from raven_solvers.training.loop import train
 from raven_solvers.training.scoring import score
-from support import CPU, same_weights, table, write_dataset
 
 CENTER, FOUR, NINE = "center_single", "distribute_four", "distribute_nine"
 SMALL = {"model.width": 4, "model.crop_size": 16, "data.size": 32}

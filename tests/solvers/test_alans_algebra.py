@@ -8,13 +8,13 @@ import torch
 from scipy.spatial.distance import jensenshannon
 from torch.testing import assert_close
 
+from raven_data.families.rules import PARAMETERS, Rule
 from raven_data.generator.rows import level_rows, slot_rows
-from raven_data.rules import PARAMETERS, Rule
-from raven_solvers.alans.attributes import TRAITS, Objects
-from raven_solvers.alans.beliefs import count_belief, shared_belief
-from raven_solvers.alans.operators import induce_ordered, induce_position
-from raven_solvers.alans.reasoner import Reasoner, divergence
-from raven_solvers.alans.settings import AlansSettings
+from raven_solvers.models.alans.attributes import TRAITS, Objects
+from raven_solvers.models.alans.beliefs import count_belief, shared_belief
+from raven_solvers.models.alans.operators import induce_ordered, induce_position
+from raven_solvers.models.alans.reasoner import Reasoner, divergence
+from raven_solvers.models.alans.settings import AlansSettings
 
 
 @pytest.fixture(autouse=True)

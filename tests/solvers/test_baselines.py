@@ -4,14 +4,14 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from raven_data.cache import prepare
+from common import TINY, assignments, finish, tiny_job
+from raven_data.cache.prepare import prepare
+from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.sources import generated_sources
 from raven_platform.errors import InputError
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import single_run_study
-from raven_solvers.interface import Batch, Moment
-from support import TINY, assignments, finish, tiny_job
+from raven_solvers.model import Batch, Moment
 
 MOMENT = Moment(progress=0.0, late=True, rng=torch.Generator())
 SCL_CONSTANTS = 5 * 8  # of the experts' residual blocks of width 1, which we leave out

@@ -1,15 +1,15 @@
 import pytest
 import torch
 
-from raven_data.cache import prepare
+from common import CPU, write_dataset
+from raven_data.cache.prepare import prepare
+from raven_data.families.layouts import LAYOUTS
+from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.layouts import LAYOUTS
-from raven_data.sources import folder_sources, generated_sources
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training import batches
 from raven_solvers.training.augmentation import jittered, reflected
 from raven_solvers.training.batches import Batches, to_ink
-from support import CPU, write_dataset
 
 
 def rng():

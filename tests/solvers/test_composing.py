@@ -7,12 +7,12 @@ from PIL import Image
 from torch.testing import assert_close
 
 import literal_johnny
+from common import CPU, finish, table, tiny_job, write_dataset
 from raven_platform.stored_runs import model_of
 from raven_solvers.composing import NearestToComposed
-from raven_solvers.johnny.model import Johnny
-from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.models.johnny.model import Johnny
+from raven_solvers.models.johnny.settings import JohnnySettings
 from raven_solvers.training.batches import to_ink
-from support import CPU, finish, table, tiny_job, write_dataset
 
 
 def small(patch=4, **changes):

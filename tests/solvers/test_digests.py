@@ -5,10 +5,10 @@ import json
 import pytest
 
 import digests
+from common import finish, tiny_job
 from raven_data.code.syntax import syntax_of
 from raven_solvers.recipes import PLAIN_LAPTOP
 from raven_solvers.registry import SOLVERS
-from support import finish, tiny_job
 
 SOURCE = """
 import os.path, numpy as np

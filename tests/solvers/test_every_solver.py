@@ -6,14 +6,15 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from raven_data.cache import prepare
+from common import CPU, REPOSITORY, TINY, final_weights, finish, tiny_job
+from raven_data.cache.prepare import prepare
+from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.sources import generated_sources
 from raven_platform.study.document import is_ablation, read_document
 from raven_platform.study.layers import assignment_layer
 from raven_platform.study.load import load_study, single_run_study
-from raven_solvers.interface import Moment
-from raven_solvers.mixers.settings import Mixer
+from raven_solvers.layers.mixers.settings import Mixer
+from raven_solvers.model import Moment
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import TrainSettings
 from raven_solvers.solver import PROFILES
@@ -21,7 +22,6 @@ from raven_solvers.training.batches import Batches
 from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.scoring import score
-from support import CPU, REPOSITORY, TINY, final_weights, finish, tiny_job
 
 # A new family needs a row in `support.TINY_MODELS`, and perhaps in the tables here.
 

@@ -5,11 +5,11 @@ import torch
 from torch.testing import assert_close
 
 import literal_johnny
-from raven_solvers.interface import Batch, Moment
-from raven_solvers.johnny import reasoner
-from raven_solvers.johnny.codebook import Codebook, usage_summary
-from raven_solvers.johnny.model import Johnny
-from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.model import Batch, Moment
+from raven_solvers.models.johnny import reasoner
+from raven_solvers.models.johnny.codebook import Codebook, usage_summary
+from raven_solvers.models.johnny.model import Johnny
+from raven_solvers.models.johnny.settings import JohnnySettings
 
 SMALL = {
     "patch": 4,

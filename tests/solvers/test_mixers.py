@@ -5,13 +5,13 @@ import torch
 from torch.testing import assert_close
 
 import literal_mixers
+from common import REPOSITORY
 from raven_platform.study.load import load_study, single_run_study
-from raven_solvers.mixers import attention
-from raven_solvers.mixers.mixer import TokenMixer
-from raven_solvers.mixers.settings import Mixer, MixerSettings
-from raven_solvers.mixers.spin import squash
+from raven_solvers.layers.mixers import attention
+from raven_solvers.layers.mixers.mixer import TokenMixer
+from raven_solvers.layers.mixers.settings import Mixer, MixerSettings
+from raven_solvers.layers.mixers.spin import squash
 from raven_solvers.solver import PROFILES
-from support import REPOSITORY
 
 
 def built(mixer, n_tokens=4, stage="encoder", **changes):

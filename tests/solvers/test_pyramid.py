@@ -3,11 +3,11 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from common import CPU, final_weights, finish, same_weights, tiny_job
 from raven_platform.workspace import Workspace
-from raven_solvers.mixers.settings import MixerSettings
-from raven_solvers.pyramid import Pyramid
+from raven_solvers.layers.mixers.settings import MixerSettings
+from raven_solvers.layers.pyramid import Pyramid
 from raven_solvers.training import checkpoints
-from support import CPU, final_weights, finish, same_weights, tiny_job
 
 # Each window's top, left and side, in a panel of 48 px.
 HALVES = [(top, left, 24) for top in (0, 12, 24) for left in (0, 12, 24)]

@@ -5,8 +5,8 @@ from torch.testing import assert_close
 import literal_johnny
 import literal_mixers
 from raven_platform.study.load import single_run_study
-from raven_solvers.rs_tran.model import RSTran
-from raven_solvers.rs_tran.settings import RSTranSettings
+from raven_solvers.models.rs_tran.model import RSTran
+from raven_solvers.models.rs_tran.settings import RSTranSettings
 
 FOR_PGM = {"width": 256, "heads": 8, "encoder_depth": 6, "reasoner_depth": 6, "columns": True}
 

@@ -7,19 +7,19 @@ import torch
 from torch.testing import assert_close
 
 import literal_johnny
+from common import CPU, table, tiny_flags, write_dataset
 from pgm import write_pgm
-from raven_data.cache import prepare
+from raven_data.cache.prepare import prepare
+from raven_data.families.layouts import RAVEN_LAYOUTS
+from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.layouts import RAVEN_LAYOUTS
 from raven_data.records import rule_labels
-from raven_data.sources import generated_sources
-from raven_solvers.interface import Moment
-from raven_solvers.johnny.model import Johnny
-from raven_solvers.johnny.rules import RuleHeads
-from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.model import Moment
+from raven_solvers.models.johnny.model import Johnny
+from raven_solvers.models.johnny.rules import RuleHeads
+from raven_solvers.models.johnny.settings import JohnnySettings
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training.batches import Batches
-from support import CPU, table, tiny_flags, write_dataset
 
 SMALL = {"patch": 8, "width": 8, "heads": 2, "encoder_depth": 1, "reasoner_depth": 1}
 ACT1 = SMALL | {"codebook_size": 0, "enumeration_weight": 0}

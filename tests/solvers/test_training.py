@@ -6,15 +6,15 @@ from itertools import islice
 import pytest
 import torch
 
+from common import CPU, same_weights, tiny_job
 from raven_platform.workspace import Workspace
-from raven_solvers.johnny.settings import JohnnySettings
+from raven_solvers.models.johnny.settings import JohnnySettings
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training import checkpoints
 from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.schedule import learning_rate, validation_steps
 from raven_solvers.training.scoring import score
 from raven_solvers.training.spec import RunSpec, content_name
-from support import CPU, same_weights, tiny_job
 
 
 def states(job):

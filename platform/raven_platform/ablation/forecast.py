@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from raven_data.cache import generated_name, is_prepared, prepare
-from raven_data.prepared import Dataset
-from raven_data.sources import GeneratedSource, Source
+from raven_data.cache.dataset import Dataset
+from raven_data.cache.prepare import generated_name, is_prepared, prepare
+from raven_data.families.sources import GeneratedSource, Source
 from raven_platform.ablation.grid import Grid, Unit
 from raven_platform.ablation.pace import Pace, pace_of
 from raven_platform.ablation.slots import Slot, lay_out

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-from raven_data.contexts import TrainingContexts
-from raven_data.layouts import LAYOUTS
-from raven_data.prepared import Dataset, Part
+from raven_data.cache.contexts import TrainingContexts
+from raven_data.cache.dataset import Dataset, Part
+from raven_data.families.layouts import LAYOUTS
+from raven_data.families.sources import Source
 from raven_data.problem import Split
-from raven_data.sources import Source
 from raven_platform.data import sources_with
 from raven_platform.errors import InputError
 from raven_platform.study.ablation import Ablation, Cell

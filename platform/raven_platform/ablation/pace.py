@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import torch
 
-from raven_data.prepared import Dataset
-from raven_solvers.interface import Moment
+from raven_data.cache.dataset import Dataset
+from raven_solvers.model import Moment
 from raven_solvers.training.acceleration import in_precision, keep_freed_memory, without_denormals
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.optimizer import Optimizer

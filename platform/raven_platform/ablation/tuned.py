@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from raven_data.layouts import LAYOUTS
+from raven_data.families.layouts import LAYOUTS
 from raven_platform.ablation.grid import Unit
 from raven_platform.errors import InputError
 from raven_platform.study.study import CombinationError
-from raven_reports.schema import Row
-from raven_reports.store import Results
-from raven_reports.study import names_of
+from raven_reports.store.results import Results
+from raven_reports.store.schema import Row
+from raven_reports.store.study import names_of
 from raven_solvers.registry import SOLVERS
 
 

@@ -18,8 +18,8 @@ from raven_platform.plan import Ready
 from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.sweep import Sweep
 from raven_platform.workspace import Workspace
-from raven_reports.report import write_report
-from raven_reports.study import StudyRecord
+from raven_reports.report.write import write_report
+from raven_reports.store.study import StudyRecord
 
 
 def conduct(work: Ready, workspace: Workspace, placement: Placement) -> StudyRecord:

@@ -10,21 +10,21 @@ import numpy as np
 from PIL import Image
 
 from raven_data.audit import summary, survey
-from raven_data.formats.export import export
-from raven_data.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
+from raven_data.families.export import export
+from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
+from raven_data.families.sources import generated_layouts, layout_of, read_file
 from raven_data.picture import GREEN, draw_problem, stacked
 from raven_data.problem import FULL_SIZE, SPLITS, Split
 from raven_data.records import Problem, fill, record_type, rule_labels
-from raven_data.sources import generated_layouts, layout_of, read_file
 from raven_platform.cli.opening import all_cores, default_profile, prepared, resumable
 from raven_platform.cli.output import say, say_facts, say_table
 from raven_platform.data import sources_of
 from raven_platform.errors import InputError
 from raven_platform.study.layers import Layer
 from raven_platform.study.load import data_settings
-from raven_reports.folder import is_uri
+from raven_reports.formats import Table
+from raven_reports.store.folder import is_uri
 from raven_reports.tables import percent
-from raven_reports.typeset import Table
 from raven_solvers.solver import Profile
 
 _N_NAMED = 5

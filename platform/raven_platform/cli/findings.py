@@ -5,21 +5,21 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from raven_data.layouts import LAYOUTS
+from raven_data.families.layouts import LAYOUTS
 from raven_platform.accepted import accepted_source
 from raven_platform.cli.output import console, drawn, say
 from raven_platform.study.load import default_count
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import DEFAULT_WORKSPACE
-from raven_reports.contents import Contents
-from raven_reports.experiment import Experiment
-from raven_reports.folder import Folder
-from raven_reports.notices import failure_lines, gaps
-from raven_reports.reproduction import reproductions, winning_runs
-from raven_reports.schema import Row
-from raven_reports.study import StudyRecord
+from raven_reports.analysis.experiment import Experiment
+from raven_reports.formats import Table
+from raven_reports.report.reproduction import reproductions, winning_runs
+from raven_reports.report.sections import Contents
+from raven_reports.report.warnings import failure_lines, gaps
+from raven_reports.store.folder import Folder
+from raven_reports.store.schema import Row
+from raven_reports.store.study import StudyRecord
 from raven_reports.tables.comparison import COST_COLUMNS
-from raven_reports.typeset import Table
 from raven_solvers.plugins.loading import load_plugin
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import Settings, TrainSettings

@@ -7,8 +7,8 @@ from raven_platform.study.load import load_study, single_run_study
 from raven_platform.study.plugins import is_plugin
 from raven_platform.study.study import Study
 from raven_platform.study.values import fields_of
+from raven_reports.formats import Table
 from raven_reports.tables import setting_text
-from raven_reports.typeset import Table
 from raven_solvers.registry import SOLVERS
 from raven_solvers.solver import PROFILES
 

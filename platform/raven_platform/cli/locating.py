@@ -8,7 +8,7 @@ from raven_platform.cluster.storage import Storage
 from raven_platform.cluster.target import Cluster, find_clusters
 from raven_platform.errors import WorkError
 from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
-from raven_reports.folder import is_uri
+from raven_reports.store.folder import is_uri
 
 
 def locate(where: Where) -> Workspace:

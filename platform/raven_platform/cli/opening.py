@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from raven_data.cache import prepare
-from raven_data.prepared import Dataset, Part
+from raven_data.cache.dataset import Dataset, Part
+from raven_data.cache.prepare import prepare
+from raven_data.cache.workers import Workers, n_workers
+from raven_data.families.sources import Source
 from raven_data.problem import SPLITS, Split
-from raven_data.sources import Source
-from raven_data.workers import Workers, n_workers
 from raven_platform.ablation.grid import Grid, Unit
 from raven_platform.cli.output import errors, say, say_facts, with_progress_bar
 from raven_platform.data import sources_with
@@ -18,7 +18,7 @@ from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 from raven_platform.trained_on import check_held_out
 from raven_platform.workspace import Workspace
-from raven_reports.wording import counted
+from raven_reports.report.captions import counted
 from raven_solvers.plugins.loading import PluginFamily
 from raven_solvers.solver import Profile
 

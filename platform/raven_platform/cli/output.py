@@ -12,8 +12,8 @@ from rich.table import Table as RichTable
 
 from raven_data.problem import DataError
 from raven_platform.errors import MAX_MESSAGE, InputError, WorkError, shortened
-from raven_reports.folder import StorageError
-from raven_reports.typeset import Table
+from raven_reports.formats import Table
+from raven_reports.store.folder import StorageError
 
 Item = TypeVar("Item")
 

@@ -6,8 +6,8 @@ from raven_platform.execution.placement import Device, Placement
 from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
-from raven_reports.folder import Folder, is_uri
-from raven_reports.typeset import Table
+from raven_reports.formats import Table
+from raven_reports.store.folder import Folder, is_uri
 
 
 def preview(study: Study | Ablation, location: str, placement: Placement) -> None:

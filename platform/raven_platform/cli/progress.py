@@ -15,8 +15,8 @@ from raven_platform.cli.output import console, drawn, duration, say
 from raven_platform.execution.placement import Placement
 from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.study.study import Study
+from raven_reports.formats import Table
 from raven_reports.tables import heading, percent, setting_text
-from raven_reports.typeset import Table
 
 _N_BEST = 3
 _SECONDS_BETWEEN_LOG_LINES = 30

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import torch
 
-from raven_data.cache import prepare
-from raven_data.prepared import Dataset
+from raven_data.cache.dataset import Dataset
+from raven_data.cache.prepare import prepare
 from raven_data.problem import DataError
 from raven_platform.cli.opening import all_cores, resumable
 from raven_platform.cli.output import duration, say
@@ -16,8 +16,8 @@ from raven_platform.job import Job
 from raven_platform.stored_runs import spec_of
 from raven_platform.study.sections import DataSettings
 from raven_platform.workspace import Workspace
-from raven_reports.folder import is_uri
-from raven_reports.schema import Row
+from raven_reports.store.folder import is_uri
+from raven_reports.store.schema import Row
 from raven_solvers.training import checkpoints
 
 

@@ -6,10 +6,10 @@ from raven_platform.cli.options import Where
 from raven_platform.cli.output import say
 from raven_platform.errors import InputError, suggestion
 from raven_platform.workspace import Workspace
-from raven_reports.contents import Contents
-from raven_reports.folder import Folder
-from raven_reports.report import write_contents
-from raven_reports.study import StudyRecord, load_studies, names_of
+from raven_reports.report.sections import Contents
+from raven_reports.report.write import write_contents
+from raven_reports.store.folder import Folder
+from raven_reports.store.study import StudyRecord, load_studies, names_of
 
 
 def run_report(name: str | None, where: Where, *, out: str | None, example: bool) -> None:

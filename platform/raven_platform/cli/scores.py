@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from itertools import compress
 
-from raven_data.layouts import LAYOUTS
+from raven_data.families.layouts import LAYOUTS
 from raven_platform.cli.output import say, say_table
-from raven_reports.schema import Row
+from raven_reports.formats import Table
+from raven_reports.store.schema import Row
 from raven_reports.tables import percent
-from raven_reports.typeset import Table
 
 
 def say_scores(

@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from raven_data.layouts import Layout
+from raven_data.families.layouts import Layout
+from raven_data.families.sources import layout_of, read_file
 from raven_data.picture import GREEN, RED, draw_problem
 from raven_data.problem import N_CONTEXT, Bytes, resize
 from raven_data.records import Problem, fill, record_type
-from raven_data.sources import layout_of, read_file
 from raven_platform.cli.output import say, say_facts, say_table
 from raven_platform.cli.recovering import recover_weights
 from raven_platform.errors import InputError, WorkError
 from raven_platform.stored_runs import check_composes, find_run, model_of, spec_of
 from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
-from raven_reports.schema import Row
-from raven_reports.typeset import Table
+from raven_reports.formats import Table
+from raven_reports.store.schema import Row
 from raven_solvers.composing import distances
-from raven_solvers.interface import Batch
+from raven_solvers.model import Batch
 from raven_solvers.training.batches import to_ink, to_pixels
 from raven_solvers.training.streams import seeded_globals, stream_seed
 

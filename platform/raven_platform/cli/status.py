@@ -6,13 +6,13 @@ from raven_platform.cli.findings import say_failures, say_gaps, say_in_full
 from raven_platform.cli.locating import locate
 from raven_platform.cli.options import Where
 from raven_platform.cli.output import say
-from raven_reports.experiment import Experiment, Group
-from raven_reports.schema import Row
-from raven_reports.study import StudyRecord, load_studies
+from raven_reports.analysis.experiment import Experiment, Group
+from raven_reports.formats import Table
+from raven_reports.report.captions import arm_name, counted, labels_note, marked, percent
+from raven_reports.store.schema import Row
+from raven_reports.store.study import StudyRecord, load_studies
 from raven_reports.tables.cells import by_benchmark, score_cells
 from raven_reports.tables.left_out import validation_notes
-from raven_reports.typeset import Table
-from raven_reports.wording import arm_name, counted, labels_note, marked, percent
 
 _N_BEST = 5
 

@@ -29,7 +29,7 @@ from raven_platform.study.ablation import Ablation
 from raven_platform.study.study import Study
 from raven_platform.tracking.mirror import mirrored_meanwhile
 from raven_platform.workspace import Workspace
-from raven_reports.folder import Folder, is_uri
+from raven_reports.store.folder import Folder, is_uri
 
 _SECONDS_BETWEEN_COPIES = 30
 _WAITING = "Waiting for workers to join; on a cloud that can take ten minutes."

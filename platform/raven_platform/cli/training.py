@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from rich.progress import Progress
 
-from raven_data.contexts import TrainingContexts
+from raven_data.cache.contexts import TrainingContexts
 from raven_data.problem import SPLITS, Split
 from raven_platform.cli.opening import (
     announce,
@@ -38,7 +38,7 @@ from raven_platform.study.sections import DataSettings
 from raven_platform.study.study import Study
 from raven_platform.trained_on import store_contexts, stored_contexts
 from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
-from raven_reports.schema import Row
+from raven_reports.store.schema import Row
 from raven_reports.tables import percent
 from raven_solvers.solver import Profile
 

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from raven_data.location import cache_folder
+from raven_data.cache.location import cache_folder
 from raven_platform.cluster.file import ClusterFile
 from raven_platform.cluster.ssh import Ssh
 from raven_platform.errors import InputError, WorkError
-from raven_reports.folder import Folder
+from raven_reports.store.folder import Folder
 from raven_solvers.training.spec import content_name
 
 

@@ -4,13 +4,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from raven_data.prepared import Dataset
+from raven_data.cache.dataset import Dataset
 from raven_platform.cluster.ssh import Ssh
 from raven_platform.cluster.target import Cluster
 from raven_platform.errors import InputError
 from raven_platform.sharing import publish, shared_name
 from raven_platform.workspace import DEFAULT_WORKSPACE, Workspace
-from raven_reports.folder import is_uri
+from raven_reports.store.folder import is_uri
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from raven_platform.execution.scoring import sit_exams
 from raven_platform.execution.session import Session
 from raven_platform.execution.tuning import run_campaign
 from raven_platform.search.campaign import Campaign
-from raven_reports.folder import StorageError
+from raven_reports.store.folder import StorageError
 
 _EXAMS_WORTH_A_WORKER = 8  # which must first import torch
 

@@ -17,7 +17,7 @@ from raven_platform.execution.stop_notes import StopNotes
 from raven_platform.execution.watchdog import Watchdog
 from raven_platform.job import Job
 from raven_platform.sharing import fetched
-from raven_solvers.team import Team
+from raven_solvers.training.distributed import Team
 
 
 def take_reservation(placement: Placement) -> torch.device:

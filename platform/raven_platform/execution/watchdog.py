@@ -16,7 +16,7 @@ from raven_platform.errors import WorkError
 from raven_platform.execution import watcher
 from raven_platform.execution.limits import Limits
 from raven_platform.execution.stopwatch import TICK_SECONDS, Activity, Progress, Stopwatch
-from raven_reports.folder import Folder
+from raven_reports.store.folder import Folder
 from raven_solvers.training.checkpoints import TeamStore
 from raven_solvers.training.heartbeat import n_beats
 

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from raven_data.prepared import Dataset
+from raven_data.cache.dataset import Dataset
 from raven_platform.errors import WorkError
 from raven_platform.execution.limits import Limits, passed_a_limit
 from raven_platform.failures import is_out_of_memory, storage_fault
@@ -13,7 +13,7 @@ from raven_platform.search.ledger import Ledger, Trial
 from raven_platform.study.space import Params
 from raven_platform.study.study import Study
 from raven_platform.workspace import Workspace
-from raven_reports.schema import Row
+from raven_reports.store.schema import Row
 
 OnTrial = Callable[[Trial], None]
 

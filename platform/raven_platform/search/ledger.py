@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from raven_reports.store import Results
-from raven_reports.study import StudyRecord
+from raven_reports.store.results import Results
+from raven_reports.store.study import StudyRecord
 
 Phase = Literal["search", "confirm", "ablate"]
 # A trial is excluded if its settings left the search space before it had finished.

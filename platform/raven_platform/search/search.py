@@ -11,7 +11,7 @@ from raven_platform.search.proposer import propose
 from raven_platform.search.pruner import Pruner, pruning_ends
 from raven_platform.study.space import Params
 from raven_platform.study.study import CombinationError, Study
-from raven_reports.schema import Row
+from raven_reports.store.schema import Row
 
 _N_FIRST_FAILURES = 3
 _N_FIRST_TOO_LARGE = 12  # most of a space may need too much memory or time, and the rest fit

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from raven_data.layouts import LAYOUTS
+from raven_data.families.layouts import LAYOUTS
 from raven_data.problem import Split
 from raven_platform.study.sections import (
     MAX_SEEDS,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from raven_data.layouts import RAVEN_LAYOUTS
+from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_platform.errors import InputError, suggestion
 from raven_platform.study.document import find_study, is_ablation, read_document
 from raven_platform.study.layers import Entry, Layer, file_layers
@@ -19,7 +19,7 @@ from raven_platform.study.sections import (
 )
 from raven_platform.study.study import CombinationError, Study
 from raven_platform.study.values import fields_of, section, typed
-from raven_solvers.johnny.presets import ACT3
+from raven_solvers.models.johnny.presets import ACT3
 from raven_solvers.plugins.loading import PluginFamily
 from raven_solvers.recipes import COUNTS
 from raven_solvers.registry import SOLVERS

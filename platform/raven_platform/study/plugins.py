@@ -55,7 +55,7 @@ def check_plugin(study: Study) -> None:
     if not isinstance(family, PluginFamily):
         return
     from raven_platform.execution.watchdog import Watchdog
-    from raven_solvers.plugins.rehearsal import rehearse
+    from raven_solvers.plugins.check import rehearse
 
     limits = Limits(stall_minutes=study.resources.stall_minutes)
     for params in _covering_corners(study.space):

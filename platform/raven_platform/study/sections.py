@@ -5,11 +5,11 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from raven_data.cache.dataset import Dataset
+from raven_data.families.layouts import layout_names
 from raven_data.generator.options import Style
 from raven_data.generator.puzzle import Recipe
 from raven_data.generator.regimes import Generalization
-from raven_data.layouts import layout_names
-from raven_data.prepared import Dataset
 from raven_data.problem import FULL_SIZE
 from raven_platform.execution.limits import DEFAULT_STALL_MINUTES, Limits
 from raven_solvers.settings import Integer, Settings

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from raven_data.layouts import LAYOUTS
-from raven_data.prepared import Dataset
+from raven_data.cache.dataset import Dataset
+from raven_data.families.layouts import LAYOUTS
 from raven_platform.errors import InputError
 from raven_platform.study.sections import (
     ConfirmSettings,

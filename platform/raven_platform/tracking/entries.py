@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from raven_reports.experiment import Experiment, variant_of
-from raven_reports.report import summary_files
-from raven_reports.schema import Row
-from raven_reports.study import StudyRecord
+from raven_reports.analysis.experiment import Experiment, variant_of
+from raven_reports.report.write import summary_files
+from raven_reports.store.schema import Row
+from raven_reports.store.study import StudyRecord
 from raven_solvers.training.spec import content_name
 
 _STATUS = {

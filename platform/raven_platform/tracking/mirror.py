@@ -20,7 +20,7 @@ from raven_platform.tracking.location import (
     tracking_uri,
 )
 from raven_platform.workspace import Workspace
-from raven_reports.study import StudyRecord
+from raven_reports.store.study import StudyRecord
 
 EXPERIMENT = "raven-platform"
 _KEY, _DIGEST = "mirror.key", "mirror.digest"

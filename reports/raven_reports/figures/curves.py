@@ -7,12 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from raven_reports.experiment import Experiment
+from raven_reports.analysis.experiment import Experiment
 from raven_reports.figures.chart import Chart, label, legend, line_style, panels
-from raven_reports.schema import Row
-from raven_reports.study import run_ids
+from raven_reports.report.captions import (
+    arm_name,
+    labels_note,
+    marked,
+    search_scope,
+    training_scope,
+)
+from raven_reports.store.schema import Row
+from raven_reports.store.study import run_ids
 from raven_reports.tables.left_out import validation_notes
-from raven_reports.wording import arm_name, labels_note, marked, search_scope, training_scope
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from raven_reports.effects import Effect
-from raven_reports.experiment import Experiment, Group
+from raven_reports.analysis.effects import Effect
+from raven_reports.analysis.experiment import Experiment, Group
 from raven_reports.figures.chart import COLOURS, GREY, Chart, label, legend
+from raven_reports.report.captions import arm_name, labels_note, scope
 from raven_reports.tables.left_out import left_out_notes
-from raven_reports.wording import arm_name, labels_note, scope
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

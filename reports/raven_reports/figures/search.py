@@ -2,9 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from raven_reports.experiment import Experiment
-from raven_reports.figures.chart import COLOURS, GREY, Chart, legend, line_style, panels
-from raven_reports.tuning import (
+from raven_reports.analysis.experiment import Experiment
+from raven_reports.analysis.search import (
     acting_params,
     best_by_budget,
     best_params,
@@ -12,7 +11,8 @@ from raven_reports.tuning import (
     ended_trials,
     importance,
 )
-from raven_reports.wording import (
+from raven_reports.figures.chart import COLOURS, GREY, Chart, legend, line_style, panels
+from raven_reports.report.captions import (
     arm_name,
     counted,
     heading,

@@ -4,15 +4,12 @@ import statistics
 from collections.abc import Mapping
 from typing import Any
 
-from raven_reports.experiment import Arm, Experiment
-from raven_reports.inherited import Budget, Inheritance
-from raven_reports.schema import Row
-from raven_reports.study import StudyRecord, run_ids
-from raven_reports.tables.cells import count_cell
-from raven_reports.tuning import best_params, budget_of, edges, range_text
-from raven_reports.typeset import Cell, Number, Table
-from raven_reports.typeset.table import stacked
-from raven_reports.wording import (
+from raven_reports.analysis.experiment import Arm, Experiment
+from raven_reports.analysis.inherited import Budget, Inheritance
+from raven_reports.analysis.search import best_params, budget_of, edges, range_text
+from raven_reports.formats import Cell, Number, Table
+from raven_reports.formats.table import stacked
+from raven_reports.report.captions import (
     arm_name,
     counted,
     heading,
@@ -24,6 +21,9 @@ from raven_reports.wording import (
     setting_text,
     training_scope,
 )
+from raven_reports.store.schema import Row
+from raven_reports.store.study import StudyRecord, run_ids
+from raven_reports.tables.cells import count_cell
 
 _TUNING = {None: "fixed", "sweep": "from a sweep", "retuned": "retuned"}
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from raven_reports.answers import Answers, Mask
-from raven_reports.experiment import Arm, Benchmark, Experiment, Group, Score
+from raven_reports.analysis.experiment import Arm, Benchmark, Experiment, Group, Score
+from raven_reports.analysis.predictions import Answers, Mask
+from raven_reports.formats import Table
+from raven_reports.report.captions import benchmark_name, labels_note, scope
 from raven_reports.tables.cells import (
     BOLD,
     SPREAD,
@@ -17,8 +19,6 @@ from raven_reports.tables.cells import (
     by_benchmark,
 )
 from raven_reports.tables.left_out import left_out_notes
-from raven_reports.typeset import Table
-from raven_reports.wording import benchmark_name, labels_note, scope
 
 # The column under which a label's owner, attribute and rule put a problem, if any.
 Topic = Callable[[str, str, str], str | None]

@@ -2,12 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from raven_reports.experiment import Arm, Benchmark, Experiment, Score
-from raven_reports.published import Quote
-from raven_reports.schema import Row
-from raven_reports.typeset import Cell, Number
-from raven_reports.typeset.table import stacked
-from raven_reports.wording import arm_name, benchmark_name, magnitude, percent, scope, sd_text, span
+from raven_reports.analysis.experiment import Arm, Benchmark, Experiment, Score
+from raven_reports.formats import Cell, Number
+from raven_reports.formats.table import stacked
+from raven_reports.published.numbers import Quote
+from raven_reports.report.captions import (
+    arm_name,
+    benchmark_name,
+    magnitude,
+    percent,
+    scope,
+    sd_text,
+    span,
+)
+from raven_reports.store.schema import Row
 
 # A row's scores: for each column, those of its sides. An ordinary cell has the one side "".
 ScoreRow = Sequence[Mapping[str, Score | None]]

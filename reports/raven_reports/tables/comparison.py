@@ -4,14 +4,22 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from raven_reports.effects import Effect
-from raven_reports.experiment import Benchmark, Experiment, Group
-from raven_reports.inference import MOST_SEEDS, Difference
+from raven_reports.analysis.effects import Effect
+from raven_reports.analysis.experiment import Benchmark, Experiment, Group
+from raven_reports.analysis.statistics import MOST_SEEDS, Difference
+from raven_reports.formats import Cell, Number, Table
+from raven_reports.report.captions import (
+    arm_name,
+    counted,
+    labels_note,
+    p_text,
+    points,
+    scope,
+    span,
+)
 from raven_reports.tables.appendix import inheritance_notes
 from raven_reports.tables.cells import accuracy_caption, arm_rows, by_benchmark, count_cell
 from raven_reports.tables.left_out import left_out_notes
-from raven_reports.typeset import Cell, Number, Table
-from raven_reports.wording import arm_name, counted, labels_note, p_text, points, scope, span
 
 COST_COLUMNS = ("Params", "FLOPs", "Steps", "Tuning trials")
 _DIFFERENCES = (0.003, 0.01, 0.03, 0.1)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from raven_reports.experiment import Benchmark, Experiment, Group
-from raven_reports.study import StudyRecord
-from raven_reports.wording import counted, listed, span
+from raven_reports.analysis.experiment import Benchmark, Experiment, Group
+from raven_reports.report.captions import counted, listed, span
+from raven_reports.store.study import StudyRecord
 
 
 def left_out_notes(experiment: Experiment, groups: Iterable[Group] | None = None) -> list[str]:

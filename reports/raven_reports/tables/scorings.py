@@ -3,10 +3,10 @@
 import json
 from collections import Counter
 
-from raven_reports.experiment import Experiment, variant_of
-from raven_reports.study import run_ids
-from raven_reports.typeset import Cell, Number, Table
-from raven_reports.wording import scope
+from raven_reports.analysis.experiment import Experiment, variant_of
+from raven_reports.formats import Cell, Number, Table
+from raven_reports.report.captions import scope
+from raven_reports.store.study import run_ids
 
 
 def scorings_table(experiment: Experiment) -> Table | None:

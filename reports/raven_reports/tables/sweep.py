@@ -2,13 +2,9 @@
 
 import json
 
-from raven_reports.experiment import Experiment, Score
-from raven_reports.schema import Row
-from raven_reports.study import StudyRecord, run_ids
-from raven_reports.tables.cells import score_cells
-from raven_reports.tables.left_out import left_out_notes, validation_notes
-from raven_reports.typeset import Cell, Number, Table
-from raven_reports.wording import (
+from raven_reports.analysis.experiment import Experiment, Score
+from raven_reports.formats import Cell, Number, Table
+from raven_reports.report.captions import (
     arm_name,
     heading,
     labels_note,
@@ -18,6 +14,10 @@ from raven_reports.wording import (
     search_scope,
     setting_text,
 )
+from raven_reports.store.schema import Row
+from raven_reports.store.study import StudyRecord, run_ids
+from raven_reports.tables.cells import score_cells
+from raven_reports.tables.left_out import left_out_notes, validation_notes
 
 
 def _params(study: StudyRecord, trial: Row) -> list[str]:

@@ -14,13 +14,13 @@ from raven_data.code.imports import OUR_PACKAGES, is_ours, reachable
 
 # These choose settings, files or processes, or compute names. A run's name holds their outcome.
 _NOT_COMPUTING = {
-    "raven_data.ahead",
+    "raven_data.cache.prefetch",
     "raven_data.code",
-    "raven_data.formats.folders",
-    "raven_data.location",
-    "raven_data.workers",
+    "raven_data.families.folders",
+    "raven_data.cache.location",
+    "raven_data.cache.workers",
     "raven_solvers.plugins.modules",
-    "raven_solvers.plugins.rehearsal",
+    "raven_solvers.plugins.check",
     "raven_solvers.recipes",
     "raven_solvers.registry",
 }

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from raven_data.layouts import Component
-from raven_data.rules import PLACEMENT
-from raven_data.scene import Figure, RuleGroup, explanations_of
+from raven_data.families.layouts import Component
+from raven_data.families.rules import PLACEMENT
+from raven_data.families.scene import Figure, RuleGroup, explanations_of
 
 
 class Judge:

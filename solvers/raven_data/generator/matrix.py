@@ -5,11 +5,11 @@ from functools import partial
 from random import Random
 from typing import TypeVar
 
+from raven_data.families.layouts import Component
+from raven_data.families.rules import PLACEMENT, Rule
+from raven_data.families.scene import RULED, TRAITS, Figure, RuleGroup
 from raven_data.generator.regimes import Allowed
 from raven_data.generator.rows import level_rows, slot_rows
-from raven_data.layouts import Component
-from raven_data.rules import PLACEMENT, Rule
-from raven_data.scene import RULED, TRAITS, Figure, RuleGroup
 
 _UNIFORM_SHARE = 0.25
 Item = TypeVar("Item")

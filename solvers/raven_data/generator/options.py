@@ -13,12 +13,12 @@ from itertools import product
 from random import Random
 from typing import Literal, NamedTuple
 
+from raven_data.families.layouts import Component, Layout
+from raven_data.families.scene import TRAITS, Change, Figure, Panel, RuleGroup
 from raven_data.generator.judge import Judge
+from raven_data.generator.render import look
 from raven_data.generator.rows import Slots, other_slots, some_slots
-from raven_data.layouts import Component, Layout
 from raven_data.problem import N_OPTIONS
-from raven_data.render import look
-from raven_data.scene import TRAITS, Change, Figure, Panel, RuleGroup
 
 Style = Literal["RAVEN", "I-RAVEN", "RAVEN-FAIR"]
 

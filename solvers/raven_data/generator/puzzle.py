@@ -9,15 +9,15 @@ from random import Random
 import numpy as np
 
 from raven_data.code.edits import edit_mark
+from raven_data.families.layouts import Layout
+from raven_data.families.scene import RULED, Change, Panel, Scene
 from raven_data.generator.judge import Judge
 from raven_data.generator.matrix import draw_matrix
 from raven_data.generator.options import OptionMaker, Style
 from raven_data.generator.regimes import Generalization, allowed_rules
-from raven_data.layouts import Layout
+from raven_data.generator.render import look, render
 from raven_data.problem import N_CONTEXT, Split
 from raven_data.records import Problem, rule_matrix_of
-from raven_data.render import look, render
-from raven_data.scene import RULED, Change, Panel, Scene
 
 # Part of every generated set's fingerprint: raise it whenever any problem would change.
 VERSION = 1

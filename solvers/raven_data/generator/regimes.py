@@ -7,8 +7,8 @@ Systematic Generalization in Abstract Reasoning", whose exact instances we could
 from collections.abc import Mapping
 from typing import Literal
 
+from raven_data.families.rules import PARAMETERS
 from raven_data.problem import Split
-from raven_data.rules import PARAMETERS
 
 Generalization = Literal["systematicity", "productivity", "localism"]
 Allowed = Mapping[str, tuple[int, ...]]  # parameters by rule

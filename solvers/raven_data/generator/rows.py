@@ -4,7 +4,7 @@ from functools import cache
 from random import Random
 from typing import TypeVar
 
-from raven_data.rules import OFFSETS, Rule, shifted
+from raven_data.families.rules import OFFSETS, Rule, shifted
 
 Slots = tuple[int, ...]  # in the order of the objects, which keep their traits as they move
 Item = TypeVar("Item")

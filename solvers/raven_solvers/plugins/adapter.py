@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn.parameter import is_lazy
 
 from raven_data.problem import N_PANELS
-from raven_solvers.interface import Batch, Moment, Panels, Scalar, Scores
+from raven_solvers.model import Batch, Moment, Panels, Scalar, Scores
 from raven_solvers.plain import PlainModel
 
 

@@ -18,7 +18,7 @@ from raven_solvers.settings import ModelSettings
 from raven_solvers.solver import Code, Family, Preset, Profile, Solver, without_model
 
 if TYPE_CHECKING:
-    from raven_solvers.interface import Model
+    from raven_solvers.model import Model
 
 _PRESETS: dict[Profile, Preset] = {
     "laptop": recipes.PLAIN_LAPTOP,

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
-from raven_solvers.interface import Model
+from raven_solvers.model import Model
 from raven_solvers.settings import TrainSettings
-from raven_solvers.team import Team
+from raven_solvers.training.distributed import Team
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's names for mallopt
 

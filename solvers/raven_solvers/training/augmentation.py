@@ -11,9 +11,9 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
-from raven_data.layouts import Layout, Symmetry
-from raven_solvers.interface import Panels
-from raven_solvers.transfer import sent
+from raven_data.families.layouts import Layout, Symmetry
+from raven_solvers.model import Panels
+from raven_solvers.training.transfer import sent
 
 
 @cache

@@ -11,18 +11,18 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor
 
-from raven_data.layouts import Layout
-from raven_data.prepared import Part
+from raven_data.cache.dataset import Part
+from raven_data.families.layouts import Layout
 from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
 from raven_data.records import Records, label_type
 from raven_data.scene_records import Rows
-from raven_solvers.interface import Batch, Panels
+from raven_solvers.model import Batch, Panels
 from raven_solvers.settings import TrainSettings
-from raven_solvers.team import ALONE, Team
 from raven_solvers.training.augmentation import jittered, reflected
+from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.problems import Pixels, Problems
 from raven_solvers.training.streams import stream
-from raven_solvers.transfer import free_memory, sent
+from raven_solvers.training.transfer import free_memory, sent
 
 _BYTES_AT_ONCE = 2**28
 _MOST_STEPS_AT_ONCE = 16

@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypedDict
 import torch
 from torch import Tensor
 
-from raven_solvers.team import Team
+from raven_solvers.training.distributed import Team
 
 FORMAT_VERSION = 1
 

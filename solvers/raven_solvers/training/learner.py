@@ -8,10 +8,8 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from raven_data.prepared import Dataset
-from raven_solvers.interface import Batch, Model, Moment
-from raven_solvers.precision import allowing_tf32
-from raven_solvers.team import Team
+from raven_data.cache.dataset import Dataset
+from raven_solvers.model import Batch, Model, Moment
 from raven_solvers.training.acceleration import (
     compile_model,
     in_precision,
@@ -21,8 +19,10 @@ from raven_solvers.training.acceleration import (
 )
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.checkpoints import RunState, Validation
+from raven_solvers.training.distributed import Team
 from raven_solvers.training.heartbeat import beat
 from raven_solvers.training.optimizer import Optimizer
+from raven_solvers.training.precision import allowing_tf32
 from raven_solvers.training.schedule import learning_rate
 from raven_solvers.training.scoring import NotFiniteError, count_flops, score
 from raven_solvers.training.spec import RunSpec

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 import torch
 
-from raven_data.ahead import making_ahead
-from raven_data.prepared import Dataset, OnDemandPart
-from raven_solvers.interface import Model
-from raven_solvers.team import ALONE, Team
+from raven_data.cache.dataset import Dataset, OnDemandPart
+from raven_data.cache.prefetch import making_ahead
+from raven_solvers.model import Model
 from raven_solvers.training import checkpoints
 from raven_solvers.training.checkpoints import (
     RunState,
@@ -18,6 +17,7 @@ from raven_solvers.training.checkpoints import (
     fork_name,
     latest_name,
 )
+from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.learner import Learner
 from raven_solvers.training.schedule import validation_steps
 from raven_solvers.training.spec import RunSpec

@@ -8,12 +8,12 @@ from jaxtyping import UInt8
 from torch import Tensor
 
 from raven_data.atlas import Atlas, atlas_of
-from raven_data.layouts import LAYOUTS, Layout
-from raven_data.prepared import Part
+from raven_data.cache.dataset import Part
+from raven_data.cache.workers import chunks
+from raven_data.families.layouts import LAYOUTS, Layout
 from raven_data.records import Records, label_type
 from raven_data.scene_records import Rows, SceneRecords, expanded
-from raven_data.workers import chunks
-from raven_solvers.transfer import sent, staged
+from raven_solvers.training.transfer import sent, staged
 
 Pixels = UInt8[Tensor, "batch 16 size size"]
 

@@ -13,14 +13,14 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from raven_data.prepared import Part
+from raven_data.cache.dataset import Part
 from raven_data.records import Records
 from raven_data.scene_records import Rows
-from raven_solvers.interface import Batch, Model
-from raven_solvers.precision import allowing_tf32
-from raven_solvers.team import ALONE, Team
+from raven_solvers.model import Batch, Model
 from raven_solvers.training.batches import to_ink
+from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.heartbeat import beat
+from raven_solvers.training.precision import allowing_tf32
 from raven_solvers.training.problems import Problems
 
 _BATCH_SIZES = {"cpu": 64, "cuda": 256}

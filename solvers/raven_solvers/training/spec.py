@@ -57,7 +57,7 @@ class RunSpec:
         """Return the modules of this run whose files now differ, or cannot be found."""
         family = self.family
         if family.changed_modules(self.code) and isinstance(family, PluginFamily):
-            from raven_solvers.plugins.rehearsal import rehearse
+            from raven_solvers.plugins.check import rehearse
 
             with suppress(PluginError):  # a model may add to Python's path as it is built
                 rehearse(family, self.model, self.size)

@@ -1,0 +1,1 @@
+"""Compute scores, paired differences and search statistics from stored results."""

@@ -1,0 +1,48 @@
+"""Tables as CSV, and the trace of every cell to its runs."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from raven_reports.formats.table import Table, numbers_of
+
+
+def csv_text(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula; an apostrophe stops it."""
+    text = " ".join(text.split()).replace("\N{MINUS SIGN}", "-")
+    is_number = re.fullmatch(r"[+-]?[\d.]+(e[+-]?\d+)?", text)
+    return f"'{text}" if text.startswith(tuple("=+-@")) and not is_number else text
+
+
+def _csv(rows: Iterable[Sequence[str]]) -> str:
+    sink = io.StringIO()
+    csv.writer(sink, lineterminator="\n").writerows(map(csv_text, row) for row in rows)
+    return sink.getvalue()
+
+
+def to_csv(table: Table) -> str:
+    if not table.blocks:
+        return _csv([table.full_header, *table.rows])
+    rows = ([block, *row] for block, row in table.rows_with_blocks())
+    return _csv([["Block", *table.full_header], *rows])
+
+
+def trace(tables: Mapping[str, Table]) -> str:
+    """One line for each number that comes from runs or from a paper, in full precision."""
+    lines = ["table block row column side text value sd n runs source".split()]  # noqa: SIM905
+    for name, table in tables.items():
+        header = table.full_header
+        for block, row in table.rows_with_blocks():
+            label = ", ".join(filter(None, row[: table.n_text_columns]))
+            for column, cell in zip(header, row, strict=True):
+                for each in numbers_of(cell):
+                    if each.runs or each.source:
+                        figures = (
+                            "" if x is None else f"{x:.10g}" for x in (each.value, each.sd, each.n)
+                        )
+                        place = [name, block, label, column, each.side]
+                        lines.append(
+                            [*place, each.text, *figures, " ".join(each.runs), each.source]
+                        )
+    return _csv(lines)

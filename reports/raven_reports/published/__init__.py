@@ -1,0 +1,1 @@
+"""The papers' numbers, table forms and model sizes, to set our results beside."""

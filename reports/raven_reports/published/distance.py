@@ -1,0 +1,64 @@
+"""Our solvers beside their published selves, where both ran on the same published dataset."""
+
+from collections.abc import Iterator
+
+from raven_reports.analysis.experiment import Experiment, Group, Score
+from raven_reports.formats import Cell, Number, Table
+from raven_reports.published.forms import FORMS
+from raven_reports.published.numbers import NAMESAKES, Quote
+from raven_reports.report.captions import arm_name, labels_note, points, scope
+from raven_reports.tables.cells import SPREAD, quoted_number, score_cells
+from raven_reports.tables.left_out import left_out_notes
+
+# Table II repeats Table I, and our generalisation splits are only a reconstruction.
+_FORMS = ("johnny-1", "johnny-3", "johnny-4", "johnny-5", "alans-layouts")
+
+
+def distance_table(experiment: Experiment) -> Table | None:
+    rows, groups, labels = [], [], set()
+    for group in experiment.groups():
+        for quote, score in _counterparts(group):
+            if score.mean is not None:
+                gap = 100 * score.mean - float(quote.value)
+                distance = Number(text=points(gap / 100), value=gap, runs=score.runs)
+                names = [arm_name(experiment, group.arm), f"{quote.dataset}, {quote.column}"]
+                ours = score_cells([{"": score}])
+                rows.append(
+                    [*names, quote.place, Cell(quoted_number(quote)), *ours, Cell(distance)]
+                )
+                groups.append(group)
+                labels |= experiment.labels(group.arm)
+    if not rows:
+        return None
+    return Table(
+        caption=(
+            f"Distance from the published test accuracy (%). Ours: {scope(experiment, groups)}. "
+            f"{SPREAD}"
+        ),
+        header=["Arm", "Data", "Source", "Quoted", "Ours", "n", "Distance"],
+        rows=rows,
+        n_text_columns=3,
+        notes=[
+            "The papers give no seeds or intervals, and their models and training data may be "
+            "larger than ours, so a distance is no test.",
+            *left_out_notes(experiment, groups),
+            *labels_note(labels),
+        ],
+    )
+
+
+def _counterparts(group: Group) -> Iterator[tuple[Quote, Score]]:
+    """The average if we ran all of a table's layouts, and else those that we did."""
+    arm, benchmark = group.arm, group.benchmark
+    changed = {key for key in arm.changes if key.startswith("model.")} - {"model.rule_labels"}
+    if group.is_transfer or changed:
+        return
+    namesake = (NAMESAKES.get(arm.solver), benchmark.test)
+    for name in _FORMS:
+        printed = {x.column: x for x in FORMS[name].quotes if (x.model, x.dataset) == namesake}
+        if set(printed) == {*benchmark.layouts.values(), "Average"}:
+            yield printed["Average"], group.score()
+            continue
+        for layout, column in benchmark.layouts.items():
+            if column in printed:
+                yield printed[column], group.score(layout)

@@ -1,0 +1,278 @@
+"""The papers' own tables, with our runs above the quoted rows.
+
+The two are never pooled, and bold compares our runs only.
+"""
+
+import json
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from raven_reports.analysis.experiment import (
+    Arm,
+    Benchmark,
+    Experiment,
+    Group,
+    Measure,
+    Score,
+    accuracy,
+    average,
+)
+from raven_reports.formats import Cell, Table
+from raven_reports.formats.table import stacked
+from raven_reports.published.numbers import ALANS, JOHNNY, LABELS, Quote, quotes
+from raven_reports.report.captions import (
+    GENERATED,
+    arm_name,
+    labels_note,
+    marked,
+    scale_name,
+    scope,
+    style_of,
+)
+from raven_reports.store.schema import Row
+from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, quoted_number, score_cells
+from raven_reports.tables.left_out import left_out_notes
+
+_AVERAGE = "Average"
+_QUOTED = "Quoted, at the paper's scale and on its data"
+
+
+@dataclass(frozen=True)
+class Form:
+    table: str  # as published.csv calls it
+    citation: str
+    subject: str
+    paired: bool = True  # the datasets share a cell, or else each has columns of its own
+
+    @cached_property
+    def quotes(self) -> list[Quote]:
+        return [each for each in quotes() if each.table == self.table]
+
+    @property
+    def columns(self) -> list[str]:
+        return _unique(each.column for each in self.quotes)
+
+
+FORMS = {
+    "johnny-1": Form("Table I", f"Table I of {JOHNNY}", "by layout"),
+    "johnny-2": Form("Table II", f"Table II of {JOHNNY}", "with and without Spin layers"),
+    "johnny-3": Form("Table III", f"Table III of {JOHNNY}", "in the neutral regime"),
+    "johnny-4": Form("Table IV", f"Table IV of {JOHNNY}", "by regime"),
+    "johnny-5": Form("Table V", f"Table V of {JOHNNY}", "by regime, with rule labels"),
+    "alans-layouts": Form("in-distribution", ALANS, "by layout"),
+    "alans-generalization": Form("generalisation", ALANS, "on rules unseen in training", False),
+}
+MEASURE_FORMS = {
+    "perception": Form("perception", ALANS, "of the attributes that are seen in each object"),
+    "reasoning": Form("reasoning", ALANS, "of the rule that is induced for each attribute"),
+}
+
+
+def _unique(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+class _Filling:
+    """Finds our scores for a form's datasets and columns."""
+
+    def __init__(self, experiment: Experiment, form: Form) -> None:
+        self.experiment = experiment
+        self.columns = form.columns
+        self.places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
+        # Where both fit one place, a published dataset comes before generated problems.
+        for each in sorted(experiment.benchmarks, key=lambda x: x.test.startswith(GENERATED)):
+            if not each.is_transfer:  # the papers' tables hold no transfer
+                for layout, heading in each.layouts.items():
+                    column = each.generalization.title() if each.generalization else heading
+                    if column in self.columns:
+                        self.places.setdefault((style_of(each.test), column), (each, layout))
+        self.sides = _unique(
+            [*(each.dataset for each in form.quotes), *(x for x, _ in self.places)]
+        )
+
+    def score(self, arm: Arm, side: str, column: str, measure: Measure = accuracy) -> Score | None:
+        """None where the study declares nothing. An average needs all of the form's columns."""
+        if column == _AVERAGE:
+            scores = [
+                self.score(arm, side, each, measure) for each in self.columns if each != column
+            ]
+            return None if None in scores else average([each for each in scores if each])
+        if (side, column) not in self.places:
+            return None
+        benchmark, layout = self.places[side, column]
+        group = self.experiment.group(arm, benchmark)
+        return None if group.is_transfer or group.is_empty(layout) else group.score(layout, measure)
+
+    def groups(self, arms: Iterable[Arm]) -> list[Group]:
+        """Return the groups that fill these arms' rows."""
+        benchmarks = dict.fromkeys(each for each, _ in self.places.values())
+        groups = (self.experiment.group(arm, each) for arm in arms for each in benchmarks)
+        return [group for group in groups if not group.is_transfer]
+
+    def title(self, groups: list[Group]) -> str:
+        generated = [each.benchmark.test.startswith(GENERATED) for each in groups]
+        data = f", {'' if all(generated) else 'partly '}on generated problems"
+        return scale_name(self.experiment, groups) + data * any(generated)
+
+
+def undeclared_columns(experiment: Experiment, form: Form) -> list[str]:
+    declared = {column for _, column in _Filling(experiment, form).places}
+    return [each for each in form.columns if each not in (*declared, _AVERAGE)]
+
+
+def misprinted_averages(form: Form) -> dict[Quote, float]:
+    """The printed averages that rounding cannot reconcile with their cells, and the cells' mean."""
+    found = {}
+    for quote in (each for each in form.quotes if each.column == _AVERAGE):
+        cells = [
+            float(each.value)
+            for each in form.quotes
+            if (each.model, each.dataset) == (quote.model, quote.dataset) and each is not quote
+        ]
+        if cells and round(abs(statistics.fmean(cells) - float(quote.value)), 6) > 0.1:
+            found[quote] = statistics.fmean(cells)
+    return found
+
+
+def form_table(experiment: Experiment, form: Form) -> Table:
+    filling = _Filling(experiment, form)
+    sides, columns = filling.sides, filling.columns
+    cells = (
+        [(sides, column) for column in columns]
+        if form.paired
+        else [([side], column) for side in sides for column in columns]
+    )
+
+    def scores(arm: Arm) -> ScoreRow:
+        return [{side: filling.score(arm, side, column) for side in its} for its, column in cells]
+
+    printed = {(each.model, each.dataset, each.column): each for each in form.quotes}
+    misprinted = misprinted_averages(form)
+
+    def quoted_cell(model: str, its_sides: list[str], column: str) -> Cell:
+        found = {side: printed.get((model, side, column)) for side in its_sides}
+        return Cell(
+            *(quoted_number(each, side, "‡" * (each in misprinted)) for side, each in found.items())
+        )
+
+    models = _unique(each.model for each in form.quotes)
+    quoted = [
+        [marked(model, LABELS.get(model, ())), *(quoted_cell(model, *each) for each in cells), ""]
+        for model in models
+    ]
+    groups = filling.groups(experiment.arms)
+    rows, blocks = stacked(
+        [(f"Our runs {filling.title(groups)}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
+    )
+    pairing = f" Cells give {' / '.join(sides)}." * (form.paired and len(sides) > 1)
+    labels = experiment.labels().union(*(LABELS.get(model, ()) for model in models))
+    return Table(
+        caption=(
+            f"Test accuracy (%) {form.subject}.{pairing} Ours: {scope(experiment, groups)}. "
+            f"{SPREAD}"
+        ),
+        header=["Model", *(column for _, column in cells), "n"],
+        spans=() if form.paired else ["", *(its[0] for its, _ in cells), ""],
+        rows=rows,
+        blocks=blocks,
+        notes=[
+            f"Quoted from {form.citation}.",
+            *left_out_notes(experiment, groups),
+            *["Bold: the best mean among our runs."] * (len(experiment.arms) > 1),
+            *["Our averages are computed from the cells, and need them all."]
+            * (_AVERAGE in columns),
+            *labels_note(labels),
+            *(f"‡ As printed; the cells average {mean:.2f}." for mean in misprinted.values()),
+        ],
+    )
+
+
+def _measure(name: str) -> Measure:
+    def measure(rows: list[Row]) -> float | None:
+        values = [json.loads(row["measures"] or "{}").get(name) for row in rows]
+        return None if None in values else statistics.fmean(values, [row["n"] for row in rows])
+
+    return measure
+
+
+def measures_table(experiment: Experiment, form: Form) -> Table | None:
+    """ALANS's perception or reasoning, for the arms that report it."""
+    filling = _Filling(experiment, form)
+    attributes = _unique(each.metric.partition("_")[0] for each in form.quotes)
+    splits = [each for each in filling.columns if each != _AVERAGE]
+
+    def score(arm: Arm, side: str, split: str, attribute: str) -> Score | None:
+        """None for what is not measured, which is no missing seed."""
+        if split == _AVERAGE:  # as on the poster, over the splits that have the attribute
+            plain = [filling.score(arm, side, each) for each in splits]
+            found = [x for each in splits if (x := score(arm, side, each, attribute))]
+            return average(found) if found and all(each and each.n for each in plain) else None
+        measured = filling.score(arm, side, split, _measure(f"{form.table}/{attribute}"))
+        return measured if measured and measured.n else None
+
+    blocks: list[tuple[str, list[list[str]]]] = []
+    groups: list[Group] = []
+    labels = set(LABELS["ALANS"])
+    for arm in experiment.arms:
+        scores = {
+            split: [
+                {side: score(arm, side, split, each) for side in filling.sides}
+                for each in attributes
+            ]
+            for split in filling.columns
+        }
+        if any(any(cell.values()) for row in scores.values() for cell in row):
+            rows = [[split, *score_cells(row)] for split, row in scores.items()]
+            own = filling.groups([arm])
+            blocks.append((f"{arm_name(experiment, arm)}, our runs {filling.title(own)}", rows))
+            groups += own
+            labels |= experiment.labels(arm)
+    if not blocks:
+        return None
+    printed = {(x.column, x.dataset, x.metric.partition("_")[0]): x for x in form.quotes}
+    quoted = [
+        [
+            split,
+            *(
+                Cell(
+                    *(
+                        quoted_number(printed.get((split, side, each)), side)
+                        for side in filling.sides
+                    )
+                )
+                for each in attributes
+            ),
+            "",
+        ]
+        for split in filling.columns
+    ]
+    rows, headings = stacked(
+        [*blocks, ("ALANS†, quoted, at the poster's scale and on its data", quoted)]
+    )
+    return Table(
+        caption=(
+            f"{form.table.title()}: test accuracy (%) {form.subject}. Cells give "
+            f"{' / '.join(filling.sides)}. Ours: {scope(experiment, groups)}. {SPREAD}"
+        ),
+        header=["Split", *map(str.title, attributes), "n"],
+        rows=rows,
+        blocks=headings,
+        notes=[
+            f"Quoted from {form.citation}.",
+            *_measures_notes(experiment, groups),
+            *labels_note(labels),
+        ],
+    )
+
+
+def _measures_notes(experiment: Experiment, groups: list[Group]) -> list[str]:
+    """A solver's own measures are not stored by problem, so they cannot be counted again."""
+    rows = (row for group in groups for place in group.slots for row in group.scoring(*place))
+    if not any(row.get("is_recounted") for row in rows):
+        return left_out_notes(experiment, groups)
+    return [
+        "Unlike the other tables, this one leaves out only the problems that a run itself trained "
+        "on. So its arms are scored on different problems, and cannot be compared."
+    ]

@@ -1,0 +1,1 @@
+"""Assemble a study's report from its tables, figures, captions and warnings."""

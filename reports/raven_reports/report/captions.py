@@ -1,0 +1,239 @@
+"""How numbers, settings and the scope of a study are put into words."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from raven_reports.analysis.experiment import Arm, Benchmark, Experiment, Group, Score, variant_of
+from raven_reports.published.sizes import is_resized
+from raven_reports.store.study import StudyRecord, settings_of
+
+_SYMBOLS = {
+    "model.codebook_size": "K",
+    "model.codebook_weight": "λ",
+    "model.temperature": "τ",
+}
+_LABELS = {"rules": ("†", "rule labels"), "objects": ("§", "object labels")}
+_MOST_DECIMALS = 3
+_MOST_NAMED = 3  # arms or layouts; more are only counted
+GENERATED = "generated"
+MINUS = "\N{MINUS SIGN}"
+DASH = "\N{EN DASH}"
+
+
+def percent(fraction: float | None) -> str:
+    """Give one decimal, or as many more as keep a near miss from reading as 0 or 100."""
+    if fraction is None:
+        return ""
+    for n_decimals in range(1, _MOST_DECIMALS + 1):
+        text = f"{100 * fraction:.{n_decimals}f}"
+        if not 0 < fraction < 1 or 0 < float(text) < 100:
+            return text
+    least = 10**-_MOST_DECIMALS
+    return f"<{least:g}" if fraction < 0.5 else f">{100 - least:g}"
+
+
+def sd_text(score: Score) -> str:
+    """Give the standard deviation in percent, with as many decimals as the mean has."""
+    n_decimals = len(percent(score.mean).partition(".")[2])
+    return "" if score.sd is None else f"{100 * score.sd:.{n_decimals}f}"
+
+
+def points(difference: float) -> str:
+    """A difference of fractions, in signed percentage points."""
+    return f"{100 * difference:+z.2f}".replace("-", MINUS)
+
+
+def p_text(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def magnitude(count: float) -> str:
+    """To three digits, such as 41.3k or 1.2G."""
+    count = float(f"{count:.3g}")
+    power = min(4, (len(str(int(count))) - 1) // 3)
+    return f"{count / 1000**power:g}{' kMGT'[power]}".strip()
+
+
+def span(texts: Sequence[str]) -> str:
+    """From the first to the last."""
+    return DASH.join(dict.fromkeys([*texts[:1], *texts[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def heading(key: str) -> str:
+    return _SYMBOLS.get(key, key.partition(".")[2] or key)
+
+
+def setting_text(value: object) -> str:
+    """Write a value so that typing it back gives the very same."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    is_short = isinstance(value, float) and float(f"{value:g}") == value
+    return f"{value:g}" if is_short else str(value)
+
+
+def slug(text: str) -> str:
+    """Safe in a LaTeX label or \\csname. Greek letters are spelt out."""
+    spelt = ""
+    for each in unicodedata.normalize("NFKD", text).lower():
+        name = unicodedata.name(each, "").replace("LAMDA", "LAMBDA")
+        if not unicodedata.combining(each):
+            spelt += name.split()[-1].lower() if name.startswith("GREEK SMALL") else each
+    return "-".join(re.findall(r"[a-z0-9+-](?:[a-z0-9.+-]*[a-z0-9+-])?", spelt)) or "x"
+
+
+def marked(name: str, labels: Iterable[str]) -> str:
+    return name + "".join(mark for mark, _ in _described(labels))
+
+
+def arm_name(experiment: Experiment, arm: Arm) -> str:
+    return marked(arm.name, experiment.labels(arm))
+
+
+def labels_note(labels: Iterable[str]) -> list[str]:
+    return [f"{mark} Given {kind} as well as the answer." for mark, kind in _described(labels)]
+
+
+def _described(labels: Iterable[str]) -> list[tuple[str, str]]:
+    given = set(labels)
+    return [each for label, each in _LABELS.items() if label in given]
+
+
+def style_of(variant: str) -> str:
+    """Our own variants are called generated_<style>, or generated_<style>_<ALANS-style split>."""
+    origin, *details = variant.split("_")
+    return details[0] if origin == GENERATED and details else variant
+
+
+def listed(names: Iterable[str]) -> str:
+    """Join names as in "a, b and c"."""
+    *others, last = list(names) or [""]
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def data_name(variants: Iterable[str]) -> str:
+    variants = list(dict.fromkeys(variants))
+    generated = [each.split("_") for each in variants if each.startswith(GENERATED)]
+    names = [each for each in variants if not each.startswith(GENERATED)]
+    if generated:
+        notes = ["not a published dataset"]
+        if styles := dict.fromkeys(f"{each[1]}-style" for each in generated if each[1:]):
+            notes.append(f"{' and '.join(styles)} options")
+        if splits := dict.fromkeys(each[2] for each in generated if each[2:]):
+            which = "splits" if len(splits) > 1 else f"{next(iter(splits))} split"
+            notes.append(f"our reconstruction of ALANS's {which}")
+        names.append(f"generated problems ({'; '.join(notes)})")
+    return listed(names)
+
+
+def scope(experiment: Experiment, groups: Iterable[Group] | None = None) -> str:
+    """Describe test scores: those of these groups, or by default of all.
+
+    The words go into every caption, so that no toy result can pass for a real one.
+    """
+    groups = list(experiment.groups() if groups is None else groups)
+    scale = scale_name(experiment, groups)
+    if not groups:
+        return scale
+    if all(each.train == each.benchmark.test for each in groups):
+        return f"{scale} on {_data(experiment.study, _trained(groups), _layouts(groups))}"
+    tested = [each.benchmark.test for each in groups]
+    data = f"trained on {data_name(_trained(groups))} and scored on {data_name(tested)}"
+    cut = _is_cut(experiment.study, [*_trained(groups), *tested])
+    where = _where(tested, _layouts(groups)) + ", with some data cut to a subset" * cut
+    return f"{scale}, {data}, {where}"
+
+
+def training_scope(experiment: Experiment) -> str:
+    """Describe what comes from training and validation, in which test data has no part."""
+    groups = list(experiment.groups())
+    data = _data(experiment.study, _trained(groups), _layouts(groups))
+    return f"{scale_name(experiment, groups)} on {data}"
+
+
+def search_scope(experiment: Experiment) -> str:
+    """Describe the sweeps behind a study, whose data and sizes need not be the study's own."""
+    sweeps = [sweep for _, sweep in experiment.searches()]
+    resized = {
+        is_resized(each.declaration["solver"], each.declaration["profile"], settings)
+        for each in sweeps
+        for settings in _searched_settings(each)
+    }
+    scale = _scale(experiment.study, resized, "with resized models")
+    variants = [variant_of(each.row["dataset"]) for each in sweeps]
+    layouts = [heading for each in sweeps for heading in each.declaration["layouts"].values()]
+    cut = next((each for each in sweeps if each.declaration.get("subset")), sweeps[0])
+    return f"{scale} on {_data(cut, variants, layouts)}"
+
+
+def scale_name(experiment: Experiment, groups: Iterable[Group]) -> str:
+    """Say "at laptop size" only if every model has the size that this profile gives it."""
+    study = experiment.study
+    by_arm: dict[Arm, set[bool | None]] = {}
+    for group in groups:
+        declared = group.arm.settings | group.arm.changes
+        known = [declared | settings_of(run) for run in experiment.runs(group.trials)] or (
+            [declared] if study.is_ablation else _searched_settings(study)
+        )
+        by_arm.setdefault(group.arm, set()).update(
+            is_resized(group.arm.solver, study.declaration["profile"], each) for each in known
+        )
+    names = [arm.name for arm, found in by_arm.items() if True in found]
+    which = listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "arm")
+    return _scale(study, set().union(*by_arm.values()), f"with {which} resized")
+
+
+def _scale(study: StudyRecord, resized: set[bool | None], remark: str) -> str:
+    profile = study.declaration["profile"]
+    if profile == "laptop" and resized == {False}:
+        return "at laptop size"
+    return f"in the {profile} profile" + f" ({remark})" * (True in resized)
+
+
+def _searched_settings(sweep: StudyRecord) -> list[dict[str, object]]:
+    declared = sweep.declaration
+    fixed = {f"data.{key}": each for key, each in declared.get("data", {}).items()}
+    fixed |= declared["fixed"]
+    return [fixed | json.loads(trial["params"]) for trial in sweep.trials] or [fixed]
+
+
+def _trained(groups: list[Group]) -> list[str]:
+    return [each.train for each in groups]
+
+
+def _layouts(groups: list[Group]) -> list[str]:
+    return [heading for each in groups for heading in each.benchmark.layouts.values()]
+
+
+def _data(study: StudyRecord, variants: list[str], layouts: list[str]) -> str:
+    subset = "a subset of " * _is_cut(study, variants)
+    return f"{subset}{data_name(variants)}, {_where(variants, layouts)}"
+
+
+def _is_cut(study: StudyRecord, variants: list[str]) -> bool:
+    """Only a folder can be cut, so with several kinds of data the generated ones are whole."""
+    kinds = {*variants, *(each["test"] for each in study.declaration.get("datasets", ()))}
+    has_other_folder = not all(each.startswith(GENERATED) for each in kinds)
+    is_generated = all(each.startswith(GENERATED) for each in variants)
+    return bool(study.declaration.get("subset")) and not (is_generated and has_other_folder)
+
+
+def _where(variants: list[str], layouts: list[str]) -> str:
+    layouts = list(dict.fromkeys(layouts))
+    if len(layouts) <= _MOST_NAMED:
+        return ", ".join(layouts)
+    return counted(len(layouts), "regime" if set(variants) == {"PGM"} else "layout")
+
+
+def benchmark_name(benchmark: Benchmark) -> str:
+    """With both variants where they differ."""
+    if not benchmark.is_transfer:
+        return benchmark.name
+    train, test = (each.replace("_", " ") for each in (benchmark.train, benchmark.test))
+    whole = ", all splits" * (len(benchmark.splits) > 1)
+    return f"{benchmark.name} (trained on {train}, scored on {test}{whole})"

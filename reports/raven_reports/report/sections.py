@@ -1,0 +1,193 @@
+"""What a study's report holds, and in which order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from raven_reports.analysis.effects import Effect, effects_of
+from raven_reports.analysis.experiment import Experiment, Group
+from raven_reports.analysis.predictions import Answers
+from raven_reports.figures.chart import Chart
+from raven_reports.figures.curves import curves_chart
+from raven_reports.figures.forest import forest_chart
+from raven_reports.figures.search import budget_chart, importance_chart, slices_chart
+from raven_reports.formats import Table
+from raven_reports.formats.naming import Names, latex_names
+from raven_reports.published import forms
+from raven_reports.published.distance import distance_table
+from raven_reports.report import warnings as notices
+from raven_reports.report.captions import scope
+from raven_reports.store.study import StudyRecord
+from raven_reports.tables import appendix, breakdown, comparison, sweep
+from raven_reports.tables.scorings import scorings_table
+
+_TRIALS_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str  # of its files
+    title: str
+    make: Callable[[], Table | Chart | None]  # None where the study has nothing to show
+    question: str = ""  # of a reviewer's, which it helps to answer
+    is_cheap: bool = False  # needs no predictions, scipy or matplotlib
+
+    @cached_property
+    def content(self) -> Table | Chart | None:
+        return self.make()
+
+
+NOISE = "Is that noise?"
+TUNING = "Were the baselines tuned as hard?"
+SIZE = "Is it just longer training, or a larger model?"
+RATE = "Did an arm merely need other settings?"
+OPTIONS = "Does it exploit the answer set?"
+FAILING = "Where does it fail?"
+TEST = "Did you select on test?"
+# With what to say where a study cannot answer.
+QUESTIONS = {
+    NOISE: "It takes two seeds, scored on test.",
+    TUNING: "No arm was tuned.",
+    SIZE: "No run is complete.",
+    RATE: "It takes an ablation with a retuned arm.",
+    OPTIONS: "It takes an options-only arm, or test data of another style than the training data.",
+    FAILING: "No run has been scored on test.",
+    TEST: "No run has been scored on test.",
+}
+
+
+class Contents:
+    def __init__(self, study: StudyRecord) -> None:
+        self.study, self.experiment = study, Experiment(study)
+        self._answers = Answers(study.results)
+        self.name = study.row["study"]
+        self.sections = self._of_ablation() if study.is_ablation else self._of_sweep()
+
+    @cached_property
+    def effects(self) -> dict[Group, Effect]:
+        return effects_of(self.experiment, self._answers)
+
+    @property
+    def summary(self) -> str:
+        kind = "Ablation" if self.study.is_ablation else "Sweep"
+        description = self.study.declaration.get("description", "").strip().rstrip(".")
+        facts = f"{kind} {self.study.row['study_id']}, {scope(self.experiment)}."
+        return f"{description}. {facts}" if description else facts
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return notices.warnings(self.experiment, self.effects, self._answers)
+
+    @cached_property
+    def latex_names(self) -> Names:
+        return latex_names(self.study)
+
+    def labels(self, section: Section) -> list[str]:
+        """Return the float's LaTeX labels. The first is never another study's."""
+        names = dict.fromkeys([self.latex_names.full, self.latex_names.usual])
+        return [f"{name}-{section.name}" for name in names]
+
+    def picture_name(self, section: Section) -> str:
+        """Name the file that a figure's float includes.
+
+        LaTeX takes the first file of a name on its graphics path, so the name holds the study's id.
+        """
+        return f"{section.name}-{self.study.row['study_id'][:8]}.pdf"
+
+    def answers_to_reviewers(self) -> list[tuple[str, list[Section], str]]:
+        """Each question, with the sections that answer it, or else what it would take."""
+        experiment = self.experiment
+        also = {
+            SIZE: ["ablation"],
+            RATE: ["ablation", "arms"] * any(arm.tuning == "retuned" for arm in experiment.arms),
+            OPTIONS: ["ablation" if self.study.is_ablation else "accuracy"]
+            * (
+                any(arm.solver == "options-only" for arm in experiment.arms)
+                or any(each.is_transfer for each in experiment.benchmarks)
+            ),
+        }
+        return [
+            (
+                question,
+                [
+                    each
+                    for each in self.sections
+                    if each.content
+                    and (each.question == question or each.name in also.get(question, ()))
+                ],
+                otherwise,
+            )
+            for question, otherwise in QUESTIONS.items()
+        ]
+
+    def _of_sweep(self) -> list[Section]:
+        it = self.experiment
+        return [
+            Section("accuracy", "Accuracy", lambda: sweep.chosen_table(it), FAILING, True),
+            Section("candidates", "Candidates", lambda: sweep.candidates_table(it), is_cheap=True),
+            *self._of_results(),
+            Section(
+                "search", "Search", lambda: sweep.search_table(it, _TRIALS_SHOWN), is_cheap=True
+            ),
+            Section("importance", "Importance of the settings", lambda: importance_chart(it)),
+            Section("slices", "Slices", lambda: slices_chart(it)),
+            *self._of_appendix(),
+        ]
+
+    def _of_ablation(self) -> list[Section]:
+        it, table = self.experiment, self.study.declaration["table"]
+
+        def measures(name: str) -> Table | None:
+            wanted = table == "alans-generalization"
+            return forms.measures_table(it, forms.MEASURE_FORMS[name]) if wanted else None
+
+        return [
+            Section(
+                "paper",
+                "In the published form",
+                lambda: table and forms.form_table(it, forms.FORMS[table]),
+                is_cheap=True,
+            ),
+            Section("perception", "Perception", lambda: measures("perception"), is_cheap=True),
+            Section("reasoning", "Reasoning", lambda: measures("reasoning"), is_cheap=True),
+            Section(
+                "ablation", "Comparison", lambda: comparison.ablation_table(it, self.effects), NOISE
+            ),
+            Section("forest", "Effects", lambda: forest_chart(it, self.effects), NOISE),
+            Section("accuracy", "Accuracy", lambda: breakdown.layouts_table(it), FAILING, True),
+            *self._of_results(),
+            Section("arms", "Arms", lambda: appendix.arms_table(it), is_cheap=True),
+            *self._of_appendix(),
+        ]
+
+    def _of_results(self) -> list[Section]:
+        it = self.experiment
+        return [
+            Section("distance", "Distance from the published scores", lambda: distance_table(it)),
+            Section(
+                "seeds", "Seeds needed", lambda: comparison.seeds_table(it, self.effects), NOISE
+            ),
+            Section(
+                "rules",
+                "Accuracy by rule",
+                lambda: breakdown.rules_table(it, self._answers),
+                FAILING,
+            ),
+            Section(
+                "attributes",
+                "Accuracy by attribute",
+                lambda: breakdown.attributes_table(it, self._answers),
+                FAILING,
+            ),
+            Section("curves", "Learning curves", lambda: curves_chart(it)),
+        ]
+
+    def _of_appendix(self) -> list[Section]:
+        it = self.experiment
+        return [
+            Section("progress", "Best score by budget", lambda: budget_chart(it), TUNING),
+            Section("budget", "Tuning budget", lambda: appendix.budget_table(it), TUNING),
+            Section("space", "Search space", lambda: appendix.space_table(it), TUNING),
+            Section("cost", "Cost", lambda: appendix.cost_table(it), SIZE),
+            Section("scorings", "Scorings of test", lambda: scorings_table(it), TEST),
+        ]

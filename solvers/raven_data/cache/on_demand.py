@@ -1,0 +1,53 @@
+"""Scenes that are too many to wait for. Each is made when it is first asked for, and then kept.
+
+A file has a place for every scene of a split, whatever the count. Each scene has its own checksum,
+so one that is absent, half-written or damaged is simply made again, and writers need no lock.
+"""
+
+import hashlib
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from raven_data.cache.location import prepared_folder
+from raven_data.code.edits import edit_mark
+from raven_data.families.layouts import LAYOUTS
+from raven_data.families.sources import GeneratedSource
+from raven_data.records import Records
+from raven_data.scene_records import Rows, make_scenes, scene_type
+
+_CHECKSUM_BYTES = 4
+
+
+class OnDemandScenes:
+    def __init__(self, source: GeneratedSource) -> None:
+        self.source = source
+        self._type = scene_type(LAYOUTS[source.layout])
+        self.width = self._type.itemsize + _CHECKSUM_BYTES
+        name = hashlib.sha256(f"{source.origin}{edit_mark(__name__)}".encode()).hexdigest()[:16]
+        self.path: Path = prepared_folder() / f"{source.layout}-{source.split}-{name}.scenes"
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, rows: Rows) -> Records:
+        if not self.path.exists():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self.path.touch()
+        scenes = []
+        with self.path.open("r+b", buffering=0) as file:
+            for row in rows.tolist():
+                start = file.seek(self.source.positions[row] * self.width)
+                kept = file.read(self.width)
+                scene = kept[: self._type.itemsize]
+                if len(kept) < self.width or kept != _sealed(scene):
+                    scene = make_scenes(self.source, [row]).tobytes()
+                    file.seek(start)
+                    file.write(_sealed(scene))
+                scenes.append(scene)
+        return np.frombuffer(b"".join(scenes), self._type)
+
+
+def _sealed(scene: bytes) -> bytes:
+    return scene + zlib.crc32(scene).to_bytes(_CHECKSUM_BYTES)

@@ -1,0 +1,126 @@
+"""Read sources once into the per-user cache, and find them there afterwards."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from raven_data.cache.checksums import checksum_of, stamp_of
+from raven_data.cache.contexts import with_own_training_marked
+from raven_data.cache.dataset import Dataset, OnDemandPart, Part, StoredPart
+from raven_data.cache.location import prepared_folder, require_room
+from raven_data.cache.workers import ONE_WORKER, Workers
+from raven_data.cache.writer import MANIFEST, Draft, write_chunk
+from raven_data.families.sources import GeneratedSource, Source, variant_of
+from raven_data.problem import refuse_damaged
+
+# Generated problems of one layout and split, which take a core minutes. More are made on demand.
+MAX_STORED = 150_000
+
+
+def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER) -> Dataset:
+    """Check what the cache holds against its checksums, and write what is missing or damaged."""
+    root = prepared_folder()
+    drafts = [Draft(source, size, root) for source in sources if not _is_on_demand(source)]
+    with ThreadPoolExecutor(workers.count) as pool:
+        manifests = dict(zip(drafts, pool.map(_sound_manifest, drafts), strict=True))
+    if unmade := [draft for draft in drafts if not manifests[draft]]:
+        with ExitStack() as locks:
+            for folder in sorted(draft.folder for draft in unmade):  # in one order: no deadlock
+                locks.enter_context(FileLock(f"{folder}.lock"))
+            if still_unmade := [draft for draft in unmade if not _sound_manifest(draft)]:
+                _write(still_unmade, root, workers)
+            manifests |= {draft: _manifest(draft) for draft in unmade}
+
+    by_origin = {draft.source.origin: draft for draft in drafts}
+    parts: list[Part] = []
+    names = []
+    for source in sources:
+        layout, split, count = source.layout, source.split, len(source)
+        if isinstance(source, GeneratedSource) and _is_on_demand(source):
+            parts.append(
+                OnDemandPart(layout=layout, split=split, count=count, size=size, source=source)
+            )
+            names.append(_generated_manifest(source))
+            continue
+        draft = by_origin[source.origin]
+        manifest = manifests[draft]
+        names.append(manifest)
+        parts.append(
+            StoredPart(
+                layout=layout,
+                split=split,
+                count=count,
+                size=size,
+                labels=tuple(manifest["labels"]),
+                path=_file_of(draft),
+                checksum=manifest["checksum"],
+                stamp=manifest["stamp"],
+            )
+        )
+    return with_own_training_marked(Dataset(_name(sources, names), size, tuple(parts)))
+
+
+def generated_name(sources: Sequence[GeneratedSource]) -> str:
+    """Return what `prepare` would call the dataset, without making any of it."""
+    return _name(sources, list(map(_generated_manifest, sources)))
+
+
+def is_prepared(sources: Sequence[Source], size: int) -> bool:
+    return all(_sound_manifest(Draft(source, size, prepared_folder())) for source in sources)
+
+
+def _file_of(draft: Draft) -> Path:
+    return draft.destination / f"{draft.source.split}.npy"
+
+
+def _generated_manifest(source: GeneratedSource) -> dict[str, Any]:
+    return {"variant": source.variant(), "fingerprint": source.stamp()}
+
+
+def _manifest(draft: Draft) -> dict[str, Any]:
+    stored = json.loads((draft.destination / MANIFEST).read_bytes())
+    return {**stored, "stamp": stamp_of(_file_of(draft))}
+
+
+def _sound_manifest(draft: Draft) -> dict[str, Any]:
+    """Return nothing if the part is absent or damaged, or has no checksum to tell by."""
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        manifest = _manifest(draft)
+        if manifest["checksum"] == checksum_of(_file_of(draft)):
+            return manifest
+    return {}
+
+
+def _name(sources: Sequence[Source], manifests: list[dict[str, Any]]) -> str:
+    fingerprints = [
+        [source.layout, source.split, manifest["fingerprint"]]
+        for source, manifest in zip(sources, manifests, strict=True)
+    ]
+    fingerprint = hashlib.sha256(json.dumps(fingerprints).encode()).hexdigest()
+    return f"{variant_of({each['variant'] for each in manifests})}@{fingerprint[:12]}"
+
+
+def _is_on_demand(source: Source) -> bool:
+    return isinstance(source, GeneratedSource) and len(source) > MAX_STORED
+
+
+def _write(drafts: list[Draft], root: Path, workers: Workers) -> None:
+    """An interrupted or refused call leaves its drafts, and the next goes on from them."""
+    for draft in drafts:
+        if draft.destination.exists():  # and is not sound
+            shutil.rmtree(draft.destination)
+    sizes = (len(rows) * each.record_type.itemsize for each in drafts for rows in each.missing())
+    require_room(sum(sizes), root)
+    tasks = [task for draft in drafts for task in draft.begin()]
+    faults = [fault for each in workers.map(write_chunk, tasks, "Preparing") for fault in each]
+    for draft in drafts:
+        if not draft.missing():
+            draft.finish()
+    refuse_damaged(faults)

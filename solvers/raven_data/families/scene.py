@@ -1,0 +1,81 @@
+"""A RAVEN problem as objects and rules: what the XML holds, and what the generator makes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from raven_data.families.layouts import Component, Layout
+from raven_data.families.rules import PLACEMENT, Rule, Value, explanations
+from raven_data.problem import N_CONTEXT
+
+RULED = ("Type", "Size", "Color")
+TRAITS = (*RULED, "Angle")
+
+
+class Figure(NamedTuple):
+    """One component of one panel. Each field has an entry per object, in the datasets' levels."""
+
+    slots: tuple[int, ...]
+    types: tuple[int, ...]
+    sizes: tuple[int, ...]
+    colors: tuple[int, ...]
+    angles: tuple[int, ...]
+
+    def levels(self, trait: str) -> tuple[int, ...]:
+        return self[1 + TRAITS.index(trait)]
+
+    def with_levels(self, trait: str, levels: Sequence[int]) -> "Figure":
+        return self._replace(**{self._fields[1 + TRAITS.index(trait)]: tuple(levels)})
+
+    def value(self, attribute: str) -> Value:
+        """What a rule on this attribute sees."""
+        if attribute == "Number":
+            return len(self.slots)
+        if attribute == "Position":
+            return frozenset(self.slots)
+        levels = self.levels(attribute)
+        return levels[0] if len(set(levels)) == 1 else tuple(sorted(levels))
+
+
+Panel = tuple[Figure, ...]
+Change = tuple[int, str]  # a component's index, and an attribute
+
+
+def explanations_of(
+    attribute: str, context: Sequence[Figure], component: Component
+) -> dict[Rule, Value]:
+    seen = "Position" if attribute == PLACEMENT else attribute
+    return explanations(seen, [figure.value(seen) for figure in context], len(component.slots))
+
+
+class RuleGroup(NamedTuple):
+    """One component's rules: on Number or Position, then on Type, Size and Color."""
+
+    rules: tuple[Rule, ...]
+    uniform: bool  # all objects of a panel are alike
+
+    @property
+    def redraws(self) -> bool:
+        """Whether each panel has new objects, in place of those of the panel before."""
+        placement = self.rules[0]
+        return placement.attribute == "Number" or placement.name == "Arithmetic"
+
+    def is_shared(self, trait: str) -> bool:
+        """Whether the objects of a panel must have one level of this trait."""
+        is_ruled = trait in RULED and self.rules[1 + RULED.index(trait)].name != "Constant"
+        return self.uniform or is_ruled
+
+    def is_meaningful(self, rule: Rule) -> bool:
+        """A Constant says nothing of unlike objects that are redrawn in each panel."""
+        return rule.name != "Constant" or self.uniform or not self.redraws
+
+
+@dataclass(frozen=True)
+class Scene:
+    layout: Layout
+    panels: Sequence[Panel]  # the context row by row, then the options
+    groups: Sequence[RuleGroup]  # by component
+
+    @property
+    def options(self) -> Sequence[Panel]:
+        return self.panels[N_CONTEXT:]

@@ -1,0 +1,161 @@
+"""Where problems come from. A source is one split of one layout."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from raven_data.families.annotation import annotated, parse, signature_in
+from raven_data.families.folders import find_problems, number_of, parse_name
+from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
+from raven_data.families.npz import read_arrays, read_layout, read_npz
+from raven_data.generator.puzzle import DIGITS, Puzzle, Recipe, make_puzzle
+from raven_data.generator.regimes import GENERALIZATION_LAYOUT
+from raven_data.problem import FULL_SIZE, SPLITS, DataError, Split
+from raven_data.records import Problem
+
+
+@dataclass(frozen=True)
+class FolderSource:
+    layout: str
+    split: Split
+    folder: Path
+    names: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def cut(self, positions: range) -> "FolderSource":
+        return replace(self, names=self.names[positions.start : positions.stop])
+
+    def number(self, position: int) -> int:
+        return number_of(self.names[position])
+
+    def read(self, position: int) -> Problem:
+        return read_file(self.folder / self.names[position], LAYOUTS[self.layout])
+
+    @property
+    def origin(self) -> str:
+        return repr((self.folder.resolve(), self.layout, self.split))
+
+    def stamp(self) -> str:
+        """Quick to compute, and different whenever the problems may be."""
+        digest = hashlib.sha256(self.origin.encode())
+        for name in self.names:
+            digest.update(name.encode())
+            for path in (self.folder / name, (self.folder / name).with_suffix(".xml")):
+                with suppress(OSError):  # reading will tell, if it matters
+                    stat = path.stat()
+                    # Genuine files all have one size, and a copy may keep its source's mtime.
+                    digest.update(repr((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode())
+        return digest.hexdigest()
+
+    def variant(self) -> str:
+        """Which generator wrote the files. Only the XML tells RAVEN from I-RAVEN."""
+        if LAYOUTS[self.layout].is_pgm:
+            return "PGM"
+        xmls = ((self.folder / name).with_suffix(".xml") for name in self.names)
+        xml = next((path for path in xmls if path.exists()), None)
+        if xml and (signature := signature_in(xml)):
+            return signature.partition(" ")[0]
+        predict = read_arrays(self.folder / self.names[0], "predict").get("predict")
+        if predict is not None and predict.ndim == 1:
+            return "RAVEN-FAIR"
+        if xml is None:
+            return UNTOLD
+        return "RAVEN" if parse(xml).find("Modified_attributes") is None else "I-RAVEN"
+
+
+@dataclass(frozen=True)
+class GeneratedSource:
+    layout: str
+    split: Split
+    recipe: Recipe
+    positions: range  # among all the problems that this split could ever have
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def cut(self, positions: range) -> "GeneratedSource":
+        return replace(self, positions=self.positions[positions.start : positions.stop])
+
+    def number(self, position: int) -> int:
+        tens, index = divmod(self.positions[position], len(DIGITS[self.split]))
+        return 10 * tens + DIGITS[self.split][index]
+
+    def position(self, number: int) -> int | None:
+        """Return where the problem of that number is among these, or None if it is not."""
+        tens, digit = divmod(number, 10)
+        digits = DIGITS[self.split]
+        place = tens * len(digits) + digit - digits.start
+        return self.positions.index(place) if digit in digits and place in self.positions else None
+
+    def puzzle(self, position: int) -> Puzzle:
+        return make_puzzle(self.recipe, LAYOUTS[self.layout], self.number(position))
+
+    def read(self, position: int, size: int = FULL_SIZE) -> Problem:
+        return self.puzzle(position).drawn(size)
+
+    @property
+    def origin(self) -> str:
+        return f"{self.recipe.signature} {self.layout} {self.split}"
+
+    def stamp(self) -> str:
+        return hashlib.sha256(f"{self.origin} {self.positions}".encode()).hexdigest()
+
+    def variant(self) -> str:
+        return self.recipe.variant
+
+
+Source = FolderSource | GeneratedSource
+UNTOLD = "RAVEN-format"
+
+
+def variant_of(variants: set[str]) -> str:
+    """Files without XML are taken to be like those with it."""
+    return "+".join(sorted(variants - {UNTOLD})) or UNTOLD
+
+
+def layout_of(path: Path) -> Layout:
+    """Of a single file, whatever it is called."""
+    if (name := parse_name(path.name)) and name.regime:
+        return LAYOUTS[name.regime]
+    return RAVEN_LAYOUTS.get(path.absolute().parent.name) or read_layout(path)
+
+
+def read_file(path: Path, layout: Layout) -> Problem:
+    problem, xml = read_npz(path, layout), path.with_suffix(".xml")
+    return annotated(problem, xml, layout) if not layout.is_pgm and xml.exists() else problem
+
+
+def folder_sources(folder: Path, layouts: tuple[str, ...]) -> list[Source]:
+    """The chosen layouts of a dataset on disk, or all that it has if none is chosen."""
+    return [
+        FolderSource(layout, split, shelf.folder, shelf.names[split])
+        for layout, shelf in find_problems(folder, layouts).items()
+        for split in SPLITS
+        if split in shelf.names
+    ]
+
+
+def generated_layouts(
+    recipe: Recipe, chosen: tuple[str, ...], default: tuple[str, ...]
+) -> tuple[str, ...]:
+    if recipe.generalization and set(chosen) - {GENERALIZATION_LAYOUT}:
+        raise DataError(
+            f"the {recipe.generalization} split is made of {GENERALIZATION_LAYOUT} only"
+        )
+    if regimes := [name for name in chosen if name not in RAVEN_LAYOUTS]:
+        raise DataError(f"{regimes[0]} is a regime of PGM, which cannot be generated; give --data")
+    return (GENERALIZATION_LAYOUT,) if recipe.generalization else chosen or default
+
+
+def generated_sources(recipe: Recipe, layouts: tuple[str, ...], count: int) -> list[Source]:
+    """The first `count` problems of each layout."""
+    sources: list[Source] = []
+    for layout in layouts:
+        for split, digits in DIGITS.items():
+            if length := sum(len(range(digit, count, 10)) for digit in digits):
+                sources.append(GeneratedSource(layout, split, recipe, range(length)))
+    return sources

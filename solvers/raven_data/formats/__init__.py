@@ -1,1 +1,0 @@
-"""The datasets' own files: where they lie, and how to read and write them."""

@@ -1,0 +1,24 @@
+"""Which parts of the model learn at each point of a run."""
+
+from raven_solvers.models.alans.attributes import PRESENCE, TRAITS
+from raven_solvers.models.alans.settings import Curriculum
+
+MATRICES = "matrices"
+_PERCEPTION = frozenset({PRESENCE, *TRAITS})
+_EVERYTHING = _PERCEPTION | {MATRICES}
+
+# Stages of equal length.
+_STAGES: dict[Curriculum, list[frozenset[str]]] = {
+    "in_turn": [
+        frozenset({PRESENCE, MATRICES}),
+        *(frozenset({trait}) for trait in 2 * list(TRAITS)),
+        _EVERYTHING,
+    ],
+    "perception_first": [_PERCEPTION, _EVERYTHING],
+    "none": [_EVERYTHING],
+}
+
+
+def learning_at(curriculum: Curriculum, progress: float) -> frozenset[str]:
+    stages = _STAGES[curriculum]
+    return stages[min(int(progress * len(stages)), len(stages) - 1)]

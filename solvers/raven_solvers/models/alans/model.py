@@ -1,0 +1,117 @@
+"""ALANS: perceive the objects, induce each attribute's operator, and score options by it."""
+
+from collections.abc import Collection, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from raven_data.problem import N_OPTIONS, DataError
+from raven_solvers.model import Batch, Explanation, Model, Moment, Panels, Scalar, Scores
+from raven_solvers.models.alans.attributes import N_CLASSES, LogChances, Objects
+from raven_solvers.models.alans.cases import Group, groups_of
+from raven_solvers.models.alans.curriculum import MATRICES, learning_at
+from raven_solvers.models.alans.explaining import explanation_of, share_alike
+from raven_solvers.models.alans.labels import object_levels
+from raven_solvers.models.alans.losses import object_loss, rule_loss
+from raven_solvers.models.alans.measures import accuracies, perception_tallies, reasoning_tallies
+from raven_solvers.models.alans.perception import ObjectNetwork
+from raven_solvers.models.alans.reasoner import Finding, Reasoner
+from raven_solvers.models.alans.settings import AlansSettings
+
+
+class Alans(Model):
+    skips_parameters = True  # those that the curriculum holds, or that only grids use
+
+    def __init__(self, settings: AlansSettings, size: int) -> None:
+        super().__init__()
+        self.settings = settings
+        self.network = ObjectNetwork(settings) if settings.perception == "pixels" else None
+        self.reasoner = Reasoner(settings)
+
+    def forward(self, panels: Panels) -> Scores:
+        raise TypeError("ALANS must know each problem's layout; call `assess` with a batch")
+
+    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
+        settings = self.settings
+        learning = learning_at(settings.curriculum if self.network else "none", moment.progress)
+        groups, perceived = self._perceive(batch, learning)
+        terms = {}
+        if self.network and settings.object_weight:
+            terms["objects"] = object_loss(groups, perceived)
+            if MATRICES not in learning:
+                # The rules alone may settle on a reversed scale, and then fight the labels.
+                perceived = [
+                    {name: each.detach() for name, each in own.items()} for own in perceived
+                ]
+        findings = [self.reasoner(Objects.of(each), MATRICES in learning) for each in perceived]
+        terms["answer"] = F.cross_entropy(self._scores(batch, groups, findings), batch.targets)
+        if settings.rule_weight:
+            terms["rules"] = rule_loss(groups, findings)
+        weights = {"answer": 1.0, "rules": settings.rule_weight, "objects": settings.object_weight}
+        total = torch.stack([weights[name] * term for name, term in terms.items()]).sum()
+        return {"total": total, **terms}
+
+    def assess(self, batch: Batch) -> tuple[Scores, dict[str, Tensor]]:
+        groups, perceived = self._perceive(batch)
+        findings = []
+        tallies: dict[str, Tensor] = {}
+        for group, objects in zip(groups, map(Objects.of, perceived), strict=True):
+            findings.append(self.reasoner(objects))
+            own = perception_tallies(objects, group) if self.network else {}
+            own |= reasoning_tallies(findings[-1], group)
+            tallies |= {name: tallies.get(name, 0) + tally for name, tally in own.items()}
+        return self._scores(batch, groups, findings), tallies
+
+    def summarise(self, tallies: dict[str, Tensor]) -> dict[str, float]:
+        return accuracies(tallies, match_values=not self.settings.object_weight)
+
+    def explain(self, batch: Batch) -> Explanation:
+        by_component = {}
+        for group, log_chances in zip(*self._perceive(batch), strict=True):
+            objects = Objects.of(log_chances)
+            findings = self.reasoner(objects)
+            for name, trait in objects.traits.items():  # mean pooling trusts every trait
+                findings[name] = findings[name]._replace(trust=share_alike(objects.presence, trait))
+            for row, case in enumerate(group.cases):
+                by_component[case.component] = {
+                    name: Finding(*(each[row] for each in finding))
+                    for name, finding in findings.items()
+                }
+        return explanation_of(by_component, batch.layouts[0], self.network, batch.panels.shape[-1])
+
+    def _perceive(
+        self, batch: Batch, learning: Collection[str] = ()
+    ) -> tuple[list[Group], list[LogChances]]:
+        for layout in set(batch.layouts):
+            self.settings.check_layout(layout)  # a run may be scored on data that it never met
+        groups = groups_of(batch)
+        if self.network:
+            return groups, self.network(batch.panels, groups, learning)
+        return groups, [_told(group, batch.panels.device) for group in groups]
+
+    def _scores(
+        self, batch: Batch, groups: Sequence[Group], findings: Sequence[dict[str, Finding]]
+    ) -> Scores:
+        scores = batch.panels.new_zeros(len(batch.panels), N_OPTIONS)
+        for group, own in zip(groups, findings, strict=True):
+            by_case = torch.stack([finding.scores() for finding in own.values()]).sum(0)
+            problems = torch.tensor(group.problems, device=scores.device)
+            scores = scores.index_add(0, problems, by_case.to(scores.dtype))
+        return self.settings.score_scale * scores
+
+
+def _told(group: Group, device: torch.device) -> LogChances:
+    """ALANS-V's perception: the labels, as certainties."""
+    levels = object_levels(group)
+    present = levels[..., 0] >= 0
+    if not present.any(2).all():
+        raise DataError(
+            "ALANS-V reads a problem's objects from the .xml file beside it, which is missing; "
+            "restore it, or use a solver that reads pixels"
+        )
+    values = (present.long(), *levels.clamp(min=0).unbind(-1))
+    return {
+        name: F.one_hot(each, count).to(device).log()
+        for (name, count), each in zip(N_CLASSES.items(), values, strict=True)
+    }

@@ -1,0 +1,72 @@
+"""WReN, of Barrett, Hill, Santoro, Morcos and Lillicrap, "Measuring Abstract Reasoning in Neural
+Networks": a relation network over the pairs of panels in each completed matrix."""
+
+from typing import Any
+
+import torch
+from einops import repeat
+from jaxtyping import Float
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
+from raven_data.records import PGM_COLUMNS
+from raven_solvers.model import Batch, Model, Moment, Panels, Scalar, Scores
+from raven_solvers.models.baselines.layers import PanelCNN, mlp
+from raven_solvers.models.baselines.settings import WReNSettings
+
+_N_CELLS = N_CONTEXT + 1
+_N_RULE_BITS = len(PGM_COLUMNS)  # RAVEN's nine use the first of them
+
+
+class WReN(Model):
+    cell_tags: Tensor
+
+    def __init__(self, settings: WReNSettings, size: int) -> None:
+        super().__init__()
+        cells = torch.arange(N_PANELS).clamp(max=N_CONTEXT)  # every option is the ninth
+        self.register_buffer("cell_tags", F.one_hot(cells).float(), persistent=False)
+        self.rule_weight = settings.rule_weight
+        width = settings.width
+        self.cnn = PanelCNN([settings.channels] * settings.convolutions, size, padding=0)
+        self.embed = nn.Linear(settings.channels * self.cnn.n_places + _N_CELLS, width)
+        self.relate = nn.Sequential(mlp(*[2 * width] * 4, width), nn.ReLU())
+        self.head = nn.Sequential(
+            mlp(width, width, width),
+            nn.ReLU(),
+            nn.Dropout(settings.dropout),
+            nn.Linear(width, 1 + _N_RULE_BITS),
+        )
+
+    def forward(self, panels: Panels) -> Scores:
+        return self._outputs(panels)[..., 0]
+
+    def compile(self, **options: Any) -> None:
+        self._outputs = torch.compile(self._outputs, **options)  # type: ignore[method-assign]
+
+    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
+        outputs = self._outputs(batch.panels)
+        answer = F.cross_entropy(outputs[..., 0], batch.targets)
+        if not self.rule_weight:
+            return {"total": answer}
+        # The datasets' `meta_target`: which rules and attributes occur, but not which go together.
+        bits = batch.label("rule_matrix").any(1)
+        logits = outputs[..., 1 : 1 + bits.shape[1]].sum(1)
+        rules = F.binary_cross_entropy_with_logits(logits, bits.to(logits.dtype))
+        return {"total": answer + self.rule_weight * rules, "answer": answer, "rules": rules}
+
+    def _outputs(self, panels: Panels) -> Float[Tensor, "batch option output"]:
+        """Each option's score, then its share of the rule logits."""
+        tags = repeat(self.cell_tags, "panel cell -> batch panel cell", batch=len(panels))
+        vectors = self.embed(torch.cat([self.cnn(panels).flatten(2), tags], 2))
+        context, options = vectors.split([N_CONTEXT, N_OPTIONS], 1)
+        # The context's own pairs are in every option's matrix, but pass the pair network once.
+        shared = self._pairs(context, context).sum((1, 2))
+        own = self._pairs(options, context).sum(2) + self._pairs(context, options).sum(1)
+        return self.head(shared[:, None] + own)
+
+    def _pairs(
+        self, firsts: Float[Tensor, "batch first dim"], seconds: Float[Tensor, "batch second dim"]
+    ) -> Float[Tensor, "batch first second dim"]:
+        pairs = torch.broadcast_tensors(firsts[:, :, None], seconds[:, None])
+        return self.relate(torch.cat(pairs, 3))
