@@ -50,11 +50,13 @@ class Folder:
         return self.path if self.is_local else f"{self.filesystem.type_name}://{self.path}"
 
     def names(self) -> list[str]:
-        """The entries directly inside, without drafts and other hidden ones."""
-        entries = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
-        return sorted(
-            each.base_name for each in entries if not each.base_name.startswith((".", "_"))
-        )
+        """Return the entries directly inside, without drafts and other hidden ones."""
+        if self.is_local:  # Arrow would ask for each entry's size as well
+            names = os.listdir(self.path) if Path(self.path).exists() else []  # noqa: PTH208
+        else:
+            selector = fs.FileSelector(self.path, allow_not_found=True)
+            names = [each.base_name for each in self.filesystem.get_file_info(selector)]
+        return sorted(name for name in names if not name.startswith((".", "_")))
 
     def size(self, name: str) -> int | None:
         """None if there is no such file."""

@@ -1,135 +1,186 @@
-"""The Parquet tables. A file holds the rows of one key and is replaced whole, so writing the same
-thing twice doubles nothing, and no writer needs a lock."""
+"""Query and write a workspace's results by column, in typed rows."""
 
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from raven_reports.store.checksum import check_seal, sealed
-from raven_reports.store.folder import Folder, StorageError
-from raven_reports.store.migration import migrated
-from raven_reports.store.schema import FORMAT_VERSION, SCHEMAS, VERSION_KEY, Row, TableName
+from raven_reports.store.folder import Folder
+from raven_reports.store.index import Index
+from raven_reports.store.packed import PackedTables, contents_of, is_packed, write_packed
+from raven_reports.store.parquet import SUFFIX, Tables
+from raven_reports.store.rows import Evaluation, Metric, Prediction, Run, StudyRow, Trial, TypedRow
+from raven_reports.store.schema import SCHEMAS, TableName
 
-_SUFFIX = ".parquet"
-_N_REQUESTS = 16  # at once, to an object store
-_EMPTY = "schema"  # a file without rows, so that a table opens before it has any
+Typed = TypeVar("Typed", bound=TypedRow)
+
+# A run's own row is last, so that a removal which is cut short can be repeated.
+_OF_A_RUN: tuple[TableName, ...] = ("predictions", "evaluations", "metrics", "runs")
 
 
-@dataclass(frozen=True)
+class Scored(NamedTuple):
+    """Names a run and the split of a dataset that it is scored on."""
+
+    run_id: str
+    dataset: str
+    split: str
+
+    @classmethod
+    def of(cls, row: Evaluation) -> "Scored":
+        return cls(row.run_id, row.dataset, row.split)
+
+
 class Results:
-    folder: Folder
+    """The six tables of a workspace, whether they are live or packed.
 
-    def exists(self) -> bool:
-        """Whether there are tables here. Those of a newer format are refused."""
-        return any([self.read(table, _EMPTY) is not None for table in SCHEMAS])  # noqa: C419
+    Example:
+        >>> results = Results.at(Folder.at("workspace/results"))
+        >>> [trial.value for trial in results.trials(results.studies()[0].study_id)]
+    """
 
-    def is_current(self) -> bool:
-        """Whether all tables exist in the current format, and so may be written to."""
-        return all([self._is_current(table) for table in SCHEMAS])  # noqa: C419
+    def __init__(self, tables: Tables) -> None:
+        self.tables, self.folder = tables, tables.folder
 
-    def create(self) -> None:
-        """Make the tables that are missing, and migrate those of an earlier format.
+    @classmethod
+    def at(cls, folder: Folder) -> "Results":
+        return cls(PackedTables(folder) if is_packed(folder) else Tables(folder))
 
-        Each file is replaced whole, and a table's empty file goes last. So a migration that is
-        killed leaves every row readable, and the next call finishes it.
-        """
-        for table in [table for table in SCHEMAS if not self._is_current(table)]:
-            keys = [key for key in self.keys(table) if key != _EMPTY]
-            with ThreadPoolExecutor(_N_REQUESTS) as pool:
-                list(pool.map(partial(self._migrate, table), keys))
-            self.put(table, _EMPTY, [])
+    def snapshot(self) -> "Results":
+        """Return a view for one pass of reading, which lists each table at most once."""
+        return self if self.tables.is_snapshot else Results(Tables(self.folder, is_snapshot=True))
 
-    def _is_current(self, table: TableName) -> bool:
-        stored = self._read_file(table, _EMPTY)
-        return stored is not None and _format_of(stored) == FORMAT_VERSION
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.tables)
 
-    def _migrate(self, table: TableName, key: str) -> None:
-        stored = self._read_file(table, key)
-        if stored is not None and _format_of(stored) < FORMAT_VERSION:
-            self._write_file(table, key, migrated(table, stored))
+    def table(self, name: TableName) -> pa.Table:
+        """Return a whole table with its columns as they are stored."""
+        parts = (rows.cast(SCHEMAS[name]) for _, rows in contents_of(self.tables, name))
+        return pa.concat_tables([SCHEMAS[name].empty_table(), *parts])
 
-    def put(self, table: TableName, key: str, rows: Iterable[Row]) -> None:
-        self._write_file(table, key, pa.Table.from_pylist(list(rows), SCHEMAS[table]))
+    def pack(self, folder: Folder) -> None:
+        write_packed(folder, partial(contents_of, self.tables))
 
-    def _write_file(self, table: TableName, key: str, content: pa.Table) -> None:
-        (self.folder / table).write(key + _SUFFIX, sealed(content))
+    def studies(self, study_ids: Iterable[str] | None = None) -> list[StudyRow]:
+        """Return these studies, or by default all, oldest first."""
+        keys = self.tables.keys("studies") if study_ids is None else study_ids
+        return sorted(self._rows(StudyRow, "studies", keys), key=lambda row: row.created)
 
-    def has(self, table: TableName, key: str) -> bool:
-        return (self.folder / table).size(key + _SUFFIX) is not None
+    def study(self, study_id: str) -> StudyRow | None:
+        return next(iter(self.studies([study_id])), None)
 
-    def get(self, table: TableName, key: str, columns: list[str] | None = None) -> list[Row]:
-        stored = self.read(table, key, columns)
-        return [] if stored is None else list(stored.to_pylist())
+    def put_study(self, row: StudyRow) -> None:
+        self._put("studies", row.study_id, [row])
 
-    def one(self, table: TableName, key: str) -> Row | None:
-        return next(iter(self.get(table, key)), None)
+    def trials(self, study_id: str) -> list[Trial]:
+        """Return a study's trials, ordered by phase and number."""
+        return self._rows(Trial, "trials", self.tables.keys("trials", f"{study_id}-"))
 
-    def keys(self, table: TableName, prefix: str | tuple[str, ...] = "") -> list[str]:
-        """Those that start with `prefix`, in order."""
-        prefixes = {prefix} if isinstance(prefix, str) else set(prefix)
-        lengths = set(map(len, prefixes))  # str.startswith would try thousands of them in turn
-        return [
-            name.removesuffix(_SUFFIX)
-            for name in (self.folder / table).names()
-            if name.endswith(_SUFFIX) and any(name[:length] in prefixes for length in lengths)
-        ]
+    def put_trial(self, trial: Trial) -> None:
+        self._put("trials", f"{trial.study_id}-{trial.phase}-{trial.number:06}", [trial])
 
-    def rows(self, table: TableName, prefix: str | tuple[str, ...] = "") -> list[Row]:
-        """The rows of every key that starts with `prefix`, in the order of their keys."""
-        return self.gather(table, self.keys(table, prefix))
+    def run_ids(self, prefix: str = "") -> list[str]:
+        return self.tables.keys("runs", prefix)
 
-    def gather(
-        self, table: TableName, keys: Iterable[str], columns: list[str] | None = None
-    ) -> list[Row]:
-        get = partial(self.get, table, columns=columns)
-        with ThreadPoolExecutor(_N_REQUESTS) as pool:
-            files = map(get, keys) if self.folder.is_local else pool.map(get, keys)
-            return [row for rows in files for row in rows]
+    def runs(self, run_ids: Iterable[str]) -> list[Run]:
+        """Return those of the runs that are stored, in the given order."""
+        return self._rows(Run, "runs", run_ids)
 
-    def read(self, table: TableName, key: str, columns: list[str] | None = None) -> pa.Table | None:
-        """Return one key's rows in Arrow's form and the current format, or None without a file."""
-        # The migration of a run's single row needs columns that the caller may not ask for.
-        stored = self._read_file(table, key, None if table == "runs" else columns)
-        if stored is None:
-            return None
-        if _format_of(stored) < FORMAT_VERSION:
-            stored = migrated(table, stored)
-        return stored.select(columns) if columns else stored
+    def run(self, run_id: str) -> Run | None:
+        return next(iter(self.runs([run_id])), None)
 
-    def _read_file(
-        self,
-        table: TableName,
-        key: str,
-        columns: list[str] | None = None,
-        unreadable: bytes | None = None,
-    ) -> pa.Table | None:
-        content = (self.folder / table).read(key + _SUFFIX)
-        if content is None:
-            return None
-        path = self.folder / table / (key + _SUFFIX)
-        try:
-            stored = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
-            version = _format_of(stored)
-            if version == FORMAT_VERSION:
-                check_seal(content)
-        except (pa.ArrowException, OSError, KeyError, ValueError) as error:
-            if content != unreadable:  # an object that is replaced while it is read comes cut short
-                return self._read_file(table, key, columns, content)
-            raise StorageError(
-                f"{path} is damaged, or is not ours. Move it away, and repeat the command that "
-                "made it, which rebuilds it"
-            ) from error
-        if version > FORMAT_VERSION:
-            raise StorageError(
-                f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}; "
-                "upgrade raven-platform"
-            )
-        return stored
+    def put_run(self, run: Run) -> None:
+        self._put("runs", run.run_id, [run])
+
+    def metrics(self, run_id: str) -> list[Metric]:
+        return self._rows(Metric, "metrics", [run_id])
+
+    def curve(self, run_id: str, name: str) -> list[tuple[int, float]]:
+        """Return the steps and values of one metric."""
+        stored = self.tables.read("metrics", run_id, ["step", "name", "value"])
+        rows = stored.to_pylist() if stored else []
+        return [(row["step"], row["value"]) for row in rows if row["name"] == name]
+
+    def put_metrics(self, run_id: str, metrics: Iterable[Metric]) -> None:
+        self._put("metrics", run_id, metrics)
+
+    def validation(self, run_id: str) -> list[Evaluation]:
+        """Return the scores by layout that a complete run's training gave its best weights."""
+        return self._rows(Evaluation, "evaluations", [run_id])
+
+    def put_validation(self, run_id: str, rows: Iterable[Evaluation]) -> None:
+        self._put("evaluations", run_id, rows)
+
+    def has_history(self, run_id: str) -> bool:
+        """Return whether both the run's metrics and its validation scores are stored."""
+        return self.tables.has("metrics", run_id) and self.tables.has("evaluations", run_id)
+
+    def evaluations(self, run_ids: Iterable[str]) -> dict[str, list[Evaluation]]:
+        """Return all the scores of each run, on any data, oldest first."""
+        by_run: dict[str, list[Evaluation]] = {run_id: [] for run_id in run_ids}
+        keys = self.tables.keys("evaluations", *by_run) if by_run else []
+        for row in sorted(self._rows(Evaluation, "evaluations", keys), key=lambda x: x.time):
+            by_run[row.run_id].append(row)
+        return by_run
+
+    def first_scoring(self, scored: Scored) -> list[Evaluation]:
+        """Return the rows, one for each layout, of the scoring that counts."""
+        rows = self._rows(Evaluation, "evaluations", self._scoring_keys(scored))
+        first = min((row.time for row in rows), default=None)
+        return [row for row in rows if row.time == first]
+
+    def add_scoring(self, rows: Sequence[Evaluation]) -> None:
+        self._put("evaluations", f"{_key(Scored.of(rows[0]))}-{uuid.uuid4().hex[:8]}", rows)
+
+    def correct_unchecked_scorings(self, rows: Sequence[Evaluation]) -> None:
+        """Give these counts to earlier scorings that never looked for problems trained on."""
+        for key in self._scoring_keys(Scored.of(rows[0])):
+            earlier = self._rows(Evaluation, "evaluations", [key])[0]
+            if earlier.left_out is None:
+                self._put("evaluations", key, (replace(row, time=earlier.time) for row in rows))
+
+    def has_predictions(self, scored: Scored) -> bool:
+        return self.tables.has("predictions", _key(scored))
+
+    def predictions(self, scored: Scored) -> list[Prediction]:
+        return self._rows(Prediction, "predictions", [_key(scored)])
+
+    def prediction_columns(self, scored: Scored, columns: list[str]) -> pa.Table | None:
+        """Return some columns of the predictions in Arrow's form, or None if none are stored."""
+        return self.tables.read("predictions", _key(scored), columns)
+
+    def put_predictions(self, scored: Scored, rows: Iterable[Prediction]) -> None:
+        self._put("predictions", _key(scored), rows)
+
+    def is_scored(self, run_id: str) -> bool:
+        """Return whether any score or prediction of the run is stored."""
+        return any(self.tables.keys(table, run_id) for table in _OF_A_RUN[:2])
+
+    def files_of_scoring(self, scored: Scored) -> str:
+        """Return a shell pattern for the files of all scorings and predictions on that split."""
+        return f"{self.folder}/*/{_key(scored)}*"
+
+    def files_by_run(self, prefix: str) -> dict[str, list[str]]:
+        """Return the paths in `folder` of all that is left of each run whose id starts so."""
+        files: dict[str, list[str]] = {}
+        for table in _OF_A_RUN:
+            for key in self.tables.keys(table, prefix):
+                files.setdefault(key.partition("-")[0], []).append(f"{table}/{key}{SUFFIX}")
+        return files
+
+    def _scoring_keys(self, scored: Scored) -> list[str]:
+        return self.tables.keys("evaluations", f"{_key(scored)}-")
+
+    def _rows(self, kind: type[Typed], table: TableName, keys: Iterable[str]) -> list[Typed]:
+        files = self.tables.read_many(table, keys).values()
+        return [kind.decode(row) for rows in files for row in rows.to_pylist()]
+
+    def _put(self, table: TableName, key: str, rows: Iterable[TypedRow]) -> None:
+        self.tables.put(table, key, (row.encode() for row in rows))
 
 
-def _format_of(stored: pa.Table) -> int:
-    return int((stored.schema.metadata or {})[VERSION_KEY])
+def _key(scored: Scored) -> str:
+    return f"{scored.run_id}-{scored.dataset.rpartition('@')[2]}-{scored.split}"

@@ -1,113 +1,109 @@
-"""One study's rows, gathered from the tables as they are needed."""
+"""Gather one study's rows from the tables as they are needed."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
+from raven_reports.store.declaration import AblationDeclaration, SweepDeclaration
+from raven_reports.store.index import StudyHeader
 from raven_reports.store.results import Results
-from raven_reports.store.schema import Row
+from raven_reports.store.rows import Evaluation, Phase, Run, StudyRow, Trial
 
 
-@dataclass(frozen=True)
 class StudyRecord:
-    results: Results
-    row: Row
-    trials: list[Row]
-    _others: dict[str, "StudyRecord"] = field(default_factory=dict, repr=False, compare=False)
-    _knows_all: bool = field(default=False, repr=False, compare=False)  # `_others` is complete
+    """A stored study with its trials and runs. It does not follow later writes."""
 
-    @classmethod
-    def load(cls, results: Results, row: Row) -> "StudyRecord":
-        trials = results.rows("trials", row["study_id"])
-        return cls(results, row, sorted(trials, key=lambda each: (each["phase"], each["number"])))
-
-    @cached_property
-    def declaration(self) -> dict[str, Any]:
-        declared: dict[str, Any] = json.loads(self.row["declaration"])
-        return declared
+    def __init__(
+        self, results: Results, row: StudyRow, others: dict[str, "StudyRecord"] | None = None
+    ) -> None:
+        self.results, self.row = results.snapshot(), row
+        self.study_id, self.name, self.declaration = row.study_id, row.study, row.declaration
+        self._others = {} if others is None else others
 
     @property
     def is_ablation(self) -> bool:
-        return self.declaration.get("kind") == "ablation"
+        return isinstance(self.declaration, AblationDeclaration)
+
+    @property
+    def ablation(self) -> AblationDeclaration:
+        """The declaration of a study that is known to be an ablation."""
+        assert isinstance(self.declaration, AblationDeclaration)
+        return self.declaration
+
+    @property
+    def sweep(self) -> SweepDeclaration:
+        """The declaration of a study that is known to be a sweep."""
+        assert isinstance(self.declaration, SweepDeclaration)
+        return self.declaration
 
     @property
     def scores_test(self) -> bool:
-        """A sweep that only retunes an ablation's arm does not."""
-        return bool(self.declaration.get("scores_test", True))
+        """False for a sweep that only retunes an ablation's arm."""
+        return self.is_ablation or self.sweep.scores_test
 
     @cached_property
-    def runs(self) -> dict[str, Row]:
-        return {run["run_id"]: run for run in self.results.gather("runs", run_ids(self.trials))}
+    def trials(self) -> list[Trial]:
+        return self.results.trials(self.study_id)
 
-    def evaluations(self, trials: Iterable[Row]) -> dict[str, list[Row]]:
-        """Those of each trial's run, oldest first."""
-        by_run: dict[str, list[Row]] = {run_id: [] for run_id in run_ids(trials)}
-        rows = self.results.rows("evaluations", tuple(by_run))
-        for row in sorted(rows, key=lambda each: each["time"]):
-            by_run[row["run_id"]].append(row)
-        return by_run
+    @cached_property
+    def runs(self) -> dict[str, Run]:
+        return {run.run_id: run for run in self.results.runs(run_ids(self.trials))}
 
-    def phase(self, name: str) -> list[Row]:
-        return [trial for trial in self.trials if trial["phase"] == name]
+    def evaluations(self, trials: Iterable[Trial]) -> dict[str, list[Evaluation]]:
+        """Return the scores of each trial's run, oldest first."""
+        return self.results.evaluations(run_ids(trials))
 
-    def arms(self) -> dict[str, list[Row]]:
-        """The confirming trials of each of a sweep's candidates."""
-        arms: dict[str, list[Row]] = {}
+    def phase(self, name: Phase) -> list[Trial]:
+        return [trial for trial in self.trials if trial.phase == name]
+
+    def arms(self) -> dict[str, list[Trial]]:
+        """Return the confirming trials of each of a sweep's candidates."""
+        arms: dict[str, list[Trial]] = {}
         for trial in self.phase("confirm"):
-            arms.setdefault(trial["arm"], []).append(trial)
+            arms.setdefault(trial.arm or "", []).append(trial)
         return arms
 
-    def labels(self, trials: Iterable[Row]) -> set[str]:
-        """What these trials' runs were given beyond the answer."""
-        runs = (self._remarks.get(trial["run_id"], {}) for trial in trials)
-        return {label for run in runs for label in run.get("labels") or ()}
+    def winner(self) -> list[Trial]:
+        """Return the confirming trials of a sweep's chosen settings, or none before the choice."""
+        return self.arms().get(self.row.chosen_arm or "", [])
 
-    def error(self, trial: Row) -> str:
-        return self._remarks.get(trial["run_id"], {}).get("error") or ""
+    def labels(self, trials: Iterable[Trial]) -> set[str]:
+        """Return what these trials' runs were given beyond the answer."""
+        runs = (self.runs.get(trial.run_id) for trial in trials)
+        return {label for run in runs if run for label in run.labels}
+
+    def error(self, trial: Trial) -> str:
+        run = self.runs.get(trial.run_id)
+        return (run.error if run else None) or ""
 
     @cached_property
-    def _remarks(self) -> dict[str, Row]:
-        """All that a report needs of a search's runs, read in a third of the time of `runs`."""
-        rows = self.results.gather("runs", run_ids(self.trials), ["run_id", "labels", "error"])
-        return {row["run_id"]: row for row in rows}
-
-    @cached_property
-    def neighbours(self) -> list[Row]:
-        """Return the rows of the workspace's other studies, oldest first."""
-        rows = [each.row for each in self._others.values()] if self._knows_all else None
-        rows = sorted(rows or self.results.rows("studies"), key=lambda row: row["created"])
-        return [row for row in rows if row["study_id"] != self.row["study_id"]]
+    def neighbours(self) -> list[StudyHeader]:
+        """The headers of the workspace's other studies."""
+        return [each for each in self.results.index.studies() if each.study_id != self.study_id]
 
     def other(self, study_id: str) -> "StudyRecord | None":
-        """Another study of the same workspace."""
-        if study_id not in self._others and (row := self.results.one("studies", study_id)):
-            self._others[study_id] = StudyRecord.load(self.results, row)
+        """Return another study of the same workspace."""
+        if study_id not in self._others and (row := self.results.study(study_id)):
+            self._others[study_id] = StudyRecord(self.results, row, self._others)
         return self._others.get(study_id)
 
 
-def names_of(study: Row) -> tuple[str, ...]:
-    """What a user may call a study: its name, its id, or the start of it that names its report."""
-    return study["study"], study["study_id"], study["study_id"][:8]
+def run_ids(trials: Iterable[Trial]) -> list[str]:
+    return sorted({trial.run_id for trial in trials})
 
 
-def run_ids(trials: Iterable[Row]) -> list[str]:
-    return sorted({trial["run_id"] for trial in trials})
+def best_trials(trials: Iterable[Trial]) -> list[Trial]:
+    """Return the complete trials, best first. Of equal ones, the earlier stays first."""
+    complete = [trial for trial in trials if trial.state == "complete"]
+    return sorted(complete, key=lambda trial: -(trial.value or 0))
 
 
-def settings_of(run: Row) -> dict[str, Any]:
-    """Return a run's model and training settings and its panel size, by their keys in a study."""
-    config = json.loads(run["config"])
-    size = {"data.size": config["data"]["size"]} if "data" in config else {}
-    return size | {
-        f"{part}.{name}": value
-        for part in ("model", "train")
-        for name, value in config[part].items()
-    }
-
-
-def load_studies(results: Results) -> list[StudyRecord]:
-    rows = sorted(results.rows("studies"), key=lambda row: row["created"])
-    studies = {row["study_id"]: StudyRecord.load(results, row) for row in rows}
-    return [replace(study, _others=studies, _knows_all=True) for study in studies.values()]
+def load_studies(results: Results, name: str | None = None) -> list[StudyRecord]:
+    """Return all studies, or those with this name or id, oldest first."""
+    results = results.snapshot()
+    chosen = None
+    if name is not None:
+        chosen = [each.study_id for each in results.index.studies() if each.is_called(name)]
+    records: dict[str, StudyRecord] = {}
+    for row in results.studies(chosen):
+        records[row.study_id] = StudyRecord(results, row, records)
+    return list(records.values())
