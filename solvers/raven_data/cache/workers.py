@@ -1,14 +1,13 @@
 """Spread chunks of problems over the cores."""
 
-import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from multiprocessing import Pipe, resource_tracker
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -22,38 +21,43 @@ Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 
 
 def chunks(count: int) -> list[range]:
+    """Split `range(count)` into consecutive ranges of at most `CHUNK` problems."""
     return [range(count)[start : start + CHUNK] for start in range(0, count, CHUNK)]
 
 
 def n_workers() -> int:
-    import joblib  # which a worker need not spend its time on
+    """Return the number of cores that this process may use, up to a limit."""
+    import joblib  # imported late, so that commands which need no workers start quickly
 
     return min(int(joblib.cpu_count()), _MOST_WORKERS)
 
 
 @dataclass(frozen=True)
 class Workers:
+    """Runs tasks in `count` processes, and reports their progress to `track`.
+
+    The processes never import the main module, so a script needs no `__main__` guard.
+    """
+
     count: int = 1
     track: Track = lambda results, description, total: results
 
     def map(
         self, work: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], description: str
     ) -> Iterator[Result]:
-        """`work(*task)` for each task, in order."""
+        """Yield `work(*task)` for each task, in order."""
         if self.count == 1 or len(tasks) <= _FEW_TASKS:
             yield from self.track((work(*task) for task in tasks), description, len(tasks))
             return
-        # A fork would inherit the threads and locks of torch and of the progress bar.
-        context = multiprocessing.get_context("spawn")
-        theirs, ours = context.Pipe(duplex=False)
+        theirs, ours = Pipe(duplex=False)
         # `ours` closes first, so that an interruption waits for no chunk.
-        with ProcessPoolExecutor(self.count, context, _end_with, (theirs,)) as pool, theirs, ours:
+        with theirs, _pool(self.count, theirs) as pool, ours:
             try:
                 with _ctrl_c_held_back():
                     futures = [pool.submit(work, *task) for task in tasks]
                 results = (future.result() for future in futures)
                 yield from self.track(results, description, len(tasks))
-            except BrokenProcessPool as error:
+            except BrokenExecutor as error:
                 raise ChildProcessError(
                     "a worker was killed, perhaps for lack of memory; repeat the command to go on"
                 ) from error
@@ -62,9 +66,27 @@ class Workers:
 ONE_WORKER = Workers()
 
 
+def _pool(count: int, pipe: Connection) -> Executor:
+    """Return a pool of new interpreters, which exit when the other end of `pipe` closes.
+
+    The standard library's pool does not fit: `fork` would inherit the threads and locks of torch
+    and of the progress bar, and `spawn` would run the user's script again in each worker.
+    """
+    from joblib.externals import loky  # type: ignore[import-untyped]
+
+    # loky would start this along with the first worker, and starting it unblocks Ctrl-C.
+    resource_tracker.ensure_running()
+    return loky.ProcessPoolExecutor(
+        count,
+        initializer=_end_with,
+        initargs=(pipe,),
+        env={"PYTHONSAFEPATH": "1"},  # so that no file in the current folder hides a library
+    )
+
+
 @contextmanager
 def _ctrl_c_held_back() -> Iterator[None]:
-    """Processes started meanwhile never see it."""
+    """Delay Ctrl-C until the block ends. Processes started in the block never receive it."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
@@ -73,7 +95,7 @@ def _ctrl_c_held_back() -> Iterator[None]:
 
 
 def _end_with(pipe: Connection) -> None:
-    """Its other end closes when the parent is done, is interrupted or is killed."""
+    """Exit this worker when the pipe closes: when the parent is done, interrupted or killed."""
 
     def watch() -> None:
         pipe.poll(None)
