@@ -10,7 +10,7 @@ import rule_checker
 from raven_data.audit import summary, survey
 from raven_data.cache.prepare import prepare
 from raven_data.cache.workers import Workers
-from raven_data.families.annotation import _whereabouts
+from raven_data.families.annotation import _geometry
 from raven_data.families.export import export
 from raven_data.families.layouts import RAVEN_LAYOUTS, Slot
 from raven_data.families.sources import folder_sources, read_file
@@ -60,7 +60,7 @@ def test_our_masks_and_boxes_match(genuine):
     for xml in genuine("raven").glob("*/*/RAVEN_0_train.xml"):
         for entity in ElementTree.parse(xml).iter("Entity"):
             slot = Slot(*json.loads(entity.get("bbox"))[:3])
-            ours = _whereabouts(slot, *(int(entity.get(key)) for key in ("Type", "Size", "Angle")))
+            ours = _geometry(slot, *(int(entity.get(key)) for key in ("Type", "Size", "Angle")))
             a, b = pixels(ours["mask"]), pixels(entity.get("mask"))
             overlaps.append(len(a & b) / len(a | b))
             offsets.append(

@@ -23,7 +23,7 @@ from raven_solvers.models.alans.cases import groups_of
 from raven_solvers.models.alans.crops import crops_of
 from raven_solvers.models.alans.losses import object_loss
 from raven_solvers.models.alans.measures import accuracies
-from raven_solvers.models.alans.model import _told
+from raven_solvers.models.alans.model import _perceived_from_labels
 from raven_solvers.training.batches import to_ink
 from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.learner import Learner
@@ -199,7 +199,9 @@ def test_the_rule_loss_is_the_surprise_at_the_named_operators():
 
 def test_object_labels_fit_a_grid_that_was_given_a_half_turn():
     groups = groups_of(batch_of([NINE], count=2))
-    truth = {name: each.clamp(min=-9) for name, each in _told(groups[0], CPU).items()}
+    truth = {
+        name: each.clamp(min=-9) for name, each in _perceived_from_labels(groups[0], CPU).items()
+    }
     turned, shifted = (
         {name: move(each) for name, each in truth.items()}
         for move in (lambda each: each.flip(2), lambda each: each.roll(1, 2))

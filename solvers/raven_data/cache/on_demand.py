@@ -41,13 +41,13 @@ class OnDemandScenes:
                 start = file.seek(self.source.positions[row] * self.width)
                 kept = file.read(self.width)
                 scene = kept[: self._type.itemsize]
-                if len(kept) < self.width or kept != _sealed(scene):
+                if len(kept) < self.width or kept != _with_checksum(scene):
                     scene = make_scenes(self.source, [row]).tobytes()
                     file.seek(start)
-                    file.write(_sealed(scene))
+                    file.write(_with_checksum(scene))
                 scenes.append(scene)
         return np.frombuffer(b"".join(scenes), self._type)
 
 
-def _sealed(scene: bytes) -> bytes:
+def _with_checksum(scene: bytes) -> bytes:
     return scene + zlib.crc32(scene).to_bytes(_CHECKSUM_BYTES)

@@ -29,12 +29,12 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
     root = prepared_folder()
     drafts = [Draft(source, size, root) for source in sources if not _is_on_demand(source)]
     with ThreadPoolExecutor(workers.count) as pool:
-        manifests = dict(zip(drafts, pool.map(_sound_manifest, drafts), strict=True))
+        manifests = dict(zip(drafts, pool.map(_valid_manifest, drafts), strict=True))
     if unmade := [draft for draft in drafts if not manifests[draft]]:
         with ExitStack() as locks:
             for folder in sorted(draft.folder for draft in unmade):  # in one order: no deadlock
                 locks.enter_context(FileLock(f"{folder}.lock"))
-            if still_unmade := [draft for draft in unmade if not _sound_manifest(draft)]:
+            if still_unmade := [draft for draft in unmade if not _valid_manifest(draft)]:
                 _write(still_unmade, root, workers)
             manifests |= {draft: _manifest(draft) for draft in unmade}
 
@@ -73,7 +73,7 @@ def generated_name(sources: Sequence[GeneratedSource]) -> str:
 
 
 def is_prepared(sources: Sequence[Source], size: int) -> bool:
-    return all(_sound_manifest(Draft(source, size, prepared_folder())) for source in sources)
+    return all(_valid_manifest(Draft(source, size, prepared_folder())) for source in sources)
 
 
 def _file_of(draft: Draft) -> Path:
@@ -89,7 +89,7 @@ def _manifest(draft: Draft) -> dict[str, Any]:
     return {**stored, "stamp": stamp_of(_file_of(draft))}
 
 
-def _sound_manifest(draft: Draft) -> dict[str, Any]:
+def _valid_manifest(draft: Draft) -> dict[str, Any]:
     """Return nothing if the part is absent or damaged, or has no checksum to tell by."""
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         manifest = _manifest(draft)

@@ -79,7 +79,7 @@ class Draft:
             for rows, receipt in self._receipts.items():
                 if receipt.exists():
                     stream.seek(start + rows.start * width)
-                    if not _vouches_for(receipt, stream.read(len(rows) * width)):
+                    if not _matches_receipt(receipt, stream.read(len(rows) * width)):
                         receipt.unlink()
         return [
             Chunk(
@@ -108,7 +108,7 @@ class Draft:
         shutil.rmtree(self.destination / "receipts")
 
 
-def _vouches_for(receipt: Path, content: bytes) -> bool:
+def _matches_receipt(receipt: Path, content: bytes) -> bool:
     with suppress(ValueError, KeyError):
         return bool(json.loads(receipt.read_bytes())["checksum"] == zlib.crc32(content))
     return False

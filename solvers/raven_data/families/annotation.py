@@ -155,11 +155,11 @@ def _add_figure(parent: Element, figure: Figure, component: Component, uniform: 
     for index, kind, size, color, angle in zip(*figure, strict=True):
         slot = component.slots[index]
         levels = dict(zip(TRAITS, map(str, (kind, size, color, angle)), strict=True))
-        SubElement(element, "Entity", levels | _whereabouts(slot, kind, size, angle))
+        SubElement(element, "Entity", levels | _geometry(slot, kind, size, angle))
 
 
 @cache  # there are under 5,000
-def _whereabouts(slot: Slot, kind: int, size: int, angle: int) -> dict[str, str]:
+def _geometry(slot: Slot, kind: int, size: int, angle: int) -> dict[str, str]:
     covered = silhouette(slot, kind, size, angle)
     runs = np.flatnonzero(np.diff(covered.ravel(), prepend=False, append=False)) + 1
     runs[1::2] -= runs[::2]  # pairs of a start, counted from 1, and a length

@@ -112,7 +112,7 @@ def _walk(folder: Path, layouts: tuple[str, ...]) -> Iterator[_Listing]:
         each = queue.popleft()
         if each.resolve() not in seen:
             seen.add(each.resolve())
-            listing = _look_in(each, layouts)
+            listing = _list_folder(each, layouts)
             queue += listing.children
             yield listing
 
@@ -191,7 +191,7 @@ def _named(paths: list[Path]) -> str:
     return "".join(f"\n  {line}" for line in lines)
 
 
-def _look_in(folder: Path, layouts: tuple[str, ...]) -> _Listing:
+def _list_folder(folder: Path, layouts: tuple[str, ...]) -> _Listing:
     names, strays, children = [], [], []
     is_wanted = not _is_left_out(folder.name, layouts)
     try:
@@ -217,7 +217,7 @@ def _look_in(folder: Path, layouts: tuple[str, ...]) -> _Listing:
             raise DataError(
                 f"cannot list {folder}, which may hold problems: {error.strerror}"
             ) from error
-    shelves = _shelved(folder, sorted(names, key=number_of))
+    shelves = _group_by_layout(folder, sorted(names, key=number_of))
     return _Listing(folder, shelves, sorted(strays), sorted(children))
 
 
@@ -228,7 +228,7 @@ def _may_have_held_problems(link: Path, layouts: tuple[str, ...]) -> bool:
     return not (link.suffix or link.name.startswith(".")) or is_stray(link.parent, link.name)
 
 
-def _shelved(folder: Path, names: list[str]) -> dict[str, Shelf]:
+def _group_by_layout(folder: Path, names: list[str]) -> dict[str, Shelf]:
     told = [each for each in (folder.name, folder.resolve().name) if each in RAVEN_LAYOUTS]
     layouts, faults = [], []
     for name in names:

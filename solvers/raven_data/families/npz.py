@@ -45,7 +45,7 @@ def _read_array(archive: zipfile.ZipFile, key: str) -> np.ndarray:
 def read_npz(path: Path, layout: Layout) -> Problem:
     rule_keys = ("relation_structure_encoded", "meta_matrix")
     arrays = read_arrays(path, "image", "target", "structure", *rule_keys)
-    if (told := _layout_told(arrays)) not in (None, layout):
+    if (told := _layout_from_structure(arrays)) not in (None, layout):
         raise DataError(f"{path}: it is a problem of {told and told.name}, not of {layout.name}")
 
     def checked(key: str, shape: tuple[int, ...], highest: int) -> Bytes:
@@ -75,7 +75,7 @@ def structure_of(layout: Layout) -> list[str]:
     return ["Scene", layout.structure, *nodes, "/", "/"]
 
 
-def _layout_told(arrays: dict[str, np.ndarray]) -> Layout | None:
+def _layout_from_structure(arrays: dict[str, np.ndarray]) -> Layout | None:
     found = np.ravel(arrays.get("structure", [])).tolist()
     for layout in RAVEN_LAYOUTS.values():
         names = structure_of(layout)
@@ -86,7 +86,7 @@ def _layout_told(arrays: dict[str, np.ndarray]) -> Layout | None:
 
 def read_layout(path: Path) -> Layout:
     """For a file whose folder's name does not tell."""
-    if layout := _layout_told(read_arrays(path, "structure")):
+    if layout := _layout_from_structure(read_arrays(path, "structure")):
         return layout
     raise DataError(
         f"{path}: neither its 'structure' array nor its folder's name tells its layout; "

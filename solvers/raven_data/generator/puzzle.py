@@ -64,7 +64,7 @@ def split_of(number: int) -> Split:
     return next(split for split, digits in DIGITS.items() if number % 10 in digits)
 
 
-def _home_of(layout: Layout, context: list[Panel]) -> Split:
+def _split_of_context(layout: Layout, context: list[Panel]) -> Split:
     """The one split in which a context may ever appear, whatever the seed, style or count."""
     looks = [tuple(map(look, layout.components, panel)) for panel in context]
     return split_of(int.from_bytes(hashlib.sha256(repr(looks).encode()).digest()[:8]))
@@ -89,7 +89,7 @@ def make_puzzle(recipe: Recipe, layout: Layout, number: int) -> Puzzle:
     while True:
         matrices = [draw_matrix(component, allowed, rng) for component in layout.components]
         *context, answer = zip(*(figures for _, figures in matrices), strict=True)
-        if _home_of(layout, context) != split:
+        if _split_of_context(layout, context) != split:
             continue
         groups = [group for group, _ in matrices]
         judges = [

@@ -44,7 +44,9 @@ def explanation_of(
     lines, figures = [], []
     for index, component in enumerate(layout.components):
         own = findings[index]
-        looks = _seen_looks(network, layout, index, size) if network else _true_looks(component)
+        looks = (
+            _network_beliefs(network, layout, index, size) if network else _true_beliefs(component)
+        )
         slots, said = _placement(own) if "position" in own else ([0], [])
         levels = [_nearest_level(own[trait], looks[trait]) for trait in TRAITS]
         for trait, level in zip(TRAITS, levels, strict=True):
@@ -100,14 +102,14 @@ def _levels(component: Component) -> list[range]:
     return [component.levels(trait.capitalize()) for trait in TRAITS]
 
 
-def _true_looks(component: Component) -> Looks:
+def _true_beliefs(component: Component) -> Looks:
     return {
         trait: {level: torch.eye(count)[level - (trait == "type")] for level in levels}
         for (trait, count), levels in zip(TRAITS.items(), _levels(component), strict=True)
     }
 
 
-def _seen_looks(network: ObjectNetwork, layout: Layout, index: int, size: int) -> Looks:
+def _network_beliefs(network: ObjectNetwork, layout: Layout, index: int, size: int) -> Looks:
     """Without object labels a network names values as it likes, so it is shown every object."""
     component = layout.components[index]
     objects = list(product(*_levels(component)))

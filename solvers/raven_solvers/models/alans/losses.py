@@ -27,7 +27,7 @@ def rule_loss(groups: Sequence[Group], findings: Sequence[dict[str, Finding]]) -
         for attribute, finding in own.items():
             truth = named_operators(group, attribute).to(finding.trust.device)
             is_governed = truth.any(1)
-            surprise = _surprise(finding, truth | ~is_governed[:, None])
+            surprise = _negative_log_weight(finding, truth | ~is_governed[:, None])
             if attribute in TRAITS:
                 may_mix = may_be_mixed(group, attribute).to(truth.device)
                 surprise = _with_no_rule(surprise, finding.trust, may_mix)
@@ -36,7 +36,9 @@ def rule_loss(groups: Sequence[Group], findings: Sequence[dict[str, Finding]]) -
     return torch.stack([total / count.clamp(min=1) for total, count in sums]).sum().float()
 
 
-def _surprise(finding: Finding, truth: Bool[Tensor, "case operator"]) -> Float[Tensor, " case"]:
+def _negative_log_weight(
+    finding: Finding, truth: Bool[Tensor, "case operator"]
+) -> Float[Tensor, " case"]:
     return -finding.log_weights.masked_fill(~truth, -torch.inf).logsumexp(1)
 
 

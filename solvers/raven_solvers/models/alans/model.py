@@ -88,7 +88,7 @@ class Alans(Model):
         groups = groups_of(batch)
         if self.network:
             return groups, self.network(batch.panels, groups, learning)
-        return groups, [_told(group, batch.panels.device) for group in groups]
+        return groups, [_perceived_from_labels(group, batch.panels.device) for group in groups]
 
     def _scores(
         self, batch: Batch, groups: Sequence[Group], findings: Sequence[dict[str, Finding]]
@@ -101,7 +101,7 @@ class Alans(Model):
         return self.settings.score_scale * scores
 
 
-def _told(group: Group, device: torch.device) -> LogChances:
+def _perceived_from_labels(group: Group, device: torch.device) -> LogChances:
     """ALANS-V's perception: the labels, as certainties."""
     levels = object_levels(group)
     present = levels[..., 0] >= 0
