@@ -1,1 +1,1 @@
-"""The results store, and the tables built from it. Imports no torch, Ray or MLflow."""
+"""Store results, and build reports from them. This package imports no torch, Ray or MLflow."""

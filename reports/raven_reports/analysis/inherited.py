@@ -1,4 +1,4 @@
-"""The settings that our own sweeps found, and that presets and example studies now hold.
+"""List the settings that our own sweeps found, and that presets and example studies now hold.
 
 An arm with such settings has had that sweep's tuning, though its workspace may not hold the sweep.
 A test checks the counts against the results that come with the package.
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 
 class Budget(NamedTuple):
-    """What a sweep spent, in the order of the budget table's columns."""
+    """Counts what a sweep spent, in the order of the budget table's columns."""
 
     n_settings: int
     n_trials: int
@@ -23,6 +23,8 @@ class Budget(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Inheritance:
+    """Names one of our sweeps, the settings that it found, and the solvers that have them."""
+
     sweep: str
     study_id: str
     profile: str

@@ -6,6 +6,7 @@ data, so a comparison has to leave out every problem that any of its runs traine
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -13,42 +14,48 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from raven_reports.store.results import Results
-from raven_reports.store.schema import Row
+from raven_reports.store.results import Results, Scored
+from raven_reports.store.rows import Evaluation
 
 Part = tuple[str, str, str]  # a dataset, a split and a layout
 
 
+class Recounted(Evaluation):
+    """Marks an evaluation whose counts were taken again from the run's predictions."""
+
+
 class _Union(NamedTuple):
     problems: NDArray[np.int64]
-    scorings: dict[str, Row | None]  # by run; None where its predictions are needed and missing
+    # By run. It is None where the run's predictions are needed and missing.
+    scorings: dict[str, Evaluation | None]
 
 
 class Overlap:
-    """The problems that any of the compared runs trained on. Without any, nothing is read."""
+    """Finds the problems that any of the compared runs trained on.
 
-    def __init__(self, results: Results, scorings: Iterable[Row]) -> None:
-        """`scorings` are the compared runs' rows of `evaluations`, with each run's oldest first."""
+    If there are none, it reads no file.
+    """
+
+    def __init__(self, results: Results, scorings: Iterable[Evaluation]) -> None:
+        """Take the compared runs' evaluations, with each run's oldest first."""
         self._results = results
-        self._first: dict[Part, dict[str, Row]] = defaultdict(dict)
+        self._first: dict[Part, dict[str, Evaluation]] = defaultdict(dict)
         self._overlapping: set[Part] = set()
         for row in scorings:
-            self._first[part_of(row)].setdefault(row["run_id"], row)
-            if row["left_out"]:
+            self._first[part_of(row)].setdefault(row.run_id, row)
+            if row.left_out:
                 self._overlapping.add(part_of(row))
         self._union = cache(self._find_union)
 
-    def problems(self, scoring: Row) -> NDArray[np.int64]:
+    def problems(self, scoring: Evaluation) -> NDArray[np.int64]:
         """Return the numbers of the problems to leave out of this scoring's predictions."""
         part = part_of(scoring)
         return self._union(part).problems if part in self._overlapping else np.empty(0, np.int64)
 
-    def without(self, scoring: Row) -> Row | None:
+    def without(self, scoring: Evaluation) -> Evaluation | None:
         """Count a scoring again without those problems, or return None if that is impossible."""
         part = part_of(scoring)
-        return (
-            self._union(part).scorings[scoring["run_id"]] if part in self._overlapping else scoring
-        )
+        return self._union(part).scorings[scoring.run_id] if part in self._overlapping else scoring
 
     def uncounted_runs(self) -> set[str]:
         """Return the runs that have a scoring which cannot be counted again."""
@@ -63,37 +70,33 @@ class Overlap:
         # Runs that trained on the same data left out the same problems, whichever these are.
         is_alike = not all(stored.values()) and self._trained_alike(rows.values())
 
-        def recounted(row: Row, predictions: pa.Table | None) -> Row | None:
+        def recounted(row: Evaluation, predictions: pa.Table | None) -> Evaluation | None:
             if not predictions:
-                return row if is_alike and len(union) in (0, row["left_out"]) else None
-            if (row["left_out"] or 0) == len(union):
+                return row if is_alike and len(union) in (0, row.left_out) else None
+            if (row.left_out or 0) == len(union):
                 return row
             kept = ~np.isin(predictions["problem"], union)
-            return row | {
-                "n": int(kept.sum()),
-                "correct": int(predictions["correct"].to_numpy()[kept].sum()),
-                "left_out": int((~kept).sum()),
-                "is_recounted": True,
-            }
+            return replace(
+                Recounted(**vars(row)),
+                n=int(kept.sum()),
+                correct=int(predictions["correct"].to_numpy()[kept].sum()),
+                left_out=int((~kept).sum()),
+            )
 
         return _Union(union, {run: recounted(row, stored[run]) for run, row in rows.items()})
 
-    def _trained_alike(self, scorings: Iterable[Row]) -> bool:
-        counts = {row["run_id"]: row["left_out"] for row in scorings}
-        runs = self._results.gather("runs", counts, ["dataset"])
-        return len({run["dataset"] for run in runs}) == len(set(counts.values())) == 1
+    def _trained_alike(self, scorings: Iterable[Evaluation]) -> bool:
+        counts = {row.run_id: row.left_out for row in scorings}
+        runs = self._results.runs(counts)
+        return len({run.dataset for run in runs}) == len(set(counts.values())) == 1
 
-    def _predictions(self, scoring: Row) -> pa.Table | None:
+    def _predictions(self, scoring: Evaluation) -> pa.Table | None:
         import pyarrow.compute as pc
 
         columns = ["layout", "problem", "correct", "trained_on"]
-        stored = self._results.read("predictions", predictions_key(scoring), columns)
-        return stored and stored.filter(pc.equal(stored["layout"], scoring["layout"]))
+        stored = self._results.prediction_columns(Scored.of(scoring), columns)
+        return stored and stored.filter(pc.equal(stored["layout"], scoring.layout))
 
 
-def part_of(scoring: Row) -> Part:
-    return scoring["dataset"], scoring["split"], scoring["layout"]
-
-
-def predictions_key(scoring: Row) -> str:
-    return f"{scoring['run_id']}-{scoring['dataset'].rpartition('@')[2]}-{scoring['split']}"
+def part_of(scoring: Evaluation) -> Part:
+    return scoring.dataset, scoring.split, scoring.layout

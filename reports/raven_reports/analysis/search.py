@@ -1,6 +1,5 @@
-"""What a sweep's search shows: its progress, the settings that mattered, and ranges too narrow."""
+"""Analyse a sweep's search: its progress, the settings that mattered, and ranges too narrow."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Collection
@@ -11,60 +10,59 @@ import numpy as np
 
 from raven_reports.analysis.inherited import Budget
 from raven_reports.report.captions import setting_text
-from raven_reports.store.schema import Row
-from raven_reports.store.study import StudyRecord
+from raven_reports.store.declaration import Parameter
+from raven_reports.store.rows import Trial
+from raven_reports.store.study import StudyRecord, best_trials
 
 _EDGE = 0.1  # of a range, on the scale on which it is searched
 _MOST_BINS = 4
 _TRIALS_PER_BIN = 3
 
 
-def ended_trials(study: StudyRecord) -> list[Row]:
+def ended_trials(study: StudyRecord) -> list[Trial]:
+    """Return the search trials that are complete, pruned or failed."""
     unfinished = ("running", "excluded")
-    return [trial for trial in study.phase("search") if trial["state"] not in unfinished]
+    return [trial for trial in study.phase("search") if trial.state not in unfinished]
 
 
-def acting_params(study: StudyRecord, trial: Row) -> dict[str, Any]:
-    """A pruned trial ended before its late settings could act."""
-    idle = study.declaration.get("late", ()) if trial["state"] == "pruned" else ()
-    return {key: value for key, value in json.loads(trial["params"]).items() if key not in idle}
+def acting_params(study: StudyRecord, trial: Trial) -> dict[str, Any]:
+    """Return the settings that affected a trial. A pruned one ended before its late settings."""
+    idle = study.sweep.late if trial.state == "pruned" else ()
+    return {key: value for key, value in trial.params.items() if key not in idle}
 
 
 def best_params(study: StudyRecord) -> dict[str, Any]:
-    """The chosen settings, or until there are any, those of the best complete trial."""
-    complete = [trial for trial in study.phase("search") if trial["state"] == "complete"]
-    trials = study.arms().get(study.row["chosen_arm"]) or sorted(
-        complete, key=lambda trial: -trial["value"]
-    )
-    return dict(json.loads(trials[0]["params"])) if trials else {}
+    """Return the chosen settings, or until there are any, those of the best complete trial."""
+    trials = study.winner() or best_trials(study.phase("search"))
+    return trials[0].params if trials else {}
 
 
 def budget_of(study: StudyRecord, but_for: Collection[str] = ()) -> Budget:
     """Count what a sweep spent, on other runs than those in `but_for`."""
-    trials = [trial for trial in study.trials if trial["run_id"] not in but_for]
-    states = Counter(trial["state"] for trial in trials if trial["phase"] == "search")
+    trials = [trial for trial in study.trials if trial.run_id not in but_for]
+    states = Counter(trial.state for trial in trials if trial.phase == "search")
     return Budget(
-        n_settings=len(study.declaration["space"]),
+        n_settings=len(study.sweep.space),
         n_trials=states.total(),
         n_complete=states["complete"],
         n_pruned=states["pruned"],
         n_failed=states["failed"],
         n_confirming=len(trials) - states.total(),
-        n_steps=sum(trial["step"] for trial in trials),
+        n_steps=sum(trial.step for trial in trials),
     )
 
 
 def best_by_budget(study: StudyRecord) -> list[tuple[int, float]]:
-    """The steps spent and the best complete trial so far, from the first such trial on.
+    """Return the steps spent and the best complete trial's value, from the first such trial on.
 
     This is the course that the search took. TPE's draws are not independent, so an expected best
     over other orders would mean nothing.
     """
     points, steps, best = [], 0, -math.inf
     for trial in ended_trials(study):
-        steps += trial["step"]
-        if trial["state"] == "complete":
-            best = max(best, trial["value"])
+        steps += trial.step
+        if trial.state == "complete":
+            best = max(best, trial.value or 0)
         if best > -math.inf:
             points.append((steps, best))
     return points
@@ -96,12 +94,14 @@ class _Range(NamedTuple):
 
 
 def _range_of(study: StudyRecord, key: str, value: Any) -> _Range | None:
-    declared = study.declaration["space"].get(key, {})
-    choices = declared.get("choices", ())
-    if len(choices) > 2 and not isinstance(value, str):  # of two, each is an edge
-        return _Range(min(choices), max(choices), 0.0, is_log=False)
-    if "low" in declared:
-        return _Range(declared["low"], declared["high"], _EDGE, bool(declared.get("log")))
+    declared = study.sweep.space.get(key)
+    if declared is None:
+        return None
+    if not declared.choices:
+        return _Range(declared.low, declared.high, _EDGE, declared.log)
+    if len(declared.choices) > 2 and not isinstance(value, str):  # of two, each is an edge
+        numbers = [each for each in declared.choices if not isinstance(each, str)]
+        return _Range(min(numbers), max(numbers), 0.0, is_log=False)
     return None
 
 
@@ -136,19 +136,20 @@ def _tried(study: StudyRecord, key: str) -> list[float]:
     params = (
         acting_params(study, trial)
         for trial in ended_trials(study)
-        if trial["state"] != "failed" or study.error(trial).startswith("diverged")
+        if trial.state != "failed" or study.error(trial).startswith("diverged")
     )
     return [each[key] for each in params if key in each]
 
 
-def range_text(declared: dict[str, Any]) -> str:
-    if "choices" in declared:
-        return ", ".join(map(setting_text, declared["choices"]))
-    return f"{setting_text(declared['low'])} to {setting_text(declared['high'])}"
+def range_text(declared: Parameter) -> str:
+    if declared.choices:
+        return ", ".join(map(setting_text, declared.choices))
+    return f"{setting_text(declared.low)} to {setting_text(declared.high)}"
 
 
 def edge_warnings(study: StudyRecord) -> list[str]:
-    best, space = best_params(study), study.declaration["space"]
+    """Return a warning, with advice, for each setting whose best value lies at an edge."""
+    best, space = best_params(study), study.sweep.space
 
     def place_and_advice(key: str) -> str:
         declared = range_text(space[key])
@@ -159,43 +160,45 @@ def edge_warnings(study: StudyRecord) -> list[str]:
         return f"what was tried ({ends}). Add trials to search the rest of its range ({declared})"
 
     return [
-        f"In sweep {study.row['study']}, the best {key}, {setting_text(best[key])}, lies at the "
+        f"In sweep {study.name}, the best {key}, {setting_text(best[key])}, lies at the "
         f"{edge} edge of {place_and_advice(key)}; the earlier ones still count."
         for key, edge in edges(study).items()
     ]
 
 
 class Share(NamedTuple):
+    """Holds the share of the variance that a setting explains."""
+
     explained: float
     by_chance: float  # what a setting without any effect would explain, on average
 
 
 def importance(study: StudyRecord) -> dict[str, Share]:
-    """The share of the variance in the trials' ranks that each setting explains on its own."""
+    """Return the share of the variance in the trials' ranks that each setting explains alone."""
     trials = sorted(ended_trials(study), key=_outcome)
     levels = [level for level, (_, ties) in enumerate(groupby(trials, _outcome)) for _ in ties]
     params = [acting_params(study, trial) for trial in trials]
     shares = {}
-    for key, declared in study.declaration["space"].items():
+    for key, declared in study.sweep.space.items():
         tried = [index for index, each in enumerate(params) if key in each]
         if len(tried) >= 2 * _TRIALS_PER_BIN:
             bins = np.array([params[index][key] for index in tried])
-            if "low" in declared:
+            if not declared.choices:
                 n_bins = min(_MOST_BINS, len(tried) // _TRIALS_PER_BIN)
                 bins = np.digitize(bins, np.quantile(bins, np.arange(1, n_bins) / n_bins))
             shares[key] = explained_share(np.take(levels, tried), bins)
     return shares
 
 
-def _outcome(trial: Row) -> tuple[int, int, float]:
-    """Orders trials that were judged at different steps: one that got further is better."""
-    state = trial["state"]
+def _outcome(trial: Trial) -> tuple[int, int, float]:
+    """Order trials that were judged at different steps. One that got further is better."""
+    state = trial.state
     stage = ("failed", "pruned", "complete").index(state)
-    return stage, trial["step"] if state == "pruned" else 0, trial["value"] or 0
+    return stage, trial.step if state == "pruned" else 0, trial.value or 0
 
 
 def explained_share(values: np.ndarray, bins: np.ndarray) -> Share:
-    """The Kruskal-Wallis statistic H and its expectation, each over n - 1."""
+    """Return the Kruskal-Wallis statistic H and its expectation, each divided by n - 1."""
     _, level, ties = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(ties) - (ties - 1) / 2)[level]
     _, member, sizes = np.unique(bins, return_inverse=True, return_counts=True)

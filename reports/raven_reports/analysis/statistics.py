@@ -1,4 +1,4 @@
-"""Inference on a paired difference, with both seeds and test problems taken as random."""
+"""Test a paired difference, with both seeds and test problems taken as random."""
 
 import bisect
 import math
@@ -17,13 +17,13 @@ _CAUTION = 0.75  # confidence of the upper limit at which the seeds' term enters
 
 
 def _special() -> ModuleType:
-    """scipy's distribution functions, on first use: `platform status` has no need of them."""
+    """Import scipy's distribution functions on first use, since `platform status` needs none."""
     return import_module("scipy.special")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Difference:
-    """A mean difference, whose variance is `seed_variance / n_seeds + problem_variance`."""
+    """Holds a mean difference, whose variance is `seed_variance / n_seeds + problem_variance`."""
 
     mean: float
     n_seeds: int
@@ -38,10 +38,11 @@ class Difference:
 
     @property
     def df(self) -> float:
-        """Satterthwaite's degrees of freedom, with the seeds' term at an upper confidence limit.
+        """Return Satterthwaite's degrees of freedom, with the seeds' term at its upper limit.
 
-        Few seeds often agree by luck. The plain formula then both narrows the interval and takes
-        it for well estimated, and calls equal arms different up to 7.8% of the time at three seeds.
+        That is a 75% confidence limit. Few seeds often agree by luck. The plain formula then both
+        narrows the interval and takes it for well estimated, and calls equal arms different up to
+        7.8% of the time at three seeds.
         """
         seed_df = self.n_seeds - 1
         seeds = self.seed_variance / self.n_seeds * seed_df / _special().chdtri(seed_df, _CAUTION)
@@ -61,12 +62,12 @@ class Difference:
         return float(max(tails, default=self.mean == 0))
 
     def detectable(self, n_seeds: int) -> float:
-        """The true difference that so many seeds find with probability POWER."""
+        """Return the true difference that so many seeds find with probability POWER."""
         return replace(self, n_seeds=n_seeds)._margin(1 - ALPHA / 2, POWER)
 
     @property
     def _tests(self) -> list[tuple[float, float]]:
-        """Standard errors with their degrees of freedom, of which the more cautious counts.
+        """Return two standard errors with their degrees of freedom. The more cautious counts.
 
         Near 100%, seeds may each differ in a single answer and so show no spread at all. The
         second test allows for no seed effect, but for the noise of single answers.
@@ -80,7 +81,10 @@ class Difference:
         )
 
     def seeds_needed(self, difference: float) -> float:
-        """Infinite if the test set is too small for any number, and at most MOST_SEEDS + 1."""
+        """Return the number of seeds that detects this difference, capped at MOST_SEEDS + 1.
+
+        The result is infinite if the test set is too small for any number of seeds.
+        """
         if self.detectable(10**12) >= difference:
             return math.inf
         counts = range(2, MOST_SEEDS + 1)
@@ -88,7 +92,9 @@ class Difference:
 
 
 def paired_difference(layouts: Sequence[NDArray[np.floating]]) -> Difference:
-    """From each layout's differences: a row for each of two or more seeds, a column per problem.
+    """Estimate the mean difference and its variance from an array of differences per layout.
+
+    Each array has a row for each of two or more seeds, and a column for each problem.
 
     Layouts are fixed and weigh alike, as in a table's average. Within each, seeds and problems are
     crossed random effects, whose components follow from the mean squares of a two-way analysis.
@@ -120,7 +126,7 @@ def paired_difference(layouts: Sequence[NDArray[np.floating]]) -> Difference:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted p-values, in the order given."""
+    """Return the p-values after Holm's correction, in the order given."""
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
     scaled = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
@@ -129,6 +135,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def verdict(mean: float, p: float | None) -> str:
+    """Say whether an arm is "better" or "worse" than the reference, or else "inconclusive"."""
     if p is None or p >= ALPHA:
         return "inconclusive"
     return "better" if mean > 0 else "worse"

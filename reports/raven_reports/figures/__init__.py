@@ -1,1 +1,1 @@
-"""A report's figures. Only drawing one imports matplotlib."""
+"""Build a report's figures. Only drawing one imports matplotlib."""

@@ -1,4 +1,4 @@
-"""A figure, and the one style in which all are drawn."""
+"""Define a figure, and the one style in which all are drawn."""
 
 import io
 import math
@@ -37,11 +37,16 @@ _STYLE = {
 
 @dataclass(frozen=True)
 class Chart:
+    """Holds a figure's caption, and the function that draws it."""
+
     caption: str
     draw: Callable[["Figure"], None]
 
     def render(self) -> dict[str, bytes]:
-        """By file type. The same data gives the same bytes, whatever the user's matplotlibrc."""
+        """Draw the figure, and return its bytes by file type.
+
+        The same data gives the same bytes, whatever the user's matplotlibrc.
+        """
         from matplotlib import style
         from matplotlib.figure import Figure
         from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -68,7 +73,7 @@ def label(text: str, width: int = 32) -> str:
 
 
 def panels(figure: "Figure", count: int, y_label: str) -> list["Axes"]:
-    """In rows of up to four, which share their vertical axis."""
+    """Make `count` axes in rows of up to four, which share their vertical axis."""
     n_rows = math.ceil(count / 4)
     n_columns = math.ceil(count / n_rows)
     figure.set_size_inches(TEXT_WIDTH if count > 1 else 4.5, 1.8 * n_rows + 0.5)
@@ -81,7 +86,7 @@ def panels(figure: "Figure", count: int, y_label: str) -> list["Axes"]:
 
 
 def legend(figure: "Figure", handles: dict[str, Any]) -> None:
-    """Below the panels, in room that is added for it."""
+    """Put a legend below the panels, and enlarge the figure to make room for it."""
     width, height = figure.get_size_inches()
     names = [label(name, 48) for name in handles]
     longest = max(len(line) for name in names for line in name.splitlines() or [""])

@@ -1,4 +1,4 @@
-"""Learning curves, with a band over the seeds."""
+"""Draw learning curves, with a band over the seeds."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from raven_reports.report.captions import (
     search_scope,
     training_scope,
 )
-from raven_reports.store.schema import Row
+from raven_reports.store.rows import Trial
 from raven_reports.store.study import run_ids
 from raven_reports.tables.left_out import validation_notes
 
@@ -27,19 +27,19 @@ Curve = dict[int, float]  # validation accuracy by step
 
 
 def curves_chart(experiment: Experiment) -> Chart | None:
+    """Chart validation accuracy by step, for each arm or each of a sweep's candidates."""
     study = experiment.study
 
     @cache
     def curve(run_id: str) -> Curve:
-        rows = study.results.get("metrics", run_id, ["step", "name", "value"])
-        return {row["step"]: row["value"] for row in rows if row["name"] == "val/accuracy"}
+        return dict(study.results.curve(run_id, "val/accuracy"))
 
-    def band(trials: Iterable[Row]) -> np.ndarray:
-        """Rows of step, mean and standard deviation. A seed's models are averaged first."""
+    def band(trials: Iterable[Trial]) -> np.ndarray:
+        """Return rows of step, mean and standard deviation. A seed's models are averaged first."""
         by_seed: dict[int, list[Curve]] = defaultdict(list)
         for trial in trials:
-            if trial["state"] == "complete" and curve(trial["run_id"]):
-                by_seed[trial["seed"]].append(curve(trial["run_id"]))
+            if trial.state == "complete" and curve(trial.run_id):
+                by_seed[trial.seed].append(curve(trial.run_id))
         curves = [each for models in by_seed.values() for each in models]
         points = []
         for step in sorted(
@@ -71,7 +71,7 @@ def curves_chart(experiment: Experiment) -> Chart | None:
                     axes.fill_between(
                         steps, low, high, color=style["color"], alpha=0.15, linewidth=0
                     )
-            axes.set(xlabel="Step", title=label(title, 26) * (len(lines) > 1))
+            axes.set(xlabel="Step", title=label(title, 26) if len(lines) > 1 else "")
             axes.set_xlim(left=0)
             axes.locator_params("x", nbins=4, integer=True)
         legend(figure, handles)
@@ -85,14 +85,14 @@ def curves_chart(experiment: Experiment) -> Chart | None:
     return Chart(" ".join([caption, *notes]), draw)
 
 
-def _panels(experiment: Experiment) -> dict[str, dict[str, list[Row]]]:
-    """The trials of each line in each panel."""
+def _panels(experiment: Experiment) -> dict[str, dict[str, list[Trial]]]:
+    """Return the trials of each line in each panel."""
     study = experiment.study
     if not study.is_ablation:
         return {
             "": {marked(arm, study.labels(trials)): trials for arm, trials in study.arms().items()}
         }
-    by_runs: dict[tuple[str, ...], tuple[str, dict[str, list[Row]]]] = {}
+    by_runs: dict[tuple[str, ...], tuple[str, dict[str, list[Trial]]]] = {}
     for each in experiment.benchmarks:
         arms = {
             arm_name(experiment, arm): experiment.group(arm, each).trials for arm in experiment.arms

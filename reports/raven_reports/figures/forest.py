@@ -1,4 +1,4 @@
-"""A forest plot of the arms' differences from the reference."""
+"""Draw a forest plot of the arms' differences from the reference."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -17,11 +17,13 @@ _MOST_INCHES = 7.5
 
 
 def forest_chart(experiment: Experiment, effects: Mapping[Group, Effect]) -> Chart | None:
+    """Chart each arm's difference from the reference, with its interval and verdict."""
     if not any(effect.difference for effect in effects.values()):  # one seed gives no intervals
         return None
     lines: list[tuple[str, Group | None]] = []  # a heading has no group
     for benchmark in experiment.benchmarks:
-        lines += [(benchmark.name, None)] * (len(experiment.benchmarks) > 1)
+        if len(experiment.benchmarks) > 1:
+            lines.append((benchmark.name, None))
         lines += [
             (arm_name(experiment, arm), experiment.group(arm, benchmark))
             for arm in experiment.arms

@@ -1,4 +1,4 @@
-"""Figures of a search: which settings mattered, how each fared, and what the budget bought."""
+"""Draw a search: which settings mattered, how each fared, and what the budget bought."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,7 @@ from raven_reports.report.captions import (
     search_scope,
     setting_text,
 )
+from raven_reports.store.declaration import Parameter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,11 +29,12 @@ if TYPE_CHECKING:
 
 
 def _late_note(experiment: Experiment) -> str:
-    late = ", ".join(map(heading, experiment.study.declaration.get("late", ())))
-    return late and f" Pruned trials are left out for what acts only later: {late}."
+    late = ", ".join(map(heading, experiment.study.sweep.late))
+    return f" Pruned trials are left out for what acts only later: {late}." if late else ""
 
 
 def importance_chart(experiment: Experiment) -> Chart | None:
+    """Chart the share of the variance in the trials' ranks that each setting explains."""
     found = importance(experiment.study)
     keys = sorted(found, key=lambda key: found[key].by_chance - found[key].explained)
     if not keys:
@@ -53,25 +55,27 @@ def importance_chart(experiment: Experiment) -> Chart | None:
         axes.grid(False, axis="y")
 
     n_trials = len(ended_trials(experiment.study))
+    caveat = ", and with so few trials it is mostly chance" if n_trials < 20 else ""
     return Chart(
         f"The importance of each setting on its own, over {counted(n_trials, 'trial')} "
         f"{search_scope(experiment)}. It describes this search, whose draws are not independent"
-        f"{', and with so few trials it is mostly chance' * (n_trials < 20)}."
-        f"{_late_note(experiment)}",
+        f"{caveat}.{_late_note(experiment)}",
         draw,
     )
 
 
 def slices_chart(experiment: Experiment) -> Chart | None:
+    """Chart each search trial's validation accuracy against each of its settings."""
     study = experiment.study
-    space, best = study.declaration["space"], best_params(study)
+    space, best = study.sweep.space, best_params(study)
     trials = [
         (trial, acting_params(study, trial))
         for trial in ended_trials(study)
-        if trial["state"] != "failed" and trial["value"] is not None
+        if trial.state != "failed" and trial.value is not None
     ]
     if not trials or not space:
         return None
+    at_edge = edges(study)
     looks: dict[str, dict[str, Any]] = {
         "pruned": {"color": GREY, "markerfacecolor": "none"},
         "complete": {"color": COLOURS[0]},
@@ -86,9 +90,9 @@ def slices_chart(experiment: Experiment) -> Chart | None:
             places = _horizontal_axis(axes, space[key], [value for _, value in tried])
             for state, look in looks.items():
                 shown = [
-                    (places.get(x, x), 100 * each["value"])
+                    (places.get(x, x), 100 * (each.value or 0))
                     for each, x in tried
-                    if each["state"] == state
+                    if each.state == state
                 ]
                 if shown:
                     size = 4 if len(trials) < 100 else 2
@@ -98,7 +102,7 @@ def slices_chart(experiment: Experiment) -> Chart | None:
             if key in best:
                 place = places.get(best[key], best[key])
                 handles["best"] = axes.axvline(place, color=COLOURS[1], linewidth=0.8, zorder=1)
-            axes.set_xlabel(heading(key) + "\n(best at the edge)" * (key in edges(study)))
+            axes.set_xlabel(heading(key) + ("\n(best at the edge)" if key in at_edge else ""))
         legend(figure, handles)
 
     return Chart(
@@ -108,23 +112,23 @@ def slices_chart(experiment: Experiment) -> Chart | None:
     )
 
 
-def _horizontal_axis(axes: "Axes", declared: dict[str, Any], tried: list[Any]) -> dict[Any, int]:
-    """Spans what was declared and what was tried. Returns the place of each choice."""
-    if "choices" in declared:
-        choices = list(dict.fromkeys([*declared["choices"], *tried]))
+def _horizontal_axis(axes: "Axes", declared: Parameter, tried: list[Any]) -> dict[Any, int]:
+    """Make the axis span what was declared and what was tried. Return each choice's position."""
+    if declared.choices:
+        choices = list(dict.fromkeys([*declared.choices, *tried]))
         names = [setting_text(each) for each in choices]
         slanted = {"rotation": 35, "ha": "right"} if len("".join(names)) > 14 else {}
         axes.set_xticks(range(len(names)), names, minor=False, **slanted)
         axes.set_xlim(-0.5, len(names) - 0.5)
         return {choice: place for place, choice in enumerate(choices)}
     low, high = (
-        min(declared["low"], *tried, declared["high"]),
-        max(declared["high"], *tried, declared["low"]),
+        min(declared.low, *tried, declared.high),
+        max(declared.high, *tried, declared.low),
     )
-    is_log = declared["log"] and low > 0
+    is_log = declared.log and low > 0
     axes.set_xscale("log" if is_log else "linear")
     middle = float(f"{(low * high) ** 0.5 if is_log else (low + high) / 2:.2g}")
-    ticks = [low, *[middle] * (low < middle < high), high]
+    ticks = [low, middle, high] if low < middle < high else [low, high]
     axes.set_xticks(ticks, list(map(setting_text, ticks)))
     axes.minorticks_off()
     axes.update_datalim([(low, 0), (high, 0)], updatey=False)
@@ -132,13 +136,14 @@ def _horizontal_axis(axes: "Axes", declared: dict[str, Any], tried: list[Any]) -
 
 
 def budget_chart(experiment: Experiment) -> Chart | None:
+    """Chart each sweep's best complete trial against the training steps spent so far."""
     found = experiment.searches()
     lines, labels = {}, set()
     for index, arm in enumerate(experiment.arms):  # in the colours of the learning curves
         sweeps = [sweep for its_arm, sweep in found if its_arm is arm]
         for turn, sweep in enumerate(sweeps):
             if points := best_by_budget(sweep):
-                which = f", sweep {sweep.row['study_id'][:8]}" * (len(sweeps) > 1)
+                which = f", sweep {sweep.study_id[:8]}" if len(sweeps) > 1 else ""
                 lines[arm_name(experiment, arm) + which] = (
                     points,
                     line_style(index + turn * len(COLOURS)),

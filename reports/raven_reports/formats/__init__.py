@@ -1,4 +1,4 @@
-"""Tables as Markdown, LaTeX, CSV and HTML. Cells are plain text, and stay text in each."""
+"""Write tables as Markdown, LaTeX, CSV and HTML. Cells are plain text, and stay text in each."""
 
 from raven_reports.formats.table import Cell, Number, Table
 

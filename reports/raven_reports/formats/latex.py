@@ -1,4 +1,4 @@
-"""Tables and figures as LaTeX floats, which need the packages booktabs and graphicx."""
+"""Write tables and figures as LaTeX floats, which need the packages booktabs and graphicx."""
 
 import re
 import textwrap
@@ -51,12 +51,13 @@ _BEYOND_PDFLATEX = re.compile(r"[^ -~À-ÏÑ-Ýß-ïñ-ýÿĆćČčĚěĞğŁł�
 
 
 def _or_code_point(match: re.Match[str]) -> str:
-    """XeLaTeX and LuaLaTeX get the character, and pdfLaTeX its number in place of an error."""
-    character = match[0] * match[0].isprintable()
+    """Give XeLaTeX and LuaLaTeX the character, and pdfLaTeX its number in place of an error."""
+    character = match[0] if match[0].isprintable() else ""
     return rf"{{\ifdefined\Umathchar {character}\else [U+{ord(match[0]):04X}]\fi}}"
 
 
 def latex_text(text: str) -> str:
+    """Escape text so that LaTeX prints it as it is."""
     escaped = unicodedata.normalize("NFC", " ".join(text.split())).translate(_LATEX)
     escaped = re.sub(r"-(?=-)", "-{}", escaped)  # or --data would become a dash
     escaped = re.sub(r"(?<!\S)(\$\^\\d?dagger\$) ", r"\1~", escaped)  # a note's mark stays with it
@@ -134,7 +135,7 @@ def _labels(kind: str, labels: tuple[str, ...]) -> str:
 
 
 def to_latex(table: Table, *labels: str) -> str:
-    """A table that is wider than the text shrinks to fit."""
+    """Write a table as one or more floats. If it is wider than the text, it shrinks to fit."""
     alignment = ("l" * table.n_text_columns).ljust(len(table.header), "r")
     remarks = latex_text(" ".join(table.notes))
     notes = rf"\par\smallskip\parbox{{\linewidth}}{{\footnotesize {remarks}}}"
@@ -152,9 +153,10 @@ def to_latex(table: Table, *labels: str) -> str:
             *body,
             r"\bottomrule",
             r"\end{tabular}}",
-            *[notes] * bool(table.notes),
-            r"\end{table}",
         ]
+        if table.notes:
+            lines.append(notes)
+        lines.append(r"\end{table}")
     return "\n".join([*lines, ""])
 
 

@@ -1,10 +1,10 @@
-"""LaTeX macros for the numbers that a paper quotes in prose."""
+"""Write LaTeX macros for the numbers that a paper quotes in prose."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 
 from raven_reports.analysis.effects import Effect
-from raven_reports.analysis.experiment import Experiment, Group
+from raven_reports.analysis.experiment import Experiment, Group, common_count
 from raven_reports.formats.latex import latex_text
 from raven_reports.formats.naming import Names
 from raven_reports.report.captions import magnitude, p_text, percent, points, sd_text, slug
@@ -35,12 +35,14 @@ _PREAMBLE = r"""% \ravenresult{KEY} prints a number below. An unknown or ambiguo
 
 
 def macros(experiment: Experiment, effects: Mapping[Group, Effect], names: Names) -> str:
+    """Return the text of macros.tex, which defines a key for each of the study's numbers."""
     arms = _keys(arm.name for arm in experiment.arms)
     benchmarks = _keys(each.name for each in experiment.benchmarks)
     numbers: dict[str, str] = {}
     for group in experiment.groups():
-        # With one dataset, its name adds nothing.
-        parts = [arms[group.arm.name], *[benchmarks[group.benchmark.name]] * (len(benchmarks) > 1)]
+        parts = [arms[group.arm.name]]
+        if len(benchmarks) > 1:  # with one dataset, its name adds nothing
+            parts.append(benchmarks[group.benchmark.name])
         numbers |= {
             "/".join([*parts, key]): latex_text(text)
             for key, text in _numbers(experiment, group, effects.get(group))
@@ -59,7 +61,7 @@ def macros(experiment: Experiment, effects: Mapping[Group, Effect], names: Names
 
 
 def _keys(names: Iterable[str]) -> dict[str, str]:
-    """Names that differ only in what a key cannot hold are numbered, in their order."""
+    """Give each name a key. Names that would share one are numbered, in their order."""
     keys: dict[str, str] = {}
     for name in names:
         key, number = slug(name), 1
@@ -84,9 +86,8 @@ def _numbers(
             yield f"{slug(heading)}/mean", percent(group.score(layout).mean)
             yield f"{slug(heading)}/sd", sd_text(group.score(layout))
     for column in ("parameters", "flops"):
-        values = {run[column] for run in experiment.runs(group.trials) if run[column]}
-        if len(values) == 1:
-            yield column, magnitude(*values)
+        if count := common_count(experiment.runs(group.trials), column):
+            yield column, magnitude(count)
     if effect:
         yield from {"difference": points(effect.mean), "verdict": effect.verdict}.items()
     if effect and effect.difference and effect.p is not None:

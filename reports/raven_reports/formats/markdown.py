@@ -1,4 +1,4 @@
-"""Tables as Markdown."""
+"""Write tables as Markdown."""
 
 import re
 

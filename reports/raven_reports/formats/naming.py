@@ -1,4 +1,4 @@
-"""What a study is called in a paper's macro keys and labels."""
+"""Name a study in a paper's macro keys and labels."""
 
 from typing import NamedTuple
 
@@ -7,13 +7,15 @@ from raven_reports.store.study import StudyRecord
 
 
 class Names(NamedTuple):
+    """Holds the names by which a paper can refer to a study."""
+
     short: str  # from the study's name alone
     full: str  # with the start of its id
     usual: str  # the short one, unless another study of the workspace has it too
 
 
 def latex_names(study: StudyRecord) -> Names:
-    short = slug(study.row["study"])
-    full = f"{short}-{study.row['study_id'][:8]}"
-    is_shared = any(slug(row["study"]) == short for row in study.neighbours)
+    short = slug(study.name)
+    full = f"{short}-{study.study_id[:8]}"
+    is_shared = any(slug(each.study) == short for each in study.neighbours)
     return Names(short, full, full if is_shared else short)

@@ -1,4 +1,4 @@
-"""Tables as CSV, and the trace of every cell to its runs."""
+"""Write tables as CSV, and trace every cell to its runs."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ from raven_reports.formats.table import Table, numbers_of
 
 
 def csv_text(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula; an apostrophe stops it."""
+    """Put an apostrophe before text that starts like a formula, which a spreadsheet would run."""
     text = " ".join(text.split()).replace("\N{MINUS SIGN}", "-")
     is_number = re.fullmatch(r"[+-]?[\d.]+(e[+-]?\d+)?", text)
     return f"'{text}" if text.startswith(tuple("=+-@")) and not is_number else text
@@ -29,7 +29,7 @@ def to_csv(table: Table) -> str:
 
 
 def trace(tables: Mapping[str, Table]) -> str:
-    """One line for each number that comes from runs or from a paper, in full precision."""
+    """Return a CSV line, in full precision, for each number that comes from runs or a paper."""
     lines = ["table block row column side text value sd n runs source".split()]  # noqa: SIM905
     for name, table in tables.items():
         header = table.full_header

@@ -1,4 +1,4 @@
-"""A table, before it is set in any format."""
+"""Describe a table independently of the format in which it is written."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +9,7 @@ NO_NUMBER = "\N{EN DASH}"  # beside another, in a paired cell
 
 @dataclass(frozen=True, kw_only=True)
 class Number:
-    """A printed figure, and where it comes from."""
+    """Holds a printed number, and says where it comes from."""
 
     text: str = ""
     spread: str = ""  # such as "± 0.3"
@@ -23,7 +23,7 @@ class Number:
 
 
 class Cell(str):
-    """Text that remembers its numbers, so that a terminal can print it as it is."""
+    """Keeps a cell's numbers with its text. It is a string, so a terminal can print it as it is."""
 
     numbers: tuple[Number, ...]
 
@@ -37,7 +37,7 @@ class Cell(str):
 
 
 def spreads_of(numbers: Sequence[Number]) -> str:
-    """Compactly, for setting in small type."""
+    """Join a cell's spreads compactly, for setting in small type."""
     if not any(each.spread for each in numbers):
         return ""
     is_remark = all(each.spread.startswith("(") for each in numbers if each.spread)
@@ -51,6 +51,8 @@ def numbers_of(cell: str) -> tuple[Number, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
+    """Holds a table's caption, headings, rows and notes."""
+
     caption: str
     header: list[str]
     rows: list[list[str]]
@@ -66,7 +68,7 @@ class Table:
         return [f"{above} {own}".strip() for above, own in zip(spans, self.header, strict=True)]
 
     def span_runs(self) -> list[tuple[str, int]]:
-        """Each heading above the columns, and how many of them it spans."""
+        """Return each heading above the columns, and how many of them it spans."""
         return [(span, len(list(run))) for span, run in groupby(self.spans)]
 
     def rows_with_blocks(self) -> Iterator[tuple[str, list[str]]]:
@@ -84,7 +86,7 @@ class Table:
         return rows
 
     def without(self, *unwanted: str) -> "Table":
-        """Without the columns of these headings."""
+        """Return a copy that lacks the columns with these headings."""
         kept = [index for index, name in enumerate(self.header) if name not in unwanted]
         return replace(
             self,
@@ -98,7 +100,7 @@ class Table:
 def stacked(
     blocks: Sequence[tuple[str, list[list[str]]]],
 ) -> tuple[list[list[str]], dict[int, str]]:
-    """A table's `rows` and `blocks`, from headed lists of rows. An empty heading is left out."""
+    """Make a table's `rows` and `blocks` from headed lists of rows. Empty headings are left out."""
     rows: list[list[str]] = []
     headings = {}
     for title, block in blocks:

@@ -1,1 +1,1 @@
-"""The papers' numbers, table forms and model sizes, to set our results beside."""
+"""Provide the papers' numbers, table forms and model sizes, to set our results beside."""

@@ -1,4 +1,4 @@
-"""Our solvers beside their published selves, where both ran on the same published dataset."""
+"""Compare our solvers with their published scores, where both used the same published dataset."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,7 @@ _FORMS = ("johnny-1", "johnny-3", "johnny-4", "johnny-5", "alans-layouts")
 
 
 def distance_table(experiment: Experiment) -> Table | None:
+    """Tabulate how far each arm's test accuracy lies from the one that its paper prints."""
     rows, groups, labels = [], [], set()
     for group in experiment.groups():
         for quote, score in _counterparts(group):
@@ -48,7 +49,7 @@ def distance_table(experiment: Experiment) -> Table | None:
 
 
 def _counterparts(group: Group) -> Iterator[tuple[Quote, Score]]:
-    """The average if we ran all of a table's layouts, and else those that we did."""
+    """Pair quotes with our scores: the average if we ran all its layouts, or else each layout."""
     arm, benchmark = group.arm, group.benchmark
     changed = {key for key in arm.changes if key.startswith("model.")} - {"model.rule_labels"}
     if group.is_transfer or changed:

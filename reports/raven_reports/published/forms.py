@@ -1,17 +1,14 @@
-"""The papers' own tables, with our runs above the quoted rows.
+"""Rebuild the papers' own tables, with our runs above the quoted rows.
 
 The two are never pooled, and bold compares our runs only.
 """
 
-import json
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 from raven_reports.analysis.experiment import (
-    Arm,
-    Benchmark,
     Experiment,
     Group,
     Measure,
@@ -19,6 +16,7 @@ from raven_reports.analysis.experiment import (
     accuracy,
     average,
 )
+from raven_reports.analysis.overlap import Recounted
 from raven_reports.formats import Cell, Table
 from raven_reports.formats.table import stacked
 from raven_reports.published.numbers import ALANS, JOHNNY, LABELS, Quote, quotes
@@ -31,7 +29,8 @@ from raven_reports.report.captions import (
     scope,
     style_of,
 )
-from raven_reports.store.schema import Row
+from raven_reports.store.declaration import Arm, Benchmark
+from raven_reports.store.rows import Evaluation
 from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, quoted_number, score_cells
 from raven_reports.tables.left_out import left_out_notes
 
@@ -41,6 +40,8 @@ _QUOTED = "Quoted, at the paper's scale and on its data"
 
 @dataclass(frozen=True)
 class Form:
+    """Describes the layout of one published table."""
+
     table: str  # as published.csv calls it
     citation: str
     subject: str
@@ -74,7 +75,7 @@ def _unique(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-class _Filling:
+class _FormScores:
     """Finds our scores for a form's datasets and columns."""
 
     def __init__(self, experiment: Experiment, form: Form) -> None:
@@ -93,7 +94,10 @@ class _Filling:
         )
 
     def score(self, arm: Arm, side: str, column: str, measure: Measure = accuracy) -> Score | None:
-        """None where the study declares nothing. An average needs all of the form's columns."""
+        """Return one cell's score, or None if the study declares nothing for it.
+
+        An average needs all of the form's columns.
+        """
         if column == _AVERAGE:
             scores = [
                 self.score(arm, side, each, measure) for each in self.columns if each != column
@@ -113,17 +117,20 @@ class _Filling:
 
     def title(self, groups: list[Group]) -> str:
         generated = [each.benchmark.test.startswith(GENERATED) for each in groups]
-        data = f", {'' if all(generated) else 'partly '}on generated problems"
-        return scale_name(self.experiment, groups) + data * any(generated)
+        scale = scale_name(self.experiment, groups)
+        if not any(generated):
+            return scale
+        return f"{scale}, {'' if all(generated) else 'partly '}on generated problems"
 
 
 def undeclared_columns(experiment: Experiment, form: Form) -> list[str]:
-    declared = {column for _, column in _Filling(experiment, form).places}
+    """Return the form's columns for which the study declares no data."""
+    declared = {column for _, column in _FormScores(experiment, form).places}
     return [each for each in form.columns if each not in (*declared, _AVERAGE)]
 
 
 def misprinted_averages(form: Form) -> dict[Quote, float]:
-    """The printed averages that rounding cannot reconcile with their cells, and the cells' mean."""
+    """Map each printed average that rounding cannot reconcile with its cells to their mean."""
     found = {}
     for quote in (each for each in form.quotes if each.column == _AVERAGE):
         cells = [
@@ -137,8 +144,9 @@ def misprinted_averages(form: Form) -> dict[Quote, float]:
 
 
 def form_table(experiment: Experiment, form: Form) -> Table:
-    filling = _Filling(experiment, form)
-    sides, columns = filling.sides, filling.columns
+    """Tabulate our test accuracy in a paper's form, above the rows that the paper prints."""
+    ours = _FormScores(experiment, form)
+    sides, columns = ours.sides, ours.columns
     cells = (
         [(sides, column) for column in columns]
         if form.paired
@@ -146,7 +154,7 @@ def form_table(experiment: Experiment, form: Form) -> Table:
     )
 
     def scores(arm: Arm) -> ScoreRow:
-        return [{side: filling.score(arm, side, column) for side in its} for its, column in cells]
+        return [{side: ours.score(arm, side, column) for side in its} for its, column in cells]
 
     printed = {(each.model, each.dataset, each.column): each for each in form.quotes}
     misprinted = misprinted_averages(form)
@@ -154,7 +162,10 @@ def form_table(experiment: Experiment, form: Form) -> Table:
     def quoted_cell(model: str, its_sides: list[str], column: str) -> Cell:
         found = {side: printed.get((model, side, column)) for side in its_sides}
         return Cell(
-            *(quoted_number(each, side, "‡" * (each in misprinted)) for side, each in found.items())
+            *(
+                quoted_number(each, side, "‡" if each in misprinted else "")
+                for side, each in found.items()
+            )
         )
 
     models = _unique(each.model for each in form.quotes)
@@ -162,12 +173,19 @@ def form_table(experiment: Experiment, form: Form) -> Table:
         [marked(model, LABELS.get(model, ())), *(quoted_cell(model, *each) for each in cells), ""]
         for model in models
     ]
-    groups = filling.groups(experiment.arms)
+    groups = ours.groups(experiment.arms)
     rows, blocks = stacked(
-        [(f"Our runs {filling.title(groups)}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
+        [(f"Our runs {ours.title(groups)}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
     )
-    pairing = f" Cells give {' / '.join(sides)}." * (form.paired and len(sides) > 1)
+    pairing = f" Cells give {' / '.join(sides)}." if form.paired and len(sides) > 1 else ""
     labels = experiment.labels().union(*(LABELS.get(model, ()) for model in models))
+    notes = [f"Quoted from {form.citation}.", *left_out_notes(experiment, groups)]
+    if len(experiment.arms) > 1:
+        notes.append("Bold: the best mean among our runs.")
+    if _AVERAGE in columns:
+        notes.append("Our averages are computed from the cells, and need them all.")
+    notes += labels_note(labels)
+    notes += [f"‡ As printed; the cells average {mean:.2f}." for mean in misprinted.values()]
     return Table(
         caption=(
             f"Test accuracy (%) {form.subject}.{pairing} Ours: {scope(experiment, groups)}. "
@@ -177,39 +195,32 @@ def form_table(experiment: Experiment, form: Form) -> Table:
         spans=() if form.paired else ["", *(its[0] for its, _ in cells), ""],
         rows=rows,
         blocks=blocks,
-        notes=[
-            f"Quoted from {form.citation}.",
-            *left_out_notes(experiment, groups),
-            *["Bold: the best mean among our runs."] * (len(experiment.arms) > 1),
-            *["Our averages are computed from the cells, and need them all."]
-            * (_AVERAGE in columns),
-            *labels_note(labels),
-            *(f"‡ As printed; the cells average {mean:.2f}." for mean in misprinted.values()),
-        ],
+        notes=notes,
     )
 
 
 def _measure(name: str) -> Measure:
-    def measure(rows: list[Row]) -> float | None:
-        values = [json.loads(row["measures"] or "{}").get(name) for row in rows]
-        return None if None in values else statistics.fmean(values, [row["n"] for row in rows])
+    def measure(rows: list[Evaluation]) -> float | None:
+        found = [(row.measures or {}).get(name) for row in rows]
+        values = [value for value in found if value is not None]
+        return statistics.fmean(values, [row.n for row in rows]) if None not in found else None
 
     return measure
 
 
 def measures_table(experiment: Experiment, form: Form) -> Table | None:
-    """ALANS's perception or reasoning, for the arms that report it."""
-    filling = _Filling(experiment, form)
+    """Tabulate ALANS's perception or reasoning accuracy, for the arms that report it."""
+    ours = _FormScores(experiment, form)
     attributes = _unique(each.metric.partition("_")[0] for each in form.quotes)
-    splits = [each for each in filling.columns if each != _AVERAGE]
+    splits = [each for each in ours.columns if each != _AVERAGE]
 
     def score(arm: Arm, side: str, split: str, attribute: str) -> Score | None:
-        """None for what is not measured, which is no missing seed."""
+        """Return None for what is not measured, so that it does not count as a missing seed."""
         if split == _AVERAGE:  # as on the poster, over the splits that have the attribute
-            plain = [filling.score(arm, side, each) for each in splits]
+            plain = [ours.score(arm, side, each) for each in splits]
             found = [x for each in splits if (x := score(arm, side, each, attribute))]
             return average(found) if found and all(each and each.n for each in plain) else None
-        measured = filling.score(arm, side, split, _measure(f"{form.table}/{attribute}"))
+        measured = ours.score(arm, side, split, _measure(f"{form.table}/{attribute}"))
         return measured if measured and measured.n else None
 
     blocks: list[tuple[str, list[list[str]]]] = []
@@ -218,15 +229,14 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
     for arm in experiment.arms:
         scores = {
             split: [
-                {side: score(arm, side, split, each) for side in filling.sides}
-                for each in attributes
+                {side: score(arm, side, split, each) for side in ours.sides} for each in attributes
             ]
-            for split in filling.columns
+            for split in ours.columns
         }
         if any(any(cell.values()) for row in scores.values() for cell in row):
             rows = [[split, *score_cells(row)] for split, row in scores.items()]
-            own = filling.groups([arm])
-            blocks.append((f"{arm_name(experiment, arm)}, our runs {filling.title(own)}", rows))
+            own = ours.groups([arm])
+            blocks.append((f"{arm_name(experiment, arm)}, our runs {ours.title(own)}", rows))
             groups += own
             labels |= experiment.labels(arm)
     if not blocks:
@@ -237,16 +247,13 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
             split,
             *(
                 Cell(
-                    *(
-                        quoted_number(printed.get((split, side, each)), side)
-                        for side in filling.sides
-                    )
+                    *(quoted_number(printed.get((split, side, each)), side) for side in ours.sides)
                 )
                 for each in attributes
             ),
             "",
         ]
-        for split in filling.columns
+        for split in ours.columns
     ]
     rows, headings = stacked(
         [*blocks, ("ALANS†, quoted, at the poster's scale and on its data", quoted)]
@@ -254,7 +261,7 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
     return Table(
         caption=(
             f"{form.table.title()}: test accuracy (%) {form.subject}. Cells give "
-            f"{' / '.join(filling.sides)}. Ours: {scope(experiment, groups)}. {SPREAD}"
+            f"{' / '.join(ours.sides)}. Ours: {scope(experiment, groups)}. {SPREAD}"
         ),
         header=["Split", *map(str.title, attributes), "n"],
         rows=rows,
@@ -268,9 +275,12 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
 
 
 def _measures_notes(experiment: Experiment, groups: list[Group]) -> list[str]:
-    """A solver's own measures are not stored by problem, so they cannot be counted again."""
-    rows = (row for group in groups for place in group.slots for row in group.scoring(*place))
-    if not any(row.get("is_recounted") for row in rows):
+    """Say which problems the measures leave out.
+
+    A solver's own measures are not stored by problem, so they cannot be counted again.
+    """
+    rows = (row for group in groups for place in group.trial_for for row in group.scoring(*place))
+    if not any(isinstance(row, Recounted) for row in rows):
         return left_out_notes(experiment, groups)
     return [
         "Unlike the other tables, this one leaves out only the problems that a run itself trained "

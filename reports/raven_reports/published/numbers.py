@@ -1,4 +1,4 @@
-"""The numbers that the papers print, from published.csv, which names the source of each."""
+"""Read the numbers that the papers print from published.csv, which names the source of each."""
 
 import csv
 from dataclasses import dataclass
@@ -47,6 +47,8 @@ _HEADINGS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Quote:
+    """Holds one published number, and says where it is printed."""
+
     source: str
     table: str
     model: str

@@ -12,7 +12,10 @@ from typing import Any
 
 
 def is_resized(solver: str, profile: str, settings: Mapping[str, Any]) -> bool | None:
-    """Return None for a plug-in, because no profile gives it a size."""
+    """Tell whether the settings give a model another size than its profile does.
+
+    Return None for a plug-in, because no profile gives it a size.
+    """
     sizes = profile_sizes().get((solver, profile))
     return None if sizes is None else any(settings.get(key, x) != x for key, x in sizes.items())
 

@@ -1,13 +1,14 @@
-"""How numbers, settings and the scope of a study are put into words."""
+"""Put numbers, settings and the scope of a study into words."""
 
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from raven_reports.analysis.experiment import Arm, Benchmark, Experiment, Group, Score, variant_of
+from raven_reports.analysis.experiment import Experiment, Group, Score
 from raven_reports.published.sizes import is_resized
-from raven_reports.store.study import StudyRecord, settings_of
+from raven_reports.store.declaration import Arm, Benchmark
+from raven_reports.store.rows import variant_of
+from raven_reports.store.study import StudyRecord
 
 _SYMBOLS = {
     "model.codebook_size": "K",
@@ -41,7 +42,7 @@ def sd_text(score: Score) -> str:
 
 
 def points(difference: float) -> str:
-    """A difference of fractions, in signed percentage points."""
+    """Write a difference of fractions in signed percentage points."""
     return f"{100 * difference:+z.2f}".replace("-", MINUS)
 
 
@@ -50,22 +51,24 @@ def p_text(p: float) -> str:
 
 
 def magnitude(count: float) -> str:
-    """To three digits, such as 41.3k or 1.2G."""
+    """Write a count to three digits, such as 41.3k or 1.2G."""
     count = float(f"{count:.3g}")
     power = min(4, (len(str(int(count))) - 1) // 3)
     return f"{count / 1000**power:g}{' kMGT'[power]}".strip()
 
 
 def span(texts: Sequence[str]) -> str:
-    """From the first to the last."""
+    """Write the range from the first text to the last, or one text if they are the same."""
     return DASH.join(dict.fromkeys([*texts[:1], *texts[-1:]]))
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    """Write a count with its noun, such as "1 run" or "1,200 runs"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def heading(key: str) -> str:
+    """Return a setting's symbol in the papers, or else its key without the section."""
     return _SYMBOLS.get(key, key.partition(".")[2] or key)
 
 
@@ -78,7 +81,7 @@ def setting_text(value: object) -> str:
 
 
 def slug(text: str) -> str:
-    """Safe in a LaTeX label or \\csname. Greek letters are spelt out."""
+    """Make a name safe in a LaTeX label or \\csname. Greek letters are spelt out."""
     spelt = ""
     for each in unicodedata.normalize("NFKD", text).lower():
         name = unicodedata.name(each, "").replace("LAMDA", "LAMBDA")
@@ -88,6 +91,7 @@ def slug(text: str) -> str:
 
 
 def marked(name: str, labels: Iterable[str]) -> str:
+    """Append a mark to a name for each kind of label that was given beyond the answer."""
     return name + "".join(mark for mark, _ in _described(labels))
 
 
@@ -96,6 +100,7 @@ def arm_name(experiment: Experiment, arm: Arm) -> str:
 
 
 def labels_note(labels: Iterable[str]) -> list[str]:
+    """Explain the marks that `marked` gives for these labels."""
     return [f"{mark} Given {kind} as well as the answer." for mark, kind in _described(labels)]
 
 
@@ -105,7 +110,10 @@ def _described(labels: Iterable[str]) -> list[tuple[str, str]]:
 
 
 def style_of(variant: str) -> str:
-    """Our own variants are called generated_<style>, or generated_<style>_<ALANS-style split>."""
+    """Return the style of a generated variant, or a published variant's own name.
+
+    Our own variants are called generated_<style>, or generated_<style>_<ALANS-style split>.
+    """
     origin, *details = variant.split("_")
     return details[0] if origin == GENERATED and details else variant
 
@@ -144,8 +152,9 @@ def scope(experiment: Experiment, groups: Iterable[Group] | None = None) -> str:
         return f"{scale} on {_data(experiment.study, _trained(groups), _layouts(groups))}"
     tested = [each.benchmark.test for each in groups]
     data = f"trained on {data_name(_trained(groups))} and scored on {data_name(tested)}"
-    cut = _is_cut(experiment.study, [*_trained(groups), *tested])
-    where = _where(tested, _layouts(groups)) + ", with some data cut to a subset" * cut
+    where = _where(tested, _layouts(groups))
+    if _is_cut(experiment.study, [*_trained(groups), *tested]):
+        where += ", with some data cut to a subset"
     return f"{scale}, {data}, {where}"
 
 
@@ -160,14 +169,14 @@ def search_scope(experiment: Experiment) -> str:
     """Describe the sweeps behind a study, whose data and sizes need not be the study's own."""
     sweeps = [sweep for _, sweep in experiment.searches()]
     resized = {
-        is_resized(each.declaration["solver"], each.declaration["profile"], settings)
+        is_resized(each.sweep.solver, each.sweep.profile, settings)
         for each in sweeps
         for settings in _searched_settings(each)
     }
     scale = _scale(experiment.study, resized, "with resized models")
-    variants = [variant_of(each.row["dataset"]) for each in sweeps]
-    layouts = [heading for each in sweeps for heading in each.declaration["layouts"].values()]
-    cut = next((each for each in sweeps if each.declaration.get("subset")), sweeps[0])
+    variants = [variant_of(each.row.dataset) for each in sweeps]
+    layouts = [heading for each in sweeps for heading in each.sweep.layouts.values()]
+    cut = next((each for each in sweeps if each.sweep.subset), sweeps[0])
     return f"{scale} on {_data(cut, variants, layouts)}"
 
 
@@ -177,11 +186,11 @@ def scale_name(experiment: Experiment, groups: Iterable[Group]) -> str:
     by_arm: dict[Arm, set[bool | None]] = {}
     for group in groups:
         declared = group.arm.settings | group.arm.changes
-        known = [declared | settings_of(run) for run in experiment.runs(group.trials)] or (
+        known = [declared | run.config.settings for run in experiment.runs(group.trials)] or (
             [declared] if study.is_ablation else _searched_settings(study)
         )
         by_arm.setdefault(group.arm, set()).update(
-            is_resized(group.arm.solver, study.declaration["profile"], each) for each in known
+            is_resized(group.arm.solver, study.declaration.profile, each) for each in known
         )
     names = [arm.name for arm, found in by_arm.items() if True in found]
     which = listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "arm")
@@ -189,17 +198,18 @@ def scale_name(experiment: Experiment, groups: Iterable[Group]) -> str:
 
 
 def _scale(study: StudyRecord, resized: set[bool | None], remark: str) -> str:
-    profile = study.declaration["profile"]
+    profile = study.declaration.profile
     if profile == "laptop" and resized == {False}:
         return "at laptop size"
-    return f"in the {profile} profile" + f" ({remark})" * (True in resized)
+    name = f"in the {profile} profile"
+    return f"{name} ({remark})" if True in resized else name
 
 
 def _searched_settings(sweep: StudyRecord) -> list[dict[str, object]]:
-    declared = sweep.declaration
-    fixed = {f"data.{key}": each for key, each in declared.get("data", {}).items()}
-    fixed |= declared["fixed"]
-    return [fixed | json.loads(trial["params"]) for trial in sweep.trials] or [fixed]
+    declared = sweep.sweep
+    fixed = {f"data.{key}": each for key, each in declared.data.items()}
+    fixed |= declared.fixed
+    return [fixed | trial.params for trial in sweep.trials] or [fixed]
 
 
 def _trained(groups: list[Group]) -> list[str]:
@@ -211,16 +221,21 @@ def _layouts(groups: list[Group]) -> list[str]:
 
 
 def _data(study: StudyRecord, variants: list[str], layouts: list[str]) -> str:
-    subset = "a subset of " * _is_cut(study, variants)
+    subset = "a subset of " if _is_cut(study, variants) else ""
     return f"{subset}{data_name(variants)}, {_where(variants, layouts)}"
 
 
 def _is_cut(study: StudyRecord, variants: list[str]) -> bool:
-    """Only a folder can be cut, so with several kinds of data the generated ones are whole."""
-    kinds = {*variants, *(each["test"] for each in study.declaration.get("datasets", ()))}
+    """Tell whether these variants were cut to a subset.
+
+    Only a folder can be cut, so with several kinds of data the generated ones are whole.
+    """
+    kinds = set(variants)
+    if study.is_ablation:
+        kinds.update(each.test for each in study.ablation.datasets)
     has_other_folder = not all(each.startswith(GENERATED) for each in kinds)
     is_generated = all(each.startswith(GENERATED) for each in variants)
-    return bool(study.declaration.get("subset")) and not (is_generated and has_other_folder)
+    return study.declaration.subset and not (is_generated and has_other_folder)
 
 
 def _where(variants: list[str], layouts: list[str]) -> str:
@@ -231,9 +246,9 @@ def _where(variants: list[str], layouts: list[str]) -> str:
 
 
 def benchmark_name(benchmark: Benchmark) -> str:
-    """With both variants where they differ."""
+    """Name a dataset, with the variants that are trained on and scored if they differ."""
     if not benchmark.is_transfer:
         return benchmark.name
     train, test = (each.replace("_", " ") for each in (benchmark.train, benchmark.test))
-    whole = ", all splits" * (len(benchmark.splits) > 1)
+    whole = ", all splits" if len(benchmark.splits) > 1 else ""
     return f"{benchmark.name} (trained on {train}, scored on {test}{whole})"

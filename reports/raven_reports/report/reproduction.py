@@ -1,30 +1,31 @@
-"""The commands that train a sweep's winner again."""
+"""Write the commands that train a sweep's winner again."""
 
-import json
 import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from raven_reports.report.captions import setting_text
 from raven_reports.store.folder import is_uri
-from raven_reports.store.schema import Row
-from raven_reports.store.study import StudyRecord, settings_of
+from raven_reports.store.rows import Run
+from raven_reports.store.study import StudyRecord
 
 _DEFAULT_WORKSPACE = "workspace"
 _GENERATED_ONLY = ("count", "seed", "style", "generalization")
 
 
 class Reproduction(NamedTuple):
+    """Holds the command that trains one run."""
+
     seed: int
     run_id: str
     command: str
 
 
-def winning_runs(study: StudyRecord) -> list[Row]:
+def winning_runs(study: StudyRecord) -> list[Run]:
     """Return the complete runs of a sweep's chosen settings, in the order of their seeds."""
-    trials = study.arms().get(study.row["chosen_arm"], [])
-    complete = [trial["run_id"] for trial in trials if trial["state"] == "complete"]
-    return sorted(study.results.gather("runs", complete), key=lambda run: run["seed"])
+    trials = study.winner()
+    complete = [trial.run_id for trial in trials if trial.state == "complete"]
+    return sorted(study.results.runs(complete), key=lambda run: run.seed)
 
 
 def reproductions(
@@ -38,41 +39,39 @@ def reproductions(
     their `implied` value are left out, unless the sweep searched them.
     """
     return [
-        Reproduction(
-            run["seed"], run["run_id"], shlex.join(_words(study, run, workspace, implied or {}))
-        )
+        Reproduction(run.seed, run.run_id, shlex.join(_words(study, run, workspace, implied or {})))
         for run in winning_runs(study)
     ]
 
 
-def _with_newer_settings(run: Row) -> dict[str, Any]:
+def _with_newer_settings(run: Run) -> dict[str, Any]:
     """Add the settings that a run of 0.1.0 did not record, and that a preset would now change."""
-    settings = settings_of(run)
+    settings = run.config.settings
     settings.setdefault("train.hold", 0.0)
-    if run["solver"].startswith(("johnny", "rs-tran")) and not run["solver"].endswith(".py"):
+    if run.solver.startswith(("johnny", "rs-tran")) and not run.solver.endswith(".py"):
         settings.setdefault("model.stem", "patches")
     return settings
 
 
-def _words(study: StudyRecord, run: Row, workspace: str, implied: Mapping[str, Any]) -> list[str]:
-    declared, solver = study.declaration, run["solver"]
+def _words(study: StudyRecord, run: Run, workspace: str, implied: Mapping[str, Any]) -> list[str]:
+    declared, solver = study.sweep, run.solver
     if solver.endswith(".py") and not is_uri(workspace):
         # The user's own file may lie anywhere, and may have been edited since.
-        solver = f"{workspace}/checkpoints/{run['run_id']}/{solver}"
-    words = ["platform", "train", solver, "--profile", declared["profile"]]
+        solver = f"{workspace}/checkpoints/{run.run_id}/{solver}"
+    words = ["platform", "train", solver, "--profile", declared.profile]
     if workspace != _DEFAULT_WORKSPACE:
         words += ["--workspace", workspace]
     # The run may stem from another study, which found the same problems in another folder.
-    data = dict(declared.get("data", {}))
+    data = dict(declared.data)
     data.pop("layouts", None)
     if folder := data.pop("folder", None):
         words += ["--data", folder]
         data = {name: value for name, value in data.items() if name not in _GENERATED_ONLY}
-    for layout in declared["layouts"]:
+    for layout in declared.layouts:
         words += ["--layout", layout]
     settings = _with_newer_settings(run)
     settings |= {f"data.{name}": value for name, value in data.items()}
-    searched = json.loads(study.arms()[study.row["chosen_arm"]][0]["params"])
+    searched = study.winner()[0].params
     # No study can set None, so it is always a default.
     fixed = {
         key: value
@@ -82,4 +81,6 @@ def _words(study: StudyRecord, run: Row, workspace: str, implied: Mapping[str, A
     for key, value in (searched | fixed).items():
         if value != "":  # `--set` takes no empty value
             words += ["--set", f"{key}={setting_text(value)}"]
-    return [*words, *["--test"] * study.scores_test, "--seed", str(run["seed"])]
+    if study.scores_test:
+        words.append("--test")
+    return [*words, "--seed", str(run.seed)]

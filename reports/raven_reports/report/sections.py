@@ -1,4 +1,4 @@
-"""What a study's report holds, and in which order."""
+"""Decide which tables and figures a study's report holds, and in which order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from functools import cached_property
 
 from raven_reports.analysis.effects import Effect, effects_of
 from raven_reports.analysis.experiment import Experiment, Group
-from raven_reports.analysis.predictions import Answers
+from raven_reports.analysis.predictions import PredictionReader
 from raven_reports.figures.chart import Chart
 from raven_reports.figures.curves import curves_chart
 from raven_reports.figures.forest import forest_chart
@@ -15,8 +15,8 @@ from raven_reports.formats import Table
 from raven_reports.formats.naming import Names, latex_names
 from raven_reports.published import forms
 from raven_reports.published.distance import distance_table
-from raven_reports.report import warnings as notices
 from raven_reports.report.captions import scope
+from raven_reports.report.warnings import warnings
 from raven_reports.store.study import StudyRecord
 from raven_reports.tables import appendix, breakdown, comparison, sweep
 from raven_reports.tables.scorings import scorings_table
@@ -26,10 +26,12 @@ _TRIALS_SHOWN = 30
 
 @dataclass(frozen=True)
 class Section:
-    name: str  # of its files
+    """Describes one table or figure, which is computed when it is first asked for."""
+
+    name: str  # which its files are given
     title: str
     make: Callable[[], Table | Chart | None]  # None where the study has nothing to show
-    question: str = ""  # of a reviewer's, which it helps to answer
+    question: str = ""  # the reviewer's question that it helps to answer
     is_cheap: bool = False  # needs no predictions, scipy or matplotlib
 
     @cached_property
@@ -44,7 +46,7 @@ RATE = "Did an arm merely need other settings?"
 OPTIONS = "Does it exploit the answer set?"
 FAILING = "Where does it fail?"
 TEST = "Did you select on test?"
-# With what to say where a study cannot answer.
+# Each question comes with what to say if a study cannot answer it.
 QUESTIONS = {
     NOISE: "It takes two seeds, scored on test.",
     TUNING: "No arm was tuned.",
@@ -57,26 +59,29 @@ QUESTIONS = {
 
 
 class Contents:
+    """Computes the sections, effects and warnings of one study's report as they are needed."""
+
     def __init__(self, study: StudyRecord) -> None:
         self.study, self.experiment = study, Experiment(study)
-        self._answers = Answers(study.results)
-        self.name = study.row["study"]
-        self.sections = self._of_ablation() if study.is_ablation else self._of_sweep()
+        self._predictions = PredictionReader(study.results)
+        self.name = study.name
+        self.sections = self._ablation_sections() if study.is_ablation else self._sweep_sections()
 
     @cached_property
     def effects(self) -> dict[Group, Effect]:
-        return effects_of(self.experiment, self._answers)
+        return effects_of(self.experiment, self._predictions)
 
     @property
     def summary(self) -> str:
-        kind = "Ablation" if self.study.is_ablation else "Sweep"
-        description = self.study.declaration.get("description", "").strip().rstrip(".")
-        facts = f"{kind} {self.study.row['study_id']}, {scope(self.experiment)}."
+        kind, description = "Sweep", ""
+        if self.study.is_ablation:
+            kind, description = "Ablation", self.study.ablation.description.strip().rstrip(".")
+        facts = f"{kind} {self.study.study_id}, {scope(self.experiment)}."
         return f"{description}. {facts}" if description else facts
 
     @cached_property
     def warnings(self) -> list[str]:
-        return notices.warnings(self.experiment, self.effects, self._answers)
+        return warnings(self.experiment, self.effects, self._predictions)
 
     @cached_property
     def latex_names(self) -> Names:
@@ -92,20 +97,17 @@ class Contents:
 
         LaTeX takes the first file of a name on its graphics path, so the name holds the study's id.
         """
-        return f"{section.name}-{self.study.row['study_id'][:8]}.pdf"
+        return f"{section.name}-{self.study.study_id[:8]}.pdf"
 
     def answers_to_reviewers(self) -> list[tuple[str, list[Section], str]]:
-        """Each question, with the sections that answer it, or else what it would take."""
+        """Return each question with the sections that answer it, and what to say if none does."""
         experiment = self.experiment
-        also = {
-            SIZE: ["ablation"],
-            RATE: ["ablation", "arms"] * any(arm.tuning == "retuned" for arm in experiment.arms),
-            OPTIONS: ["ablation" if self.study.is_ablation else "accuracy"]
-            * (
-                any(arm.solver == "options-only" for arm in experiment.arms)
-                or any(each.is_transfer for each in experiment.benchmarks)
-            ),
-        }
+        also = {SIZE: ["ablation"]}
+        if any(arm.tuning == "retuned" for arm in experiment.arms):
+            also[RATE] = ["ablation", "arms"]
+        has_transfer = any(each.is_transfer for each in experiment.benchmarks)
+        if has_transfer or any(arm.solver == "options-only" for arm in experiment.arms):
+            also[OPTIONS] = ["ablation" if self.study.is_ablation else "accuracy"]
         return [
             (
                 question,
@@ -120,22 +122,22 @@ class Contents:
             for question, otherwise in QUESTIONS.items()
         ]
 
-    def _of_sweep(self) -> list[Section]:
+    def _sweep_sections(self) -> list[Section]:
         it = self.experiment
         return [
             Section("accuracy", "Accuracy", lambda: sweep.chosen_table(it), FAILING, True),
             Section("candidates", "Candidates", lambda: sweep.candidates_table(it), is_cheap=True),
-            *self._of_results(),
+            *self._result_sections(),
             Section(
                 "search", "Search", lambda: sweep.search_table(it, _TRIALS_SHOWN), is_cheap=True
             ),
             Section("importance", "Importance of the settings", lambda: importance_chart(it)),
             Section("slices", "Slices", lambda: slices_chart(it)),
-            *self._of_appendix(),
+            *self._appendix_sections(),
         ]
 
-    def _of_ablation(self) -> list[Section]:
-        it, table = self.experiment, self.study.declaration["table"]
+    def _ablation_sections(self) -> list[Section]:
+        it, table = self.experiment, self.study.ablation.table
 
         def measures(name: str) -> Table | None:
             wanted = table == "alans-generalization"
@@ -145,7 +147,7 @@ class Contents:
             Section(
                 "paper",
                 "In the published form",
-                lambda: table and forms.form_table(it, forms.FORMS[table]),
+                lambda: forms.form_table(it, forms.FORMS[table]) if table else None,
                 is_cheap=True,
             ),
             Section("perception", "Perception", lambda: measures("perception"), is_cheap=True),
@@ -155,12 +157,12 @@ class Contents:
             ),
             Section("forest", "Effects", lambda: forest_chart(it, self.effects), NOISE),
             Section("accuracy", "Accuracy", lambda: breakdown.layouts_table(it), FAILING, True),
-            *self._of_results(),
+            *self._result_sections(),
             Section("arms", "Arms", lambda: appendix.arms_table(it), is_cheap=True),
-            *self._of_appendix(),
+            *self._appendix_sections(),
         ]
 
-    def _of_results(self) -> list[Section]:
+    def _result_sections(self) -> list[Section]:
         it = self.experiment
         return [
             Section("distance", "Distance from the published scores", lambda: distance_table(it)),
@@ -170,19 +172,19 @@ class Contents:
             Section(
                 "rules",
                 "Accuracy by rule",
-                lambda: breakdown.rules_table(it, self._answers),
+                lambda: breakdown.rules_table(it, self._predictions),
                 FAILING,
             ),
             Section(
                 "attributes",
                 "Accuracy by attribute",
-                lambda: breakdown.attributes_table(it, self._answers),
+                lambda: breakdown.attributes_table(it, self._predictions),
                 FAILING,
             ),
             Section("curves", "Learning curves", lambda: curves_chart(it)),
         ]
 
-    def _of_appendix(self) -> list[Section]:
+    def _appendix_sections(self) -> list[Section]:
         it = self.experiment
         return [
             Section("progress", "Best score by budget", lambda: budget_chart(it), TUNING),

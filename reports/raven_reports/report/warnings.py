@@ -1,4 +1,4 @@
-"""What a reader must know before trusting the tables: gaps, failures and mixed provenance."""
+"""Say what a reader must know before trusting the tables: gaps, failures and mixed provenance."""
 
 import shlex
 from collections import Counter, defaultdict
@@ -7,75 +7,89 @@ from itertools import pairwise
 
 from raven_reports.analysis.effects import Effect
 from raven_reports.analysis.experiment import Experiment, Group
-from raven_reports.analysis.predictions import Answers
+from raven_reports.analysis.predictions import PredictionReader
 from raven_reports.analysis.search import edge_warnings
 from raven_reports.published.forms import FORMS, undeclared_columns
 from raven_reports.report.captions import counted
 
 _REBUILD = "Repeat the study's command, which rebuilds what is missing."
+_REPEAT_CALL = "repeat the call that made the study"
 
 
-def gaps(experiment: Experiment) -> list[tuple[str, str]]:
-    """What is lacking, each with the command that fills it."""
-    declared = experiment.study.declaration
+def gaps(experiment: Experiment) -> list[tuple[str, str | None]]:
+    """Describe what an ablation lacks, each gap with the shell command that fills it.
+
+    A study that was given as a Python dict has no command. Its gaps come with None, and their text
+    says to repeat the call.
+    """
     if not experiment.study.is_ablation:
         return []
+    declared = experiment.study.ablation
     scores = [group.score() for group in experiment.groups()]
     lacking = {
         "missing": sum(each.n_missing for each in scores),
         "failed": sum(each.n_failed for each in scores),
     }
-    found = []
+    found: list[tuple[str, str | None]] = []
     if counts := " and ".join(f"{count} {what}" for what, count in lacking.items() if count):
         total = counted(len(scores) * len(experiment.seeds), "result")
-        again = " A run that diverged is not tried again." * bool(lacking["failed"])
-        text = f"Of {total}, one for each arm, dataset and seed: {counts}.{again} To run the rest:"
-        found.append((text, declared["command"]))
-    form = FORMS.get(declared["table"])
+        text = f"Of {total}, one for each arm, dataset and seed: {counts}."
+        if lacking["failed"]:
+            text += " A run that diverged is not tried again."
+        if declared.command:
+            found.append((f"{text} To run the rest:", declared.command))
+        else:
+            found.append((f"{text} To run the rest, {_REPEAT_CALL}.", None))
+    form = FORMS.get(declared.table or "")
     if form and (columns := undeclared_columns(experiment, form)):
-        command = _with_all_layouts(declared["command"], "Center" in form.columns)
-        if command != declared["command"]:
-            text = f"The study leaves out {', '.join(columns)} of the published table. To fill it:"
-            found.append((text, command))
+        text = f"The study leaves out {', '.join(columns)} of the published table."
+        if not declared.command:
+            found.append((f"{text} To fill it, {_REPEAT_CALL}, with those added.", None))
+        else:
+            command = _with_all_layouts(declared.command, "Center" in form.columns)
+            if command != declared.command:
+                found.append((f"{text} To fill it:", command))
     return found
 
 
 def _with_all_layouts(command: str, is_raven: bool) -> str:
-    """Without --layout, a study on PGM runs every regime that its file names."""
+    """Ask for every layout. Without --layout, a study on PGM runs every regime in its file."""
     words = shlex.split(command)
     kept = [
         word
         for before, word in pairwise(["", *words])
         if "--layout" not in (before, word.partition("=")[0])
     ]
-    return shlex.join([*kept, *["--layout", "all"] * is_raven])
+    return shlex.join([*kept, "--layout", "all"] if is_raven else kept)
 
 
 def failure_lines(experiment: Experiment) -> list[str]:
+    """Return a line for each failed trial, with its run and the first line of its error."""
     study = experiment.study
     return [
         (
-            f"{trial['arm']} on {trial['dataset']}, seed {trial['seed']}"
+            f"{trial.arm} on {trial.dataset}, seed {trial.seed}"
             if study.is_ablation
-            else f"{trial['phase']} trial {trial['number']}"
+            else f"{trial.phase} trial {trial.number}"
         )
-        + f" (run {trial['run_id']}): "
+        + f" (run {trial.run_id}): "
         + study.error(trial).partition("\n")[0]
         for trial in (experiment.trials() if study.is_ablation else study.trials)
-        if trial["state"] == "failed"
+        if trial.state == "failed"
     ]
 
 
 def warnings(
-    experiment: Experiment, effects: Mapping[Group, Effect], answers: Answers
+    experiment: Experiment, effects: Mapping[Group, Effect], predictions: PredictionReader
 ) -> list[str]:
-    sweeps = {sweep.row["study_id"]: sweep for _, sweep in experiment.searches()}
+    """Return the reasons to doubt a report's numbers, such as mixed code or missing predictions."""
+    sweeps = {sweep.study_id: sweep for _, sweep in experiment.searches()}
     found = [each for sweep in sweeps.values() for each in edge_warnings(sweep)]
     found += _tuned_elsewhere(experiment)
     code = Counter(
-        " ".join([run["version"], *filter(None, [(run["commit"] or "")[:8]])])
+        " ".join([run.version, *filter(None, [(run.commit or "")[:8]])])
         for run in experiment.runs(experiment.trials())
-        if run["version"]
+        if run.version
     )
     if len(code) > 1:
         versions = ", ".join(f"{name} ({counted(code[name], 'run')})" for name in sorted(code))
@@ -83,8 +97,8 @@ def warnings(
     for benchmark in experiment.benchmarks:
         tested = defaultdict(set)
         for arm in experiment.arms:
-            for (_, layout), trial in experiment.group(arm, benchmark).slots.items():
-                tested[layout].add(trial["test"])
+            for (_, layout), trial in experiment.group(arm, benchmark).trial_for.items():
+                tested[layout].add(trial.test)
         if mixed := sorted({each for ids in tested.values() if len(ids) > 1 for each in ids}):
             found.append(
                 f"The runs of {benchmark.name} were scored on different data: {', '.join(mixed)}."
@@ -102,10 +116,10 @@ def warnings(
         for group in experiment.groups()
         if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
     ]
-    return found + _lost_results(experiment, answers)
+    return found + _lost_results(experiment, predictions)
 
 
-def _lost_results(experiment: Experiment, answers: Answers) -> list[str]:
+def _lost_results(experiment: Experiment, predictions: PredictionReader) -> list[str]:
     found = []
     overlaps = {group.overlap for group in experiment.groups()}
     if runs := sorted({run for each in overlaps for run in each.uncounted_runs()}):
@@ -116,15 +130,17 @@ def _lost_results(experiment: Experiment, answers: Answers) -> list[str]:
         )
     # With several arms, the comparison has told of missing predictions.
     for group in experiment.groups() if len(experiment.arms) == 1 else ():
-        scored = (place for place in group.slots if group.scoring(*place))
-        if any(answers.sheet(group, *place) is None for place in scored):
+        scored = (place for place in group.trial_for if group.scoring(*place))
+        if any(predictions.outcomes(group, *place) is None for place in scored):
             found.append(
                 f"Some predictions on {group.benchmark.name} are missing, so the accuracy by rule "
                 f"and by attribute lacks seeds. {_REBUILD}"
             )
     if not experiment.study.is_ablation:  # an ablation's gaps come with their command
         (group,) = experiment.groups()
-        scores = [group.score(validation=True), *[group.score()] * experiment.study.scores_test]
+        scores = [group.score(validation=True)]
+        if experiment.study.scores_test:
+            scores.append(group.score())
         if any(each.n_missing for each in scores):
             found.append(f"Some scores of the chosen settings are missing. {_REBUILD}")
     return found
@@ -133,11 +149,11 @@ def _lost_results(experiment: Experiment, answers: Answers) -> list[str]:
 def _tuned_elsewhere(experiment: Experiment) -> list[str]:
     found = []
     for arm, sweep in experiment.searches():
-        tuned = (each for each in experiment.trials(arm) if each["sweep"] == sweep.row["study_id"])
-        if others := {run["dataset"] for run in experiment.runs(tuned)} - {sweep.row["dataset"]}:
+        tuned = (each for each in experiment.trials(arm) if each.sweep == sweep.study_id)
+        if others := {run.dataset for run in experiment.runs(tuned)} - {sweep.row.dataset}:
             found.append(
                 f"{arm.name} trains on {', '.join(sorted(others))}, with settings that sweep "
-                f"{sweep.row['study']} tuned on other data: {sweep.row['dataset']}."
+                f"{sweep.name} tuned on other data: {sweep.row.dataset}."
             )
     return found
 

@@ -1,4 +1,4 @@
-"""The declared model of a study, which the platform writes and the reports read.
+"""Declare the model of a study, which the platform writes and the reports read.
 
 It is stored as JSON in the `declaration` column of `studies`, under the fields' names. A field
 that format 1 did not always hold has a default.
@@ -18,7 +18,7 @@ Params = dict[str, Value]  # settings by their keys in a study, such as `train.l
 
 @dataclass(frozen=True, kw_only=True)
 class Parameter:
-    """A searched setting. It has `choices`, or else a range that includes both ends.
+    """Describes a searched setting. It has `choices`, or else a range that includes both ends.
 
     A range takes whole numbers only if its ends are integers. The setting is searched only in
     trials where each setting in `when` has one of the values listed there.
@@ -61,7 +61,7 @@ class SweepDeclaration:
 
     @property
     def n_trials(self) -> int:
-        """The search's budget at its latest launch."""
+        """Return the search's budget at its latest launch."""
         return int(self.search["trials"])
 
 

@@ -1,4 +1,4 @@
-"""A folder on a disk or in an object store, whose files appear whole or not at all."""
+"""Access a folder on a disk or in an object store, whose files appear whole or not at all."""
 
 import io
 import os
@@ -30,7 +30,7 @@ class Folder:
 
     @classmethod
     def at(cls, location: str) -> "Folder":
-        """From a local path, or a URI such as s3://bucket/prefix."""
+        """Open a local path, or a URI such as s3://bucket/prefix."""
         if not is_uri(location):
             return cls(fs.LocalFileSystem(), str(Path(os.path.expanduser(location)).absolute()))
         try:
@@ -59,7 +59,7 @@ class Folder:
         return sorted(name for name in names if not name.startswith((".", "_")))
 
     def size(self, name: str) -> int | None:
-        """None if there is no such file."""
+        """Return a file's size in bytes, or None if there is no such file."""
         size: int | None = self.filesystem.get_file_info(f"{self.path}/{name}").size
         return size
 

@@ -1,6 +1,6 @@
-"""An index of what one study's report must know about all the others in its workspace.
+"""Index what one study's report must know about all the others in its workspace.
 
-It holds only facts that never change under their key. A reader lists the table, takes the keys
+The index holds only facts that never change under their key. A reader lists the table, takes keys
 that it finds in the index from there, and reads the files of the rest. So an index that is stale,
 damaged or missing costs time and never changes a result, and writers need no lock.
 """
@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from raven_reports.store.checksum import check_seal, sealed
 from raven_reports.store.declaration import SweepDeclaration
+from raven_reports.store.packed import PackedTables
 from raven_reports.store.parquet import UNREADABLE, Tables
 from raven_reports.store.rows import StudyRow
 from raven_reports.store.schema import Row, TableName
@@ -25,7 +26,7 @@ _SCHEMA = pa.schema({"key": pa.string(), "facts": pa.string()}.items())
 
 
 class StudyHeader(NamedTuple):
-    """The facts about a study that are part of its id."""
+    """Holds the facts about a study that are part of its id."""
 
     study_id: str
     study: str
@@ -48,6 +49,8 @@ class ScoringHeader(NamedTuple):
 
 
 class Index:
+    """Lists the headers of a workspace's studies and test scorings without reading their files."""
+
     def __init__(self, tables: Tables) -> None:
         self._tables, self._facts = tables, {}
         with suppress(*UNREADABLE):
@@ -68,13 +71,20 @@ class Index:
         ]
 
     def update(self) -> None:
-        """Store the index, unless it has exactly the keys that the tables have."""
+        """Store the index, unless it has exactly the keys that the tables have.
+
+        Packed tables get none, because they are read-only and each is a single file anyway.
+        """
+        if isinstance(self._tables, PackedTables):
+            return
+        self._listed.clear()
         self.studies()
         self.test_scorings()
         if self._listed != self._stored:
             keys = sorted(self._listed)
             rows = pa.table([keys, [json.dumps(self._facts[key]) for key in keys]], schema=_SCHEMA)
             self._tables.folder.write(_FILE, sealed(_SCHEMA, [rows]))
+            self._stored = set(keys)
 
     def _look_up(
         self, table: TableName, keys: list[str], header: Callable[[list[Row]], Any]

@@ -1,4 +1,4 @@
-"""The packed, read-only form of the tables, which has one Parquet file for each.
+"""Read and write the packed, read-only form of the tables, which has one Parquet file for each.
 
 A packed file has the columns of its table. Its footer says where the rows of each key lie, so that
 one study can be read without unpacking the others.

@@ -1,4 +1,4 @@
-"""The tables as files. Each file holds the rows of one key, and is replaced whole.
+"""Keep the tables as files. Each file holds the rows of one key, and is replaced whole.
 
 So writing the same thing twice doubles nothing, and no writer needs a lock.
 """

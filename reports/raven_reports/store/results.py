@@ -1,7 +1,7 @@
 """Query and write a workspace's results by column, in typed rows."""
 
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
@@ -34,7 +34,7 @@ class Scored(NamedTuple):
 
 
 class Results:
-    """The six tables of a workspace, whether they are live or packed.
+    """Reads and writes the six tables of a workspace, whether they are live or packed.
 
     Example:
         >>> results = Results.at(Folder.at("workspace/results"))
@@ -62,7 +62,37 @@ class Results:
         return pa.concat_tables([SCHEMAS[name].empty_table(), *parts])
 
     def pack(self, folder: Folder) -> None:
+        """Write all the tables into `folder` in the packed form, replacing any that are there."""
         write_packed(folder, partial(contents_of, self.tables))
+
+    def merge_into_pack(self, folder: Folder, keeps_rules: Callable[[str], bool]) -> None:
+        """Add all the tables to the packed results in `folder`, or start them if it has none.
+
+        Rows from here replace those of the same study, trial, run or scoring. Predictions lose
+        their rule labels unless `keeps_rules` is true of their dataset.
+        """
+        has_pack = any(folder.size(table + SUFFIX) is not None for table in SCHEMAS)
+        packed = PackedTables(folder)
+
+        def merged(table: TableName) -> Iterator[tuple[str, pa.Table]]:
+            content = dict(contents_of(packed, table)) if has_pack else {}
+            for key, rows in contents_of(self.tables, table):
+                if table == "predictions" and rows and not keeps_rules(rows["dataset"][0].as_py()):
+                    field = rows.field("rules")
+                    empty = pa.array([[]] * len(rows), field.type)
+                    rows = rows.set_column(rows.column_names.index("rules"), field, empty)
+                content[key] = rows
+            return ((key, content[key]) for key in sorted(content))
+
+        write_packed(folder, merged)
+
+    def exists(self) -> bool:
+        """Return whether the folder holds tables. Those of a newer format are refused."""
+        return self.tables.exists()
+
+    def create(self) -> None:
+        """Make the tables that are missing, and migrate those of an earlier format."""
+        self.tables.create()
 
     def studies(self, study_ids: Iterable[str] | None = None) -> list[StudyRow]:
         """Return these studies, or by default all, oldest first."""

@@ -1,4 +1,4 @@
-"""A class for the rows of each table, with the JSON columns decoded.
+"""Define a class for the rows of each table, with the JSON columns decoded.
 
 Fields have the names of their columns, which docs/results.md explains.
 """
@@ -35,7 +35,7 @@ class TypedRow:
 
 @dataclass(frozen=True, kw_only=True)
 class StudyRow(TypedRow):
-    """A sweep or an ablation."""
+    """Records a sweep or an ablation."""
 
     study_id: str
     study: str
@@ -46,7 +46,8 @@ class StudyRow(TypedRow):
 
     @classmethod
     def decode(cls, columns: Row) -> Self:
-        return cls(**columns | {"declaration": parse_declaration(columns["declaration"])})
+        decoded: Row = {"declaration": parse_declaration(columns["declaration"])}
+        return cls(**columns | decoded)
 
     def encode(self) -> Row:
         return vars(self) | {"declaration": declaration_json(self.declaration)}
@@ -54,7 +55,7 @@ class StudyRow(TypedRow):
 
 @dataclass(frozen=True, kw_only=True)
 class Trial(TypedRow):
-    """One use of a run by a study.
+    """Records one use of a run by a study.
 
     The fields from `dataset` on give the trial's place in an ablation's table. A sweep does not
     store them.
@@ -103,7 +104,7 @@ class Trial(TypedRow):
 
 @dataclass(frozen=True, kw_only=True)
 class RunConfig:
-    """The settings of a run, by section, and the code that computed it."""
+    """Holds the settings of a run, by section, and identifies the code that computed it."""
 
     model: dict[str, Any]
     train: dict[str, Any]
@@ -114,12 +115,12 @@ class RunConfig:
 
     @property
     def size(self) -> int:
-        """The side of a panel in pixels."""
+        """Return the side of a panel in pixels."""
         return int(self.data["size"])
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The panel size and the model and training settings, by their keys in a study."""
+        """Return the panel size and the model and training settings, by their keys in a study."""
         settings: dict[str, Any] = {"data.size": self.size} if self.data else {}
         for section, values in (("model", self.model), ("train", self.train)):
             settings |= {f"{section}.{name}": value for name, value in values.items()}
@@ -128,7 +129,7 @@ class RunConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class Run(TypedRow):
-    """One model, trained with one seed. What is not yet known of it is None."""
+    """Records one model, trained with one seed. What is not yet known of it is None."""
 
     run_id: str
     solver: str
@@ -157,12 +158,12 @@ class Run(TypedRow):
 
     @property
     def is_settled(self) -> bool:
-        """Whether the run is a result as it stands, and is never trained further."""
+        """Tell whether the run is a result as it stands, and is never trained further."""
         return self.status in ("complete", "diverged")
 
     @property
     def cause(self) -> str:
-        """The first line of the run's error, or no text if it has none."""
+        """Return the first line of the run's error, or no text if it has none."""
         return (self.error or "").partition("\n")[0]
 
     @classmethod
@@ -182,7 +183,7 @@ class Run(TypedRow):
 
 @dataclass(frozen=True, kw_only=True)
 class Metric(TypedRow):
-    """One value that a run logged."""
+    """Records one value that a run logged."""
 
     run_id: str
     step: int
@@ -193,7 +194,7 @@ class Metric(TypedRow):
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluation(TypedRow):
-    """One scoring of a run on one layout of one split."""
+    """Records one scoring of a run on one layout of one split."""
 
     run_id: str
     step: int
@@ -216,7 +217,7 @@ class Evaluation(TypedRow):
 
 @dataclass(frozen=True, kw_only=True)
 class Prediction(TypedRow):
-    """A run's answer to one problem, at the first scoring of its split."""
+    """Records a run's answer to one problem, at the first scoring of its split."""
 
     run_id: str
     dataset: str

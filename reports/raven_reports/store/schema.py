@@ -1,4 +1,4 @@
-"""The results tables, which docs/results.md describes.
+"""Define the results tables, which docs/results.md describes.
 
 pandas takes a folder's schema from one of its files, so any change here needs a new format version
 and a step in migration.py.

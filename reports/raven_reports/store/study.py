@@ -10,7 +10,7 @@ from raven_reports.store.rows import Evaluation, Phase, Run, StudyRow, Trial
 
 
 class StudyRecord:
-    """A stored study with its trials and runs. It does not follow later writes."""
+    """Holds a stored study with its trials and runs. It does not follow later writes."""
 
     def __init__(
         self, results: Results, row: StudyRow, others: dict[str, "StudyRecord"] | None = None
@@ -25,19 +25,19 @@ class StudyRecord:
 
     @property
     def ablation(self) -> AblationDeclaration:
-        """The declaration of a study that is known to be an ablation."""
+        """Return the declaration of a study that is known to be an ablation."""
         assert isinstance(self.declaration, AblationDeclaration)
         return self.declaration
 
     @property
     def sweep(self) -> SweepDeclaration:
-        """The declaration of a study that is known to be a sweep."""
+        """Return the declaration of a study that is known to be a sweep."""
         assert isinstance(self.declaration, SweepDeclaration)
         return self.declaration
 
     @property
     def scores_test(self) -> bool:
-        """False for a sweep that only retunes an ablation's arm."""
+        """Tell whether test is scored, which a sweep that only retunes an arm does not do."""
         return self.is_ablation or self.sweep.scores_test
 
     @cached_property
@@ -77,7 +77,7 @@ class StudyRecord:
 
     @cached_property
     def neighbours(self) -> list[StudyHeader]:
-        """The headers of the workspace's other studies."""
+        """Return the headers of the workspace's other studies."""
         return [each for each in self.results.index.studies() if each.study_id != self.study_id]
 
     def other(self, study_id: str) -> "StudyRecord | None":

@@ -1,5 +1,1 @@
-"""A report's tables, each a pure function of the Parquet rows."""
-
-from raven_reports.report.captions import heading, percent, setting_text
-
-__all__ = ["heading", "percent", "setting_text"]
+"""Build a report's tables, each as a pure function of the stored rows."""

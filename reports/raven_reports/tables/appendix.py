@@ -1,10 +1,10 @@
-"""What each arm is, what it cost, and how it was tuned."""
+"""Tabulate what each arm is, what it cost, and how it was tuned."""
 
 import statistics
 from collections.abc import Mapping
 from typing import Any
 
-from raven_reports.analysis.experiment import Arm, Experiment
+from raven_reports.analysis.experiment import Experiment
 from raven_reports.analysis.inherited import Budget, Inheritance
 from raven_reports.analysis.search import best_params, budget_of, edges, range_text
 from raven_reports.formats import Cell, Number, Table
@@ -21,7 +21,8 @@ from raven_reports.report.captions import (
     setting_text,
     training_scope,
 )
-from raven_reports.store.schema import Row
+from raven_reports.store.declaration import Arm, Parameter
+from raven_reports.store.rows import Run
 from raven_reports.store.study import StudyRecord, run_ids
 from raven_reports.tables.cells import count_cell
 
@@ -34,20 +35,22 @@ def _settings_text(settings: Mapping[str, Any]) -> str:
 
 def inheritance_notes(experiment: Experiment) -> list[str]:
     """Say which settings come from our own sweeps, whose trials count as the arms' tuning."""
-    heirs: dict[Inheritance, list[str]] = {}
+    arms_by_sweep: dict[Inheritance, list[str]] = {}
     for arm in experiment.arms:
         for each in experiment.inherited(arm):
-            heirs.setdefault(each, []).append(arm.name)
+            arms_by_sweep.setdefault(each, []).append(arm.name)
     return [
         f"The platform's own sweep {each.sweep} found {_settings_text(each.settings)} for "
         f"{listed(names)}, in {counted(each.budget.n_trials, 'trial')} on generated problems."
-        for each, names in heirs.items()
+        for each, names in arms_by_sweep.items()
     ]
 
 
 def arms_table(experiment: Experiment) -> Table:
+    """Tabulate each arm's solver, its changes, and where its settings come from."""
+
     def row(arm: Arm) -> list[str]:
-        tuned = dict.fromkeys(_settings_text(each["settings"]) for each in experiment.trials(arm))
+        tuned = dict.fromkeys(_settings_text(each.params) for each in experiment.trials(arm))
         inherited = [_settings_text(each.settings) for each in experiment.inherited(arm)]
         return [
             arm_name(experiment, arm),
@@ -69,16 +72,14 @@ def arms_table(experiment: Experiment) -> Table:
 
 
 def cost_table(experiment: Experiment) -> Table | None:
-    runs = {
-        arm: experiment.runs(each for each in experiment.trials(arm) if each["state"] == "complete")
-        for arm in experiment.arms
-    }
+    """Tabulate the size, steps and time of one run of each arm."""
+    runs = {arm: experiment.complete_runs(experiment.trials(arm)) for arm in experiment.arms}
     longest = max((_seconds(run) for each in runs.values() for run in each), default=None)
     if longest is None:
         return None
     unit, length = ("s", 1) if longest < 600 else ("min", 60) if longest < 36_000 else ("h", 3600)
 
-    def time_cell(its_runs: list[Row]) -> Cell:
+    def time_cell(its_runs: list[Run]) -> Cell:
         times = [_seconds(run) / length for run in its_runs]
         if not times:
             return Cell()
@@ -91,7 +92,7 @@ def cost_table(experiment: Experiment) -> Table | None:
                 value=mean,
                 sd=sd,
                 n=len(times),
-                runs=run_ids(its_runs),
+                runs=[run.run_id for run in its_runs],
             )
         )
 
@@ -113,7 +114,7 @@ def cost_table(experiment: Experiment) -> Table | None:
         rows=[
             [
                 arm_name(experiment, arm),
-                ", ".join(sorted({(run["device"] or "").partition(":")[0] for run in its_runs})),
+                ", ".join(sorted({(run.device or "").partition(":")[0] for run in its_runs})),
                 count_cell(its_runs, "parameters", "{:,}".format),
                 count_cell(its_runs, "flops"),
                 count_cell(its_runs, "steps", "{:,}".format),
@@ -127,11 +128,12 @@ def cost_table(experiment: Experiment) -> Table | None:
     )
 
 
-def _seconds(run: Row) -> float:
-    return float((run["train_seconds"] or 0) + (run["shared_seconds"] or 0))
+def _seconds(run: Run) -> float:
+    return float((run.train_seconds or 0) + (run.shared_seconds or 0))
 
 
 def budget_table(experiment: Experiment) -> Table | None:
+    """Tabulate the trials and steps that were spent on tuning each arm."""
     found = experiment.searches()
     notes = inheritance_notes(experiment)
     if not (found or notes):
@@ -146,7 +148,7 @@ def budget_table(experiment: Experiment) -> Table | None:
         counted_runs: set[str] = set()  # an arm's sweeps may share runs, which were trained once
         for sweep in (each for its_arm, each in found if its_arm is arm):
             budget = budget_of(sweep, but_for=counted_runs)
-            its_rows.append(row(arm, sweep.row["study"], sweep.row["study_id"], budget))
+            its_rows.append(row(arm, sweep.name, sweep.study_id, budget))
             counted_runs.update(run_ids(sweep.trials))
         return its_rows or [[arm_name(experiment, arm), "none", *["" if arm.tuning else "0"] * 7]]
 
@@ -169,8 +171,16 @@ def budget_table(experiment: Experiment) -> Table | None:
     )
 
 
+def _scale_name(parameter: Parameter) -> str:
+    if parameter.choices:
+        return "choice"
+    return "log" if parameter.log else "linear"
+
+
 def space_table(experiment: Experiment) -> Table | None:
-    sweeps = {sweep.row["study_id"]: sweep for _, sweep in experiment.searches()}
+    """Tabulate the ranges that each sweep searched, and the best values that it found."""
+    searches = experiment.searches()
+    sweeps = {sweep.study_id: sweep for _, sweep in searches}
 
     def block(sweep: StudyRecord) -> tuple[str, list[list[str]]]:
         best, at_edge = best_params(sweep), edges(sweep)
@@ -178,19 +188,19 @@ def space_table(experiment: Experiment) -> Table | None:
             [
                 key if heading(key) in key else f"{key} ({heading(key)})",
                 range_text(declared),
-                "choice" if "choices" in declared else "log" if declared["log"] else "linear",
+                _scale_name(declared),
                 ", ".join(
                     f"{heading(other)} is {' or '.join(map(setting_text, values))}"
-                    for other, values in declared["when"].items()
+                    for other, values in declared.when.items()
                 ),
-                setting_text(best.get(key, "")) + "‡" * (key in at_edge),
+                setting_text(best.get(key, "")) + ("‡" if key in at_edge else ""),
             ]
-            for key, declared in sweep.declaration["space"].items()
+            for key, declared in sweep.sweep.space.items()
         ]
-        arms = (arm for arm, each in experiment.searches() if each is sweep)
+        arms = (arm for arm, each in searches if each is sweep)
         tuned = [label for arm in arms for label in experiment.labels(arm)]
         title = (
-            f"Sweep {sweep.row['study']}: {marked(sweep.declaration['solver'], tuned)}, "
+            f"Sweep {sweep.name}: {marked(sweep.sweep.solver, tuned)}, "
             f"{counted(len(sweep.phase('search')), 'trial')}"
         )
         return title, rows
@@ -198,16 +208,15 @@ def space_table(experiment: Experiment) -> Table | None:
     rows, blocks = stacked([block(sweep) for sweep in sweeps.values()])
     if not rows:
         return None
+    notes = labels_note(label for arm, _ in searches for label in experiment.labels(arm))
+    if any(map(edges, sweeps.values())):
+        notes.append("‡ At the edge of its range, or of the part that was tried.")
     table = Table(
         caption=f"The search space and the best value found, {search_scope(experiment)}.",
         header=["Setting", "Range", "Scale", "Only when", "Best"],
         rows=rows,
         blocks=blocks,
         n_text_columns=4,
-        notes=[
-            *labels_note(x for arm, _ in experiment.searches() for x in experiment.labels(arm)),
-            *["‡ At the edge of its range, or of the part that was tried."]
-            * any(map(edges, sweeps.values())),
-        ],
+        notes=notes,
     )
     return table if any(row[3] for row in rows) else table.without("Only when")

@@ -1,4 +1,4 @@
-"""Where does an arm fail? Test accuracy by layout, rule and attribute."""
+"""Tabulate test accuracy by layout, rule and attribute, to show where an arm fails."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -6,30 +6,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from raven_reports.analysis.experiment import Arm, Benchmark, Experiment, Group, Score
-from raven_reports.analysis.predictions import Answers, Mask
+from raven_reports.analysis.experiment import Experiment, Group, Score
+from raven_reports.analysis.predictions import Mask, PredictionReader
 from raven_reports.formats import Table
 from raven_reports.report.captions import benchmark_name, labels_note, scope
+from raven_reports.store.declaration import Arm, Benchmark
 from raven_reports.tables.cells import (
-    BOLD,
     SPREAD,
     ScoreRow,
     accuracy_caption,
     arm_rows,
+    bold_note,
     by_benchmark,
 )
 from raven_reports.tables.left_out import left_out_notes
 
-# The column under which a label's owner, attribute and rule put a problem, if any.
+# A topic maps a label's owner, attribute and rule to the problem's column, or to None.
 Topic = Callable[[str, str, str], str | None]
 
 
 def layouts_table(experiment: Experiment) -> Table:
+    """Tabulate test accuracy by layout, or by dataset if each has only one layout."""
     benchmarks = experiment.benchmarks
     layouts = {name: heading for each in benchmarks for name, heading in each.layouts.items()}
     notes = [
         *left_out_notes(experiment),
-        *[BOLD] * (len(experiment.arms) > 1),
+        *bold_note(experiment),
         *labels_note(experiment.labels()),
     ]
 
@@ -61,29 +63,35 @@ def layouts_table(experiment: Experiment) -> Table:
     )
 
 
-def rules_table(experiment: Experiment, answers: Answers) -> Table | None:
+def rules_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
+    """Tabulate test accuracy on the problems that have each rule."""
+
     def topic(_owner: str, attribute: str, rule: str) -> str | None:
         # Objects that keep their places would put every problem without a grid under Constant.
         return (
             None if (attribute, rule) == ("Number/Position", "Constant") else rule.replace("_", " ")
         )
 
-    return _by_topic(experiment, answers, topic, "problems that have each rule")
+    return _by_topic(experiment, predictions, topic, "problems that have each rule")
 
 
-def attributes_table(experiment: Experiment, answers: Answers) -> Table | None:
+def attributes_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
+    """Tabulate test accuracy on the problems in which each attribute varies."""
+
     def topic(owner: str, attribute: str, rule: str) -> str | None:
         # In RAVEN every attribute has a rule, so counting Constant would make the columns alike.
         if rule == "Constant":
             return None
         return attribute if owner.isdigit() else f"{owner} {attribute}"
 
-    wording = "problems in which a rule other than Constant governs each attribute"
-    return _by_topic(experiment, answers, topic, wording)
+    subject = "problems in which a rule other than Constant governs each attribute"
+    return _by_topic(experiment, predictions, topic, subject)
 
 
-def _by_topic(experiment: Experiment, answers: Answers, topic: Topic, wording: str) -> Table | None:
-    counted = {group: _topic_scores(group, answers, topic) for group in experiment.groups()}
+def _by_topic(
+    experiment: Experiment, predictions: PredictionReader, topic: Topic, subject: str
+) -> Table | None:
+    counted = {group: _topic_scores(group, predictions, topic) for group in experiment.groups()}
     topics = sorted({name for scores, _ in counted.values() for name in scores})
     if not topics:
         return None
@@ -105,30 +113,30 @@ def _by_topic(experiment: Experiment, answers: Answers, topic: Topic, wording: s
     labelled = {group.benchmark for group, (_, sizes) in counted.items() if sizes}
     shown = [group for group in counted if group.benchmark in labelled]
     return Table(
-        caption=f"Test accuracy (%) on the {wording}, {scope(experiment, shown)}. {SPREAD}",
+        caption=f"Test accuracy (%) on the {subject}, {scope(experiment, shown)}. {SPREAD}",
         header=["Arm", *topics, "n"],
         rows=rows,
         blocks=blocks,
         notes=[
             "A problem has several rules, and counts in the column of each.",
             *left_out_notes(experiment, shown),
-            *[BOLD] * (len(experiment.arms) > 1),
+            *bold_note(experiment),
             *labels_note(experiment.labels()),
         ],
     )
 
 
 def _topic_scores(
-    group: Group, answers: Answers, topic: Topic
+    group: Group, predictions: PredictionReader, topic: Topic
 ) -> tuple[dict[str, Score], Counter[str]]:
-    """Each topic's accuracy over all layouts together, and its number of problems."""
+    """Return each topic's accuracy over all layouts together, and its number of problems."""
     overall = group.score()
     by_topic: dict[str, dict[int, float]] = defaultdict(dict)
     sizes: Counter[str] = Counter()
     for seed in overall.by_seed:
         right: Counter[str] = Counter()
         total: Counter[str] = Counter()
-        for correct, labels in answers.by_rule(group, seed):
+        for correct, labels in predictions.by_rule(group, seed):
             masks: dict[str, Mask] = {}
             for label, mask in labels.items():
                 if label.count(":") == 2 and (name := topic(*label.split(":"))):

@@ -1,8 +1,14 @@
-"""Cells from scores and from runs."""
+"""Make table cells from scores and from runs."""
 
 from collections.abc import Callable, Mapping, Sequence
 
-from raven_reports.analysis.experiment import Arm, Benchmark, Experiment, Score
+from raven_reports.analysis.experiment import (
+    CountColumn,
+    Experiment,
+    Score,
+    common_count,
+    counts_of,
+)
 from raven_reports.formats import Cell, Number
 from raven_reports.formats.table import stacked
 from raven_reports.published.numbers import Quote
@@ -15,21 +21,28 @@ from raven_reports.report.captions import (
     sd_text,
     span,
 )
-from raven_reports.store.schema import Row
+from raven_reports.store.declaration import Arm, Benchmark
+from raven_reports.store.rows import Run
 
-# A row's scores: for each column, those of its sides. An ordinary cell has the one side "".
+# Each column has a score for each side of its cell. An ordinary cell has the one side "".
 ScoreRow = Sequence[Mapping[str, Score | None]]
 SPREAD = "Mean ± standard deviation over n seeds."
-BOLD = "Bold: the best mean, which need not be a significant lead."
+
+
+def bold_note(experiment: Experiment) -> list[str]:
+    """Explain the bold type, if there are several arms to compare."""
+    if len(experiment.arms) == 1:
+        return []
+    return ["Bold: the best mean, which need not be a significant lead."]
 
 
 def accuracy_caption(experiment: Experiment, subject: str) -> str:
-    name = experiment.study.row["study"]
+    name = experiment.study.name
     return f"Study {name}: test accuracy (%) {subject}, {scope(experiment)}. {SPREAD}"
 
 
 def _score_number(score: Score | None, usual_n: int, bold: bool, side: str) -> Number:
-    """A cell with fewer seeds than is usual in its row gives its own n."""
+    """Format a score. A cell with fewer seeds than is usual in its row gives its own n."""
     if score is None or score.mean is None:
         return Number(side=side)
     spread = "" if score.sd is None else f"± {sd_text(score)}"
@@ -46,7 +59,10 @@ def _score_number(score: Score | None, usual_n: int, bold: bool, side: str) -> N
 
 
 def score_cells(row: ScoreRow, rivals: Sequence[ScoreRow] = ()) -> list[str]:
-    """The cells, and then n. A mean is bold if it is the best of several among `rivals`."""
+    """Return a row's cells, followed by one that gives n.
+
+    A mean is bold if it is the best of several among `rivals`.
+    """
     by_side: dict[str, list[Score]] = {}
     for cell in row:
         for side, score in cell.items():
@@ -64,7 +80,7 @@ def score_cells(row: ScoreRow, rivals: Sequence[ScoreRow] = ()) -> list[str]:
 
 
 def _seed_count(scores: Sequence[Score]) -> Number:
-    """Seeds that gave no figure are shown, never dropped in silence."""
+    """Format n, with the seeds that gave no value, so that none is dropped in silence."""
     lacking = {
         "failed": max((each.n_failed for each in scores), default=0),
         "missing": max((each.n_missing for each in scores), default=0),
@@ -75,6 +91,7 @@ def _seed_count(scores: Sequence[Score]) -> Number:
 
 
 def arm_rows(experiment: Experiment, scores: Callable[[Arm], ScoreRow]) -> list[list[str]]:
+    """Return a row for each arm, with its name, its scores and n."""
     rows = [scores(arm) for arm in experiment.arms]
     return [
         [arm_name(experiment, arm), *score_cells(row, rows)]
@@ -90,14 +107,16 @@ def quoted_number(quote: Quote | None, side: str = "", mark: str = "") -> Number
     return Number(text=text + mark, side=side, value=float(quote.value), source=quote.place)
 
 
-def count_cell(runs: Sequence[Row], column: str, text: Callable[[int], str] = magnitude) -> Cell:
-    """A column of `runs`, as a range if the runs differ."""
-    values = sorted(run[column] for run in runs if run[column])
+def count_cell(
+    runs: Sequence[Run], column: CountColumn, text: Callable[[int], str] = magnitude
+) -> Cell:
+    """Show one of the runs' counts, as a range if the runs differ."""
+    values = counts_of(runs, column)
     return Cell(
         Number(
             text=span([text(value) for value in values]),
-            value=values[0] if len(set(values)) == 1 else None,
-            runs=[run["run_id"] for run in runs],
+            value=common_count(runs, column),
+            runs=[run.run_id for run in runs],
         )
     )
 
@@ -105,7 +124,9 @@ def count_cell(runs: Sequence[Row], column: str, text: Callable[[int], str] = ma
 def by_benchmark(
     experiment: Experiment, rows: Callable[[Benchmark], list[list[str]]]
 ) -> tuple[list[list[str]], dict[int, str]]:
-    """A block of rows for each dataset, headed unless the caption says it all."""
+    """Return a block of rows for each dataset, with a heading unless the caption says it all."""
     first, *others = experiment.benchmarks
     headed = bool(others) or first.is_transfer
-    return stacked([(benchmark_name(each) * headed, rows(each)) for each in experiment.benchmarks])
+    return stacked(
+        [(benchmark_name(each) if headed else "", rows(each)) for each in experiment.benchmarks]
+    )

@@ -1,11 +1,11 @@
-"""Is a difference real, and how many seeds would tell?"""
+"""Tabulate whether each difference is real, and how many seeds it would take to tell."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 from raven_reports.analysis.effects import Effect
-from raven_reports.analysis.experiment import Benchmark, Experiment, Group
+from raven_reports.analysis.experiment import Experiment, Group
 from raven_reports.analysis.statistics import MOST_SEEDS, Difference
 from raven_reports.formats import Cell, Number, Table
 from raven_reports.report.captions import (
@@ -17,6 +17,7 @@ from raven_reports.report.captions import (
     scope,
     span,
 )
+from raven_reports.store.declaration import Benchmark
 from raven_reports.tables.appendix import inheritance_notes
 from raven_reports.tables.cells import accuracy_caption, arm_rows, by_benchmark, count_cell
 from raven_reports.tables.left_out import left_out_notes
@@ -26,6 +27,8 @@ _DIFFERENCES = (0.003, 0.01, 0.03, 0.1)
 
 
 def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Table:
+    """Tabulate each arm's accuracy, its difference from the reference, and its cost."""
+
     def block(benchmark: Benchmark) -> list[list[str]]:
         groups = {arm: experiment.group(arm, benchmark) for arm in experiment.arms}
         accuracies = arm_rows(experiment, lambda arm: [{"": groups[arm].score()}])
@@ -70,7 +73,7 @@ def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> T
 
 
 def _cost_cells(experiment: Experiment, group: Group) -> list[str]:
-    runs = experiment.runs(trial for trial in group.trials if trial["state"] == "complete")
+    runs = experiment.complete_runs(group.trials)
     inherited = sum(each.budget.n_trials for each in experiment.inherited(group.arm))
     own = [len(each.phase("search")) for each in experiment.sweeps(group.trials)]
     budgets = sorted(inherited + each for each in (own if group.arm.tuning else [0]))
@@ -106,10 +109,11 @@ def _few_seeds_note(effects: Mapping[Group, Effect]) -> list[str]:
         f"The test takes seed effects to be normal: an exact sign-flip test on {n} seeds could not "
         f"go below p = {2 ** (1 - n):g}."
     )
-    return [floor] * (1 < n < 6)
+    return [floor] if 1 < n < 6 else []
 
 
 def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Table | None:
+    """Tabulate the noise of each comparison, and the seeds needed to detect a difference."""
     alone = len(experiment.arms) == 1
 
     def row(group: Group) -> list[str] | None:

@@ -1,9 +1,10 @@
-"""The notes that say how many problems a table leaves out because they were trained on."""
+"""Write the notes that say how many problems a table leaves out because a run trained on them."""
 
 from collections.abc import Iterable
 
-from raven_reports.analysis.experiment import Benchmark, Experiment, Group
+from raven_reports.analysis.experiment import Experiment, Group
 from raven_reports.report.captions import counted, listed, span
+from raven_reports.store.declaration import Benchmark
 from raven_reports.store.study import StudyRecord
 
 
@@ -17,7 +18,7 @@ def left_out_notes(experiment: Experiment, groups: Iterable[Group] | None = None
         n_left_out, n_problems = max(group.left_out() for group in members)
         if not n_left_out:
             continue
-        whose = " for every arm" * (len(experiment.arms) > 1)
+        whose = " for every arm" if len(experiment.arms) > 1 else ""
         notes.append(
             f"Of the {counted(n_problems, 'problem')} scored in {benchmark.name}, {n_left_out:,} "
             f"{'is' if n_left_out == 1 else 'are'} left out{whose}, because a run trained on them."
@@ -44,8 +45,8 @@ def validation_notes(experiment: Experiment) -> list[str]:
 
 
 def _left_out_of_search(sweep: StudyRecord) -> tuple[int, int]:
-    """All of a sweep's trials train on the same data, so one speaks for the others."""
-    complete = [trial["run_id"] for trial in sweep.trials if trial["state"] == "complete"]
-    rows = sweep.results.gather("evaluations", complete[:1])
-    n_left_out = sum(row["left_out"] or 0 for row in rows)
-    return n_left_out, n_left_out + sum(row["n"] for row in rows)
+    """Count the problems left out, and all. One trial will do, since all train on the same data."""
+    complete = [trial.run_id for trial in sweep.trials if trial.state == "complete"]
+    rows = sweep.results.validation(complete[0]) if complete else []
+    n_left_out = sum(row.left_out or 0 for row in rows)
+    return n_left_out, n_left_out + sum(row.n for row in rows)

@@ -1,38 +1,34 @@
-"""The record of how often each test split was looked at."""
+"""Tabulate how often each test split was scored."""
 
-import json
 from collections import Counter
 
-from raven_reports.analysis.experiment import Experiment, variant_of
+from raven_reports.analysis.experiment import Experiment
 from raven_reports.formats import Cell, Number, Table
 from raven_reports.report.captions import scope
+from raven_reports.store.rows import variant_of
 from raven_reports.store.study import run_ids
 
 
 def scorings_table(experiment: Experiment) -> Table | None:
+    """Count the scorings of each of the study's test splits, in it and in the whole workspace."""
     study = experiment.study
-    keys = [key for key in study.results.keys("evaluations") if "-test-" in key]
-    everything = study.results.gather("evaluations", keys)
-    own = set(run_ids(study.trials)).union(
-        *(json.loads(trial["params"]).get("replaced", ()) for trial in study.phase("ablate"))
-    )
+    everything = study.results.index.test_scorings()
+    own = set(run_ids(study.trials)).union(*(trial.replaced for trial in study.trials))
     tested: dict[str, dict[str, str]] = {}
     for group in experiment.groups():
-        for (_, layout), trial in group.slots.items():
-            tested.setdefault(trial["test"], {})[layout] = group.benchmark.layouts[layout]
+        for (_, layout), trial in group.trial_for.items():
+            tested.setdefault(trial.test, {})[layout] = group.benchmark.layouts[layout]
     rows = []
     for dataset, layouts in sorted(tested.items()):
         # Another choice of layouts has another fingerprint, but may hold the same problems.
         akin = [
             row
             for row in everything
-            if variant_of(row["dataset"]) == variant_of(dataset) and row["layout"] in layouts
+            if variant_of(row.dataset) == variant_of(dataset) and layouts.keys() & row.layouts
         ]
-        ours = {
-            (x["run_id"], x["time"]) for x in akin if x["dataset"] == dataset and x["run_id"] in own
-        }
+        ours = {(x.run_id, x.time) for x in akin if x.dataset == dataset and x.run_id in own}
         per_run = Counter(run_id for run_id, _ in ours)
-        anyone = {(row["run_id"], row["time"]) for row in akin}
+        anyone = {(row.run_id, row.time) for row in akin}
         rows.append(
             [
                 dataset,

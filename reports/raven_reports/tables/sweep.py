@@ -1,6 +1,4 @@
-"""A sweep's tables."""
-
-import json
+"""Tabulate a sweep's winner, its candidates and its search trials."""
 
 from raven_reports.analysis.experiment import Experiment, Score
 from raven_reports.formats import Cell, Number, Table
@@ -14,29 +12,30 @@ from raven_reports.report.captions import (
     search_scope,
     setting_text,
 )
-from raven_reports.store.schema import Row
-from raven_reports.store.study import StudyRecord, run_ids
+from raven_reports.store.rows import Trial
+from raven_reports.store.study import StudyRecord, best_trials, run_ids
 from raven_reports.tables.cells import score_cells
 from raven_reports.tables.left_out import left_out_notes, validation_notes
 
 
-def _params(study: StudyRecord, trial: Row) -> list[str]:
-    params = json.loads(trial["params"])
-    return [setting_text(params.get(key, "")) for key in study.declaration["space"]]
+def _params(study: StudyRecord, trial: Trial) -> list[str]:
+    return [setting_text(trial.params.get(key, "")) for key in study.sweep.space]
 
 
 def chosen_table(experiment: Experiment) -> Table | None:
-    """The chosen settings by split and layout, as the papers lay it out."""
+    """Tabulate the chosen settings' accuracy by split and layout, as the papers lay it out."""
     (group,) = experiment.groups()
     if not group.trials:
         return None
     layouts = group.benchmark.layouts
-    columns = dict([*[(None, "Average")] * (len(layouts) > 1), *layouts.items()])
+    columns: dict[str | None, str] = {None: "Average"} if len(layouts) > 1 else {}
+    columns.update(layouts.items())
+    splits = ["Validation", "Test"] if experiment.study.scores_test else ["Validation"]
     scorings = {
-        (run_id, each["time"])
+        (run_id, each.time)
         for run_id, rows in experiment.study.evaluations(experiment.study.phase("confirm")).items()
         for each in rows
-        if (each["dataset"], each["split"]) == (experiment.study.row["dataset"], "test")
+        if (each.dataset, each.split) == (experiment.study.row.dataset, "test")
     }
     left_out = [*validation_notes(experiment), *left_out_notes(experiment)]
 
@@ -54,14 +53,14 @@ def chosen_table(experiment: Experiment) -> Table | None:
 
     table = Table(
         caption=(
-            f"Study {experiment.study.row['study']}: accuracy (%) of {group.arm.solver} "
+            f"Study {experiment.study.name}: accuracy (%) of {group.arm.solver} "
             f"{scope(experiment)}. "
             "Mean ± standard deviation over n fresh seeds, for settings chosen on validation. "
             f"Scorings of the test split: {len(scorings)}, "
             f"of {len({run_id for run_id, _ in scorings})} runs."
         ),
         header=["Solver", "Split", *columns.values(), "n", "Left out"],
-        rows=[row(split) for split in ["Validation", *["Test"] * experiment.study.scores_test]],
+        rows=[row(split) for split in splits],
         n_text_columns=2,
         notes=[*left_out, *labels_note(experiment.labels())],
     )
@@ -69,28 +68,29 @@ def chosen_table(experiment: Experiment) -> Table | None:
 
 
 def candidates_table(experiment: Experiment) -> Table | None:
+    """Tabulate the validation accuracy of the best trials on fresh seeds."""
     study = experiment.study
     arms = study.arms()
     if not arms:
         return None
     rows = []
     for arm, trials in arms.items():
-        complete = [trial for trial in trials if trial["state"] == "complete"]
+        complete = [trial for trial in trials if trial.state == "complete"]
         score = Score(
-            by_seed={trial["seed"]: trial["value"] for trial in complete},
+            by_seed={trial.seed: trial.value or 0 for trial in complete},
             runs=run_ids(complete),
-            n_failed=sum(trial["state"] == "failed" for trial in trials),
-            n_missing=sum(trial["state"] == "running" for trial in trials),
+            n_failed=sum(trial.state == "failed" for trial in trials),
+            n_missing=sum(trial.state == "running" for trial in trials),
         )
         name = marked(arm, study.labels(trials))
         rows.append([name, *_params(study, trials[0]), *score_cells([{"": score}])])
-    chosen = study.row["chosen_arm"]
+    chosen = study.row.chosen_arm
     return Table(
         caption=(
             f"The best search trials, retrained on n fresh seeds {search_scope(experiment)}: "
             f"validation accuracy (%), mean ± standard deviation. Chosen: {chosen or 'none yet'}."
         ),
-        header=["Candidate", *map(heading, study.declaration["space"]), "Validation", "n"],
+        header=["Candidate", *map(heading, study.sweep.space), "Validation", "n"],
         rows=rows,
         bold_row=list(arms).index(chosen) if chosen in arms else None,
         notes=[*validation_notes(experiment), *labels_note(study.labels(study.phase("confirm")))],
@@ -98,32 +98,33 @@ def candidates_table(experiment: Experiment) -> Table | None:
 
 
 def search_table(experiment: Experiment, limit: int | None = None) -> Table:
+    """Tabulate the search trials, best first, and at most `limit` of them."""
     study = experiment.study
-    order = {"complete": 0, "running": 1, "pruned": 2, "failed": 3, "excluded": 4}
-    trials = sorted(
-        study.phase("search"), key=lambda trial: (order[trial["state"]], -(trial["value"] or 0))
-    )
+    order = {"running": 0, "pruned": 1, "failed": 2, "excluded": 3}
+    others = [trial for trial in study.phase("search") if trial.state in order]
+    others.sort(key=lambda trial: (order[trial.state], -(trial.value or 0)))
+    trials = [*best_trials(study.phase("search")), *others]
     shown = trials[:limit]
     which = f"The best {len(shown)} of {len(trials)} search" if shown != trials else "Search"
-    late = " Late settings had no effect on pruned trials." if study.declaration.get("late") else ""
+    late = " Late settings had no effect on pruned trials." if study.sweep.late else ""
     return Table(
         caption=(
-            f"{which} trials of {study.declaration['solver']} {search_scope(experiment)}: "
+            f"{which} trials of {study.sweep.solver} {search_scope(experiment)}: "
             f"validation accuracy (%) on one seed.{late}"
         ),
-        header=["Trial", "State", *map(heading, study.declaration["space"]), "Steps", "Validation"],
+        header=["Trial", "State", *map(heading, study.sweep.space), "Steps", "Validation"],
         rows=[
             [
-                marked(str(each["number"]), study.labels([each])),
-                each["state"],
+                marked(str(each.number), study.labels([each])),
+                each.state,
                 *_params(study, each),
-                str(each["step"]),
+                str(each.step),
                 Cell(
                     Number(
-                        text=percent(each["value"]),
-                        value=each["value"] and 100 * each["value"],
+                        text=percent(each.value),
+                        value=each.value and 100 * each.value,
                         n=1,
-                        runs=[each["run_id"]],
+                        runs=[each.run_id],
                     )
                 ),
             ]
