@@ -1,6 +1,6 @@
-"""Copies a workspace's tables here, and writes their reports.
+"""Merge a workspace's tables into the packed results here, and write their reports.
 
-python reports/results/publish.py WORKSPACE
+    python reports/results/publish.py WORKSPACE
 
 Given this folder itself, it writes the reports alone.
 """
@@ -9,52 +9,34 @@ import shutil
 import sys
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from raven_platform.workspace import Workspace
 from raven_reports.report.captions import GENERATED
 from raven_reports.report.write import write_report
-from raven_reports.store.checksum import sealed
-from raven_reports.store.folder import Folder
+from raven_reports.store.folder import Folder, StorageError, is_uri
 from raven_reports.store.results import Results
-from raven_reports.store.schema import SCHEMAS, TableName
 from raven_reports.store.study import load_studies
 
 HERE = Path(__file__).absolute().parent
 
 
-def copy(source: Results, target: Results) -> None:
-    """Copy every table, in the format that the target's tables have.
-
-    Ours stay in format 1, because the tests need a workspace that an earlier release wrote.
-    """
-    for row in source.rows("evaluations"):
-        if row["left_out"] and "left_out" not in _schema(target, "evaluations").names:
-            sys.exit(
-                f"Run {row['run_id']} was scored without problems that it trained on. The tables "
-                f"in {target.folder} are of format 1, and cannot record which. Nothing was copied."
-            )
-    for table in SCHEMAS:
-        schema = _schema(target, table)
-        for key in source.keys(table):
-            rows = source.get(table, key)
-            for row in rows if table == "predictions" else ():
-                if not row["dataset"].startswith(GENERATED):
-                    row["rules"] = []  # a dataset's own labels are not ours to hand on
-            content = sealed(pa.Table.from_pylist(rows, schema))
-            (target.folder / table).write(f"{key}.parquet", content)
-
-
-def _schema(results: Results, table: TableName) -> pa.Schema:
-    stored = (results.folder / table).read("schema.parquet")
-    return pq.read_schema(pa.BufferReader(stored)) if stored else SCHEMAS[table]
+def publish(workspace: str, target: Path = HERE) -> None:
+    """Add a workspace's results to `target/results`, and write `target/reports` anew."""
+    pack = Folder.at(str(target / "results"))
+    source = Results.at(Folder.at(workspace) / "results")
+    if not source.exists():
+        raise StorageError(f"{workspace} is not a workspace: it has no tables in results/")
+    if is_uri(workspace) or Path(workspace).resolve() != target.resolve():
+        # A published dataset's own labels are not ours to hand on.
+        source.merge_into_pack(pack, keeps_rules=lambda dataset: dataset.startswith(GENERATED))
+    studies = load_studies(Results.at(pack))
+    shutil.rmtree(target / "reports", ignore_errors=True)
+    for study in studies:
+        print(write_report(study, Folder.at(str(target / "reports"))))
 
 
 if __name__ == "__main__":
-    results = Results(Folder.at(str(HERE / "results")))
-    if Path(sys.argv[1]).resolve() != HERE.resolve():
-        copy(Workspace.existing(sys.argv[1]).results, results)
-    shutil.rmtree(HERE / "reports", ignore_errors=True)
-    for study in load_studies(results):
-        print(write_report(study, Folder.at(str(HERE / "reports"))))
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    try:
+        publish(sys.argv[1])
+    except StorageError as error:
+        sys.exit(str(error))
