@@ -1,1 +1,1 @@
-"""Raven's Progressive Matrices as arrays: readers, a generator and the prepared cache."""
+"""Read, generate and cache Raven's Progressive Matrices as arrays."""

@@ -20,7 +20,7 @@ from raven_data.generator.render import background, sprite_of
 from raven_data.object_codes import OBJECTS
 from raven_data.problem import FULL_SIZE, Bytes
 
-# NumPy's arrays or torch's tensors. The two libraries spell all that is used here alike.
+# An array is NumPy's or torch's. Every operation used here has the same name in both.
 Array = Any
 Library = Any
 
@@ -57,7 +57,7 @@ def _around(boxes: list[_Box]) -> _Box:
 
 
 class _Axis(NamedTuple):
-    """One of the two passes of `resize`, which rounds after each."""
+    """Performs one of the two passes of `resize`, which rounds after each pass."""
 
     members: Array  # (full, final): 1 where a pixel is part of a mean, so that the sums are exact
     shares: Array
@@ -91,7 +91,7 @@ class _Layer(NamedTuple):
 
 
 class _Window(NamedTuple):
-    """A part of the panel that is painted at full size."""
+    """Draws a part of the panel by painting it at full size and then shrinking it."""
 
     box: _Box  # at the final size
     background: Array
@@ -112,6 +112,8 @@ class _Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Atlas:
+    """Draws the panels of one layout at one size, from tables of pictures."""
+
     library: Library
     background: Array
     tiles: list[_Layer]
@@ -141,7 +143,7 @@ class Atlas:
 
 
 class _Objects:
-    """All that one slot can hold, at full size."""
+    """Holds a full-size picture of every object that one slot can contain."""
 
     def __init__(self, component: Component, slot: Slot) -> None:
         self._sprites = {}
@@ -189,6 +191,7 @@ def _shared(boxes: list[_Box]) -> list[_Box]:
 
 @lru_cache(maxsize=14)  # all layouts at two sizes
 def atlas_of(layout: Layout, size: int) -> Atlas:
+    """Build the NumPy atlas that draws this layout at `size` pixels a side."""
     members = _members(size)
     slots = dict(enumerate(_Objects(x, slot) for x in layout.components for slot in x.slots))
     boxes = [

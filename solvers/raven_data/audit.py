@@ -1,4 +1,4 @@
-"""What a dataset gives away: answers that the options betray, twin options, repeated contexts."""
+"""Audit a dataset for answers that the options give away, twin options and repeated contexts."""
 
 import hashlib
 from collections import Counter, defaultdict
@@ -16,6 +16,8 @@ from raven_data.problem import N_CONTEXT, SPLITS, Bytes, DataError, Split, refus
 
 
 class Finding(NamedTuple):
+    """Holds what the audit found in one problem."""
+
     layout: str
     split: Split
     number: int
@@ -27,11 +29,14 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class Survey:
+    """Holds a dataset's variant and a finding for each of its problems."""
+
     variant: str
     findings: list[Finding]
 
 
 def survey(sources: Sequence[Source], workers: Workers) -> Survey:
+    """Read and examine every problem. Raise DataError if any file is damaged."""
     tasks = [(source.cut(rows),) for source in sources for rows in chunks(len(source))]
     findings, faults = [], []
     for found, damaged in workers.map(_examine, tasks, "Reading"):
@@ -65,7 +70,7 @@ def _examine(source: Source) -> tuple[list[Finding], list[str]]:
 
 
 def _typicality(options: Sequence[Panel]) -> list[int]:
-    """How often each option has the commonest count, slots, types, sizes or colours."""
+    """Count how often each option has the commonest count, slots, types, sizes or colours."""
 
     def features(panel: Panel) -> list[object]:
         return [
@@ -87,12 +92,13 @@ def _typicality(options: Sequence[Panel]) -> list[int]:
 
 
 def _centrality(options: Bytes) -> list[int]:
-    """How near each option lies to the options' median image, for lack of object labels."""
+    """Score each option by its nearness to the median option, for data without object labels."""
     middle = np.sort(options, axis=0)[3:5].sum(0, dtype=np.int16)
     return [-int(np.abs(2 * option.astype(np.int16) - middle).sum()) for option in options]
 
 
 def summary(own: Survey, other: Survey | None = None) -> dict[str, Any]:
+    """Return the audit's report, overall and by layout, with any contexts shared with `other`."""
     homes: dict[bytes, set[Split]] = defaultdict(set)
     for each in own.findings:
         homes[each.context].add(each.split)

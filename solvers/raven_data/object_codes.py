@@ -1,4 +1,4 @@
-"""A panel as one small number for each slot of its layout: 0 if empty, or else the object there."""
+"""Encode a panel as one small number for each slot: 0 if it is empty, or else its object's code."""
 
 from collections.abc import Sequence
 from itertools import accumulate, product

@@ -1,4 +1,4 @@
-"""Problems as pictures for people: the matrix on the left, its options on the right."""
+"""Draw problems for people to look at, with the matrix on the left and its options on the right."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,7 +23,7 @@ def draw_problem(
     notes: Sequence[str] = (),
     ninth: Bytes | None = None,
 ) -> Image.Image:
-    """`frames` gives some options a colour. `notes` go below the options."""
+    """Draw one problem. `frames` gives some options a colour, and `notes` go below the options."""
     top = _LINE + 2 * _GAP
     height = top + 3 * _STEP + _GAP + max(len(notes) - _N_NOTES, 0) * _NOTE_LINE
     image = Image.new("RGB", (_WIDTH, height), "white")
@@ -53,6 +53,7 @@ def draw_problem(
 
 
 def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
+    """Join pictures of one height from top to bottom."""
     height = pictures[0].height
     page = Image.new("RGB", (_WIDTH, height * len(pictures)))
     for index, picture in enumerate(pictures):

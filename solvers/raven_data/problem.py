@@ -1,4 +1,4 @@
-"""The sizes, splits and errors common to all problems."""
+"""Define the sizes, splits and errors common to all problems."""
 
 from typing import Literal, get_args
 
@@ -22,6 +22,7 @@ class DataError(ValueError):
 
 
 def refuse_damaged(faults: list[str]) -> None:
+    """Raise a DataError that lists the faults, if there are any."""
     if faults:
         lines = [f"replace or remove {len(faults)} damaged file(s):", *faults]
         raise DataError("\n  ".join(lines))

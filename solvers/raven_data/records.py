@@ -1,4 +1,4 @@
-"""A problem and its labels, and the fixed-size record in which prepared data holds them."""
+"""Define a problem with its labels, and the fixed-size record in which prepared data holds them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ _MAX_COMPONENTS, _MAX_SLOTS = 2, 9
 
 @dataclass(frozen=True)
 class Problem:
+    """Holds a problem's pixels, its answer, and whichever labels it has."""
+
     panels: Bytes  # (16, size, size): the context row by row, then the options; 255 is white
     target: int
     rule_matrix: Bytes | None
@@ -48,6 +50,7 @@ def rule_matrix_shape(layout: Layout) -> tuple[int, int]:
 
 
 def label_type(layout: Layout) -> np.dtype:
+    """Return the NumPy type of a record without its panels."""
     shape = rule_matrix_shape(layout)
     of_scene = [
         ("rule_parameters", "i1", shape[:1]),
@@ -65,6 +68,7 @@ def label_type(layout: Layout) -> np.dtype:
 
 
 def record_type(layout: Layout, size: int) -> np.dtype:
+    """Return the NumPy type of a record with its labels and its panels."""
     return np.dtype([*label_type(layout).descr, ("panels", "u1", (N_PANELS, size, size))])
 
 
@@ -87,6 +91,7 @@ def fill(record: np.void, number: int, problem: Problem, layout: Layout) -> None
 
 
 def fill_rules(record: np.void, matrix: Bytes, groups: Sequence[RuleGroup]) -> None:
+    """Write the rule matrix, the rules' parameters and which rules are meaningful into a record."""
     record["rule_matrix"], record["meaningful"] = matrix, matrix.any(1)
     meaningful = record["meaningful"]
     for row, (rule, group) in enumerate((rule, each) for each in groups for rule in each.rules):
@@ -95,13 +100,17 @@ def fill_rules(record: np.void, matrix: Bytes, groups: Sequence[RuleGroup]) -> N
 
 
 def _groups_without_xml(matrix: Bytes) -> list[RuleGroup]:
-    """Uniformity is unknown, so a Constant that might be empty is taken to be."""
+    """Read the rules from the matrix alone.
+
+    Only the XML says whether objects are uniform, so every doubtful Constant counts as meaningless.
+    """
     rules = [Rule("/".join(names[1:]), "".join(names[:1]), 0) for names in _names(matrix)]
     halves = rules[:_ROWS_PER_COMPONENT], rules[_ROWS_PER_COMPONENT:]
     return [RuleGroup(tuple(half), uniform=False) for half in halves]
 
 
 def rule_matrix_of(scene: Scene) -> Bytes:
+    """Return the scene's rules as the datasets' `meta_matrix`."""
     matrix = np.zeros(rule_matrix_shape(scene.layout), np.uint8)
     for row, rule in enumerate(rule for group in scene.groups for rule in group.rules):
         for name in (rule.name, *rule.attribute.split("/")):
@@ -117,7 +126,7 @@ def _names(matrix: Bytes) -> list[list[str]]:
 
 
 def rule_labels(record: np.void) -> list[str]:
-    """The meaningful rules, such as `0:Size:Arithmetic` (component 0), or `shape:size:XOR`."""
+    """Name the meaningful rules, such as `0:Size:Arithmetic` (component 0) or `shape:size:XOR`."""
     rows = zip(record["rule_matrix"].tolist(), record["meaningful"].tolist(), strict=True)
     return [_label(row, *bits) for row, (bits, is_meaningful) in enumerate(rows) if is_meaningful]
 

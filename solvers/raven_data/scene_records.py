@@ -1,4 +1,4 @@
-"""Generated problems as they are kept: rules and object codes, from which any size is drawn."""
+"""Store generated problems as rules and object codes, from which panels of any size are drawn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,12 +18,14 @@ Rows = NDArray[np.intp]
 
 
 def scene_type(layout: Layout) -> np.dtype:
+    """Return the NumPy type of a stored scene, which has object codes in place of pixels."""
     labels = label_type(layout)
     kept = [(name, labels[name]) for name in labels.names or () if name != "objects"]
     return np.dtype([*kept, ("codes", "<u2", (N_PANELS, n_slots(layout)))])
 
 
 def make_scenes(source: GeneratedSource, rows: Sequence[int]) -> Records:
+    """Generate these rows of the source as records of `scene_type`."""
     layout = LAYOUTS[source.layout]
     scenes = np.zeros(len(rows), scene_type(layout))
     for row, record in zip(rows, scenes, strict=True):
@@ -46,6 +48,8 @@ def expanded(scenes: Records, layout: Layout, kind: np.dtype) -> Records:
 
 
 class Scenes(Protocol):
+    """Gives scenes by their rows, from an array or on demand."""
+
     def __len__(self) -> int: ...
 
     def __getitem__(self, rows: Rows, /) -> Records: ...
@@ -53,7 +57,7 @@ class Scenes(Protocol):
 
 @dataclass(frozen=True)
 class SceneRecords:
-    """Scenes that are indexed like an array of records with panels, by a row or a slice."""
+    """Draws scenes when indexed by a row or a slice, so as to act like an array of records."""
 
     scenes: Scenes
     layout: Layout

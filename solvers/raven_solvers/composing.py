@@ -8,7 +8,7 @@ from raven_solvers.model import Model, Panels, Scores
 
 
 def distances(composed: Float[Tensor, "batch size size"], panels: Panels) -> Scores:
-    """Each option's mean squared difference from the composed panel, pixel by pixel."""
+    """Return each option's mean squared difference from the composed panel, pixel by pixel."""
     return (panels[:, N_CONTEXT:] - composed[:, None]).square().mean((2, 3))
 
 

@@ -1,4 +1,4 @@
-"""What the training loop asks of a model."""
+"""Define what the training loop asks of a model."""
 
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
@@ -23,6 +23,8 @@ Scalar = Float[Tensor, ""]
 
 
 class Batch(NamedTuple):
+    """Holds the panels, answers and labels of some problems."""
+
     panels: Panels
     targets: Targets
     records: Records  # with the labels that `ModelSettings.labels_needed` names
@@ -35,7 +37,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Moment:
-    """Where training stands at one step."""
+    """Says where training stands at one step."""
 
     progress: float  # the share of all steps done
     late: bool
@@ -44,41 +46,45 @@ class Moment:
 
 
 class Explanation(NamedTuple):
-    """How a model reached its answer to one problem."""
+    """Says how a model reached its answer to one problem."""
 
     findings: list[str]  # short lines, for people
     panel: Bytes  # the ninth panel that it expects
 
 
 class Model(nn.Module):
+    """Scores the options of problems. Every solver's model subclasses it."""
+
     skips_parameters: ClassVar[bool] = False
     """Whether a step may leave some parameters without a gradient, which DDP must be told."""
     takes_cuda_graphs: ClassVar[bool] = True
     """Whether no output of a compiled part outlives its step, after which a graph overwrites it."""
 
     def forward(self, panels: Panels) -> Scores:
+        """Return a score for each option. The highest is the model's answer."""
         raise NotImplementedError
 
     def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
-        """Named terms to log. The one named `total` is minimised."""
+        """Return named loss terms to log. The one named `total` is minimised."""
         raise NotImplementedError
 
     def compose(
         self, context: ContextPanels, rng: torch.Generator | None = None
     ) -> Float[Tensor, "batch size size"]:
-        """A ninth panel of the model's own making: its best, or with `rng` (on the CPU) a sample.
+        """Make a ninth panel: the model's best, or with `rng` (on the CPU) a sample.
 
-        Called only if the settings say that it `composes`.
+        It is called only if the settings say that it `composes`.
         """
         raise NotImplementedError
 
     def assess(self, batch: Batch) -> tuple[Scores, dict[str, Tensor]]:
-        """Scores, and tallies that are added up over a split and handed to `summarise`."""
+        """Return the scores, and tallies that are added up over a split for `summarise`."""
         return self(batch.panels), {}
 
     def explain(self, batch: Batch) -> Explanation | None:
-        """For `platform solve`, whose batch holds one problem."""
+        """Explain the answer to a batch of one problem for `platform solve`, or return None."""
         return None
 
     def summarise(self, tallies: dict[str, Tensor]) -> dict[str, float]:
+        """Turn the summed tallies of `assess` into the model's own metrics."""
         return {}

@@ -1,4 +1,4 @@
-"""A model that needs to define nothing but its scores."""
+"""Provide a base class for models that define nothing but their scores."""
 
 from torch.nn import functional as F
 
@@ -6,7 +6,7 @@ from raven_solvers.model import Batch, Model, Moment, Scalar
 
 
 class PlainModel(Model):
-    """Trained on the cross-entropy over the eight options."""
+    """Trains on the cross-entropy over the eight options."""
 
     def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
         return {"total": F.cross_entropy(self(batch.panels), batch.targets)}

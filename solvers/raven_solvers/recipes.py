@@ -1,4 +1,4 @@
-"""How our profiles size and train a ViT-based solver, whatever its family."""
+"""Define how our profiles size and train a ViT-based solver, whatever its family."""
 
 from raven_solvers.solver import Preset, Profile
 
@@ -6,7 +6,8 @@ from raven_solvers.solver import Preset, Profile
 # does, because the arms of an ablation must share their data.
 COUNTS: dict[Profile, int] = {"long": 100_000, "gpu": 200_000}
 
-# For the baselines, which have not been tuned again, and for plug-ins, whose defaults are promised.
+# The baselines use this, since they have not been tuned again, and so do plug-ins, whose defaults
+# must not change.
 _PLAIN: Preset = {
     "train.warmup": 0.05,
     "train.decay": "cosine",

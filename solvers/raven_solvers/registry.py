@@ -1,4 +1,4 @@
-"""Every solver, by name."""
+"""List every solver by name."""
 
 from raven_solvers.models.alans.presets import ALANS, ALANS_IND, ALANS_V
 from raven_solvers.models.baselines.presets import COPINET, OPTIONS_ONLY, SCL, WREN

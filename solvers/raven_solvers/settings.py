@@ -1,4 +1,4 @@
-"""The base of all settings, and those of the training loop.
+"""Define the base of all settings, and the settings of the training loop.
 
 A run's name leaves out every setting that has its class default. So a default never changes,
 and a new setting's default must mean "as before". Values worth retuning belong in presets.
@@ -21,20 +21,24 @@ Integer = Annotated[int, BeforeValidator(_read_exponent)]  # also reads 1e4
 
 
 class Settings(BaseModel):
+    """Holds frozen, validated values, each described by the docstring below it."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
 
     def idle(self) -> dict[str, str]:
-        """The settings that have no effect given the others, each with the reason."""
+        """Return the settings that have no effect given the others, each with the reason."""
         return {}
 
     def identity(self) -> dict[str, Any]:
-        """What these settings contribute to the name of a run."""
+        """Return what these settings contribute to the name of a run."""
         return self.model_dump(mode="json", exclude_defaults=True, exclude=set(self.idle()))
 
 
 class ModelSettings(Settings):
+    """Holds a model's settings, and says what the model needs and can do."""
+
     late: ClassVar[frozenset[str]] = frozenset()
     """Settings that the first stage of training ignores. With none, there is one stage."""
     takes_fewer_options: ClassVar[bool] = False
@@ -43,15 +47,18 @@ class ModelSettings(Settings):
     """Whether `train.compile` can act on the model."""
 
     def labels_needed(self) -> set[Label]:
-        """What training reads beyond the answer. Data that lacks it is refused beforehand."""
+        """Return the labels that training reads beyond the answer.
+
+        Data that lacks them is refused beforehand.
+        """
         return set()
 
     def labels_to_score(self) -> set[Label]:
-        """What the model reads to answer a problem, beyond its pixels."""
+        """Return the labels that the model reads to answer a problem, beyond its pixels."""
         return set()
 
     def composes(self) -> bool:
-        """Whether the model can make a ninth panel of its own."""
+        """Return whether the model can make a ninth panel of its own."""
         return False
 
     def check_layout(self, layout: Layout) -> None:
@@ -62,7 +69,10 @@ class ModelSettings(Settings):
 
 
 class TrainSettings(Settings):
-    """Defaults follow the protocol of RS-Tran, which Johnny's authors say they share."""
+    """Holds the settings of the training loop.
+
+    The defaults follow the protocol of RS-Tran, which Johnny's authors say they share.
+    """
 
     steps: Integer = Field(33_600, ge=2, le=10**9)
     """Optimiser steps in all. Stages, schedules and validations scale with it."""

@@ -1,4 +1,4 @@
-"""What the platform knows of a solver before it imports torch."""
+"""Describe solvers and their families without importing torch."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,17 +27,17 @@ SHARED_SCORING = ("raven_data.cache.prepare", "raven_solvers.training.scoring")
 
 
 def without_model(preset: Preset) -> Preset:
-    """The data and training settings, which suit a model of any family."""
+    """Return the preset's data and training settings, which suit a model of any family."""
     return {key: value for key, value in preset.items() if not key.startswith("model.")}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
-    """One model class. Its solvers may share a first stage of training."""
+    """Describes one model class. Its solvers may share a first stage of training."""
 
     name: str
-    # Part of every run's name: raise it when the same settings would train otherwise. A plug-in's
-    # is a hash of its source.
+    # Part of every run's name: raise it when the same settings would train differently. A
+    # plug-in's is a hash of its source.
     revision: int | str
     settings: type[ModelSettings]
     model: str  # module:class
@@ -45,6 +45,7 @@ class Family:
     pgm_defaults: tuple[tuple[str, object, object], ...] = ()
 
     def build(self, settings: ModelSettings, size: int) -> "Model":
+        """Import the model's class, and build it for panels of `size` pixels a side."""
         model: Model = resolve_name(self.model)(settings, size)
         return model
 
@@ -58,7 +59,7 @@ class Family:
 
     @property
     def roots(self) -> tuple[str, ...]:
-        """The modules of ours from which all code that a run computes with is imported."""
+        """Return the modules of ours from which all code that a run computes with is imported."""
         return (*self.model_modules, *SHARED_SCORING, _TRAINING)
 
     def code(self) -> Code:
@@ -77,12 +78,17 @@ class Family:
 
     @cached_property
     def _first_edits(self) -> dict[str, str]:
-        """A process keeps the code that it has imported, whatever happens to the files later."""
+        """Return the edits as they were when first asked for.
+
+        A process keeps the code that it has imported, whatever happens to the files later.
+        """
         return edits(self.roots)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Solver:
+    """Names a family together with a preset of settings for each profile."""
+
     name: str
     summary: str
     family: Family
@@ -91,7 +97,7 @@ class Solver:
     def variant(
         self, name: str, summary: str, difference: Preset, **by_profile: Preset
     ) -> "Solver":
-        """This solver with a difference in every profile, and more in those named."""
+        """Return this solver with `difference` in every profile, and more in the profiles named."""
         presets = {
             profile: {**preset, **difference, **by_profile.get(profile, {})}
             for profile, preset in self.presets.items()

@@ -29,7 +29,7 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 
 @dataclass(frozen=True)
 class TrainingContexts:
-    """The contexts of one dataset's training problems."""
+    """Holds the contexts of one dataset's training problems."""
 
     stored: Hashes
     on_demand: tuple[OnDemandPart, ...] = ()  # too many to make in advance
@@ -48,9 +48,10 @@ class TrainingContexts:
         return replace(dataset, parts=tuple(parts))
 
     def mark(self, part: Part, dataset: Dataset) -> Part:
+        """Return the part with each problem marked if its context is here."""
         hashes = _hashes(part)
         found = np.isin(hashes, self.stored)
-        if GENERATED in dataset.name or UNTOLD in dataset.name:  # others draw other pixels
+        if GENERATED in dataset.name or UNTOLD in dataset.name:  # other generators' pixels differ
             for trained in self.on_demand:
                 if trained.layout == part.layout:
                     found |= _by_number(trained, part, hashes)
@@ -71,12 +72,13 @@ def with_own_training_marked(dataset: Dataset) -> Dataset:
 
 
 def packed(hashes: Hashes) -> bytes:
+    """Serialise the hashes behind a checksum, for `unpacked` to read."""
     content = hashes.astype("<u8").tobytes()
     return hashlib.sha256(content).digest() + content
 
 
 def unpacked(content: bytes) -> Hashes | None:
-    """Return None if the content is damaged."""
+    """Return the hashes that `packed` wrote, or None if the content is damaged."""
     digest, body = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
     return np.frombuffer(body, "<u8") if hashlib.sha256(body).digest() == digest else None
 
@@ -94,7 +96,7 @@ def _hashes(part: Part) -> Hashes:
         return hashes
     hashes = _computed(part)
     draft = kept.with_name(f".{uuid.uuid4().hex}.draft")
-    with suppress(PermissionError):  # a cache that someone else has filled still serves
+    with suppress(PermissionError):  # another user's read-only cache is still usable
         draft.write_bytes(packed(hashes))
         draft.replace(kept)
     return hashes

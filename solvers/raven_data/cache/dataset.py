@@ -1,4 +1,4 @@
-"""Prepared data: the records of each layout and split, mapped from a file or made on demand."""
+"""Describe prepared data, whose records are mapped from a file or made on demand."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,17 +22,17 @@ DAMAGED_IN_USE = "was damaged while in use"
 
 @dataclass(frozen=True, kw_only=True)
 class _Part:
-    """One split of one layout."""
+    """Describes one split of one layout."""
 
     layout: str
     split: Split
     count: int
     size: int
-    trained_on_bits: bytes = b""  # one for each problem, or none if all would be 0
+    trained_on_bits: bytes = b""  # a bit for each problem; empty if all would be 0
 
     @property
     def trained_on(self) -> Mask:
-        """The problems that a score leaves out, because training has seen their context."""
+        """Return a mask of the problems that scores leave out, since training saw their context."""
         bits = self.trained_on_bits.ljust(self.count // 8 + 1, b"\0")
         return np.unpackbits(np.frombuffer(bits, np.uint8), count=self.count).astype(np.bool_)
 
@@ -43,21 +43,25 @@ class _Part:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredPart(_Part):
-    """Pixels or scenes in a file, which holds nothing of any other split."""
+    """Describes pixels or scenes in a file, which holds nothing of any other split."""
 
-    labels: tuple[Label, ...]  # those that all its problems have
+    labels: tuple[Label, ...]  # the labels that all its problems have
     path: Path
     checksum: str
     stamp: str = field(compare=False, repr=False)  # of the file when it last matched its checksum
 
     def open(self) -> Records | SceneRecords:
+        """Check the file, and map its records into memory."""
         self.check()
         held = np.asarray(np.load(self.path, mmap_mode="r"))
         has_pixels = "panels" in (held.dtype.names or ())
         return held if has_pixels else SceneRecords(held, LAYOUTS[self.layout], self.size)
 
     def check(self) -> None:
-        """Read the file through only if something has written to it since it was checked."""
+        """Raise DataError if the file is damaged.
+
+        It is read through only if something has written to it since it was last checked.
+        """
         with suppress(FileNotFoundError):
             if stamp_of(self.path) == self.stamp or checksum_of(self.path) == self.checksum:
                 return
@@ -66,7 +70,10 @@ class StoredPart(_Part):
 
 @dataclass(frozen=True, kw_only=True)
 class OnDemandPart(_Part):
-    """Generated problems too many to wait for. They are the same as if they were stored."""
+    """Describes generated problems that are too many to make in advance.
+
+    They are the same as if they were stored.
+    """
 
     labels: tuple[Label, ...] = ("objects", "rules")
     source: GeneratedSource
@@ -80,7 +87,7 @@ Part = StoredPart | OnDemandPart
 
 @dataclass(frozen=True)
 class Dataset:
-    """A small handle on prepared data, fit to send to another process."""
+    """Refers to prepared data, and is small enough to send to another process."""
 
     name: str  # variant@fingerprint; the same wherever the files lie and whatever `size` is
     size: int
@@ -99,15 +106,18 @@ class Dataset:
         return tuple(part for part in self.parts if isinstance(part, StoredPart))
 
     def split(self, split: Split) -> tuple[Part, ...]:
+        """Return the parts of one split. Raise DataError if there are none."""
         parts = tuple(part for part in self.parts if part.split == split)
         if not parts:
             raise DataError(f"{self.name} offers no {split} problems")
         return parts
 
     def n_left_out(self, split: Split) -> int:
+        """Count the split's problems that repeat a training context."""
         return sum(part.n_trained_on for part in self.parts if part.split == split)
 
     def unmarked(self) -> "Dataset":
+        """Return the dataset with no problem marked as trained on."""
         return replace(self, parts=tuple(replace(x, trained_on_bits=b"") for x in self.parts))
 
     def without_test(self) -> "Dataset":

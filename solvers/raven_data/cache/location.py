@@ -1,4 +1,4 @@
-"""Where this machine keeps prepared data."""
+"""Locate the folder in which this machine keeps prepared data."""
 
 import os
 import shutil
@@ -12,6 +12,7 @@ FORMAT_VERSION = 1
 
 
 def cache_folder() -> Path:
+    """Return the folder that RAVEN_PLATFORM_CACHE names, or else the user's cache folder."""
     if chosen := os.environ.get("RAVEN_PLATFORM_CACHE"):
         return Path(os.path.expanduser(chosen)).absolute()
     return user_cache_path("raven-platform")
@@ -22,6 +23,7 @@ def prepared_folder() -> Path:
 
 
 def require_room(needed: int, folder: Path) -> None:
+    """Create the folder, and raise DataError unless its disk has `needed` bytes free."""
     folder.mkdir(parents=True, exist_ok=True)
     if needed > (free := shutil.disk_usage(folder).free):
         raise DataError(

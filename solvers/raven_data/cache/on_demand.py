@@ -1,4 +1,4 @@
-"""Scenes that are too many to wait for. Each is made when it is first asked for, and then kept.
+"""Make each scene of a very large split when it is first asked for, and then keep it.
 
 A file has a place for every scene of a split, whatever the count. Each scene has its own checksum,
 so one that is absent, half-written or damaged is simply made again, and writers need no lock.
@@ -21,6 +21,8 @@ _CHECKSUM_BYTES = 4
 
 
 class OnDemandScenes:
+    """Gives a source's scenes by row, and makes those that its file does not hold yet."""
+
     def __init__(self, source: GeneratedSource) -> None:
         self.source = source
         self._type = scene_type(LAYOUTS[source.layout])

@@ -21,7 +21,10 @@ _TASK = 5000  # scenes
 
 @contextmanager
 def making_ahead(sources: Sequence[GeneratedSource]) -> Iterator[None]:
-    """Keep a process at work during the block. It ends with its input, so also if we are killed."""
+    """Make the sources' scenes in a background process for the duration of the block.
+
+    The process exits when its standard input closes, so it also ends if this one is killed.
+    """
     if not sources:
         yield
         return

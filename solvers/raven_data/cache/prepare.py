@@ -20,19 +20,24 @@ from raven_data.cache.writer import MANIFEST, Draft, write_chunk
 from raven_data.families.sources import GeneratedSource, Source, variant_of
 from raven_data.problem import refuse_damaged
 
-# Generated problems of one layout and split, which take a core minutes. More are made on demand.
+# The most generated problems that are stored for one layout and split. They take a core minutes,
+# so a larger split is made on demand.
 MAX_STORED = 150_000
 
 
 def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER) -> Dataset:
-    """Check what the cache holds against its checksums, and write what is missing or damaged."""
+    """Return the sources as a dataset whose panels have `size` pixels a side.
+
+    What the cache holds is checked against its checksums, and what is missing or damaged is
+    written.
+    """
     root = prepared_folder()
     drafts = [Draft(source, size, root) for source in sources if not _is_on_demand(source)]
     with ThreadPoolExecutor(workers.count) as pool:
         manifests = dict(zip(drafts, pool.map(_valid_manifest, drafts), strict=True))
     if unmade := [draft for draft in drafts if not manifests[draft]]:
         with ExitStack() as locks:
-            for folder in sorted(draft.folder for draft in unmade):  # in one order: no deadlock
+            for folder in sorted(draft.folder for draft in unmade):  # a fixed order avoids deadlock
                 locks.enter_context(FileLock(f"{folder}.lock"))
             if still_unmade := [draft for draft in unmade if not _valid_manifest(draft)]:
                 _write(still_unmade, root, workers)
@@ -73,6 +78,7 @@ def generated_name(sources: Sequence[GeneratedSource]) -> str:
 
 
 def is_prepared(sources: Sequence[Source], size: int) -> bool:
+    """Return whether the cache holds every source, undamaged, at this size."""
     return all(_valid_manifest(Draft(source, size, prepared_folder())) for source in sources)
 
 
@@ -90,7 +96,7 @@ def _manifest(draft: Draft) -> dict[str, Any]:
 
 
 def _valid_manifest(draft: Draft) -> dict[str, Any]:
-    """Return nothing if the part is absent or damaged, or has no checksum to tell by."""
+    """Return the manifest, or {} if the part is absent, is damaged or has no checksum."""
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         manifest = _manifest(draft)
         if manifest["checksum"] == checksum_of(_file_of(draft)):
@@ -112,9 +118,9 @@ def _is_on_demand(source: Source) -> bool:
 
 
 def _write(drafts: list[Draft], root: Path, workers: Workers) -> None:
-    """An interrupted or refused call leaves its drafts, and the next goes on from them."""
+    """Write the drafts. If the call is interrupted or fails, the next one resumes them."""
     for draft in drafts:
-        if draft.destination.exists():  # and is not sound
+        if draft.destination.exists():  # then it is damaged
             shutil.rmtree(draft.destination)
     sizes = (len(rows) * each.record_type.itemsize for each in drafts for rows in each.missing())
     require_room(sum(sizes), root)

@@ -1,4 +1,7 @@
-"""One source's prepared file in the making. Any process writes any chunk, and leaves a receipt."""
+"""Write one source's prepared file.
+
+Any process may write any chunk, and leaves a receipt for it.
+"""
 
 import hashlib
 import json
@@ -30,6 +33,8 @@ def _digest(*texts: str) -> str:
 
 
 class Chunk(NamedTuple):
+    """Holds the arguments of one call of `write_chunk`."""
+
     source: Source
     size: int
     file: Path
@@ -38,7 +43,9 @@ class Chunk(NamedTuple):
 
 
 class Draft:
-    """The folder takes its own name only when whole, so no reader ever sees half of it.
+    """Manages the folder in which one source's file is being written.
+
+    The folder takes its final name only when it is complete, so no reader ever sees half of it.
 
     Until then it is named after where the problems lie, and each receipt after its chunk's files.
     So after a damaged file is replaced, only that chunk is read again.
@@ -51,7 +58,7 @@ class Draft:
             self.record_type, kind = scene_type(layout), f"{layout.name}-scenes"
         else:
             self.record_type, kind = record_type(layout, size), f"{layout.name}-{size}px"
-        edits = edit_mark(__name__)  # edited code may read or resize otherwise
+        edits = edit_mark(__name__)  # edited code may read or resize differently
         stamps = {rows: source.cut(rows).stamp() + edits for rows in chunks(len(source))}
         self.destination = root / f"{kind}-{_digest(*stamps.values())[:16]}"
         self.folder = root / f"{kind}-{_digest(source.origin)[:16]}.draft"
@@ -61,10 +68,11 @@ class Draft:
         }
 
     def missing(self) -> list[range]:
+        """Return the rows of each chunk that has no receipt."""
         return [rows for rows, receipt in self._receipts.items() if not receipt.exists()]
 
     def begin(self) -> list[Chunk]:
-        """What earlier attempts left undone."""
+        """Create or reopen the file, and return the chunks that earlier attempts left undone."""
         (self.folder / "receipts").mkdir(parents=True, exist_ok=True)
         for stale in set(self.folder.glob("receipts/*")) - set(self._receipts.values()):
             stale.unlink()
@@ -93,6 +101,7 @@ class Draft:
         ]
 
     def finish(self) -> None:
+        """Write the manifest, and give the folder its final name."""
         receipts = [json.loads(each.read_bytes()) for each in self._receipts.values()]
         content = _digest(*(receipt["digest"] for receipt in receipts))
         manifest = {
@@ -115,7 +124,7 @@ def _matches_receipt(receipt: Path, content: bytes) -> bool:
 
 
 def write_chunk(source: Source, size: int, file: Path, offset: int, receipt: Path) -> list[str]:
-    """Returns what is wrong with each damaged file."""
+    """Write one chunk and its receipt, or else return what is wrong with each damaged file."""
     content: dict[str, Any]
     faults: list[str]
     if isinstance(source, GeneratedSource):
@@ -150,7 +159,7 @@ def _read(source: FolderSource, size: int) -> tuple[Records, dict[str, Any], lis
         panels = np.stack([resize(panel, size) for panel in problem.panels])
         fill(record, source.number(position), replace(problem, panels=panels), layout)
         labels &= problem.labels
-        # Of the original, so that a dataset has one name at every size.
+        # Hash the full-size panels, so that a dataset has one name at every size.
         digest.update(repr((source.number(position), problem.target)).encode())
         digest.update(problem.panels.tobytes())
         digest.update(record["rule_matrix"].tobytes())

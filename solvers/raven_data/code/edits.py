@@ -54,5 +54,6 @@ def _shipped() -> dict[str, str]:
 
 
 def table_of(package: str) -> Path:
+    """Return the path of the package's digests.json."""
     spec = find_spec(package)
     return Path(str(spec and spec.origin)).with_name("digests.json")

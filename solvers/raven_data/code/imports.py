@@ -15,6 +15,7 @@ OUR_PACKAGES = ("raven_data", "raven_solvers")
 
 
 def is_ours(name: str) -> bool:
+    """Return whether the module belongs to `raven_data` or `raven_solvers`."""
     return name.partition(".")[0] in OUR_PACKAGES
 
 
@@ -47,7 +48,7 @@ def reachable(roots: Iterable[str], skipped: Iterable[str] = ()) -> dict[str, Sy
 
 
 def syntax_of_module(name: str) -> Syntax | None:
-    """Return None for a library, and for a name that has no file."""
+    """Return the syntax of a module or path, or None for a library or a name without a file."""
     if _is_path(name):
         return syntax_of_file(Path(name), "") if Path(name).is_file() else None
     spec = _editable_spec(name)
@@ -83,7 +84,11 @@ def _editable_spec(name: str) -> ModuleSpec | None:
 
 
 def _submodule_spec(name: str, folders: list[str]) -> ModuleSpec | None:
-    """PathFinder needs the parent of a package without `__init__.py` to have been imported."""
+    """Find a submodule's spec without importing its parent.
+
+    Given a dotted name, PathFinder needs the parent of a package without `__init__.py` to have been
+    imported.
+    """
     last = name.rpartition(".")[2]
     if not (found := PathFinder.find_spec(last, folders)):
         return None

@@ -14,7 +14,7 @@ _STANDARD_LIBRARY = Path(platform.__file__).parent
 
 
 def is_library(top_name: str, folder: Path) -> bool:
-    """Whether the module or package of that name in `folder` came from a package index."""
+    """Return whether the module or package of that name in `folder` came from a package index."""
     if top_name in _ALWAYS_LIBRARIES or folder in (
         _STANDARD_LIBRARY,
         _STANDARD_LIBRARY / "lib-dynload",
@@ -33,7 +33,10 @@ def is_in_a_library(file: Path) -> bool:
 
 
 def _is_above_site_packages(folder: Path, file: Path) -> bool:
-    """Without a virtual environment, the packages' folder lies inside the standard library's."""
+    """Return whether a site-packages folder lies between `folder` and the file.
+
+    Without a virtual environment, site-packages lies inside the standard library's folder.
+    """
     return "site-packages" in file.relative_to(folder).parts
 
 
@@ -54,7 +57,10 @@ def _version(distribution: Distribution) -> tuple[str, str]:
 
 @cache
 def _is_from_an_index(distribution: Distribution) -> bool:
-    """pip notes the origin of whatever it installs from a folder, a file or a repository."""
+    """Return whether conda installed the distribution, or pip took it from an index.
+
+    pip notes the origin of whatever it installs from a folder, a file or a repository.
+    """
     is_conda = (distribution.read_text("INSTALLER") or "").startswith("conda")
     return is_conda or distribution.read_text("direct_url.json") is None
 

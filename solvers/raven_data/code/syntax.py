@@ -1,4 +1,4 @@
-"""Read one module's file: a digest of what it computes, and the modules that it imports."""
+"""Read one module's file, to digest what it computes and list the modules that it imports."""
 
 import ast
 import hashlib
@@ -12,6 +12,8 @@ _DYNAMIC_IMPORTS = {"import_module", "__import__", "resolve_name", "iter_modules
 
 
 class Syntax(NamedTuple):
+    """Holds a digest of a module's code, and what the module imports."""
+
     digest: str
     imports: tuple[str, ...] = ()  # dotted names, some of which may be attributes of a module
     imports_dynamically: bool = False
@@ -29,13 +31,14 @@ def _read(path: Path, package: str, stamp: object) -> Syntax:
 
 
 def syntax_of_content(content: bytes, package: str) -> Syntax:
+    """Return the syntax of a file's content, or only a hash if it cannot be parsed."""
     with suppress(SyntaxError, ValueError):
         return syntax_of(content, package)
     return Syntax(hashlib.sha256(content).hexdigest()[:16])  # compiled, or not valid Python
 
 
 def syntax_of(source: str | bytes, package: str = "") -> Syntax:
-    """Comments, docstrings and layout are no part of the digest, nor is Python's version."""
+    """Parse and digest source code, ignoring comments, docstrings, layout and Python's version."""
     digest, imports, names = hashlib.sha256(), [], set()
     tree = ast.parse(source)
     for node in ast.walk(tree):
@@ -66,7 +69,7 @@ def _prune(node: ast.AST) -> None:
 
 
 def _described(node: ast.AST) -> str:
-    """Empty fields are left out, because each version of Python adds some."""
+    """Describe one node as text, without its empty fields, since each Python adds some."""
 
     def outline(value: object) -> object:
         if isinstance(value, list):

@@ -1,1 +1,1 @@
-"""The layouts, rules and file formats of the RAVEN family and of PGM."""
+"""Define the layouts, rules and file formats of the RAVEN family and of PGM."""

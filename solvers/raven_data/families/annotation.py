@@ -1,4 +1,4 @@
-"""The XML beside a RAVEN problem, which lists its objects and rules."""
+"""Read and write the XML beside a RAVEN problem, which lists its objects and rules."""
 
 import json
 from dataclasses import replace
@@ -23,6 +23,7 @@ _SIGNATURE = "generator"  # our own attribute of the root, so that our files nev
 
 
 def parse(path: Path) -> Element:
+    """Return the root of an XML file. Raise DataError if it is unreadable or too large."""
     try:
         if path.stat().st_size > MAX_XML_BYTES:
             raise ValueError(f"it takes more than {MAX_XML_BYTES // 2**20} MiB")
@@ -32,17 +33,22 @@ def parse(path: Path) -> Element:
 
 
 def signature_in(path: Path) -> str | None:
+    """Return the signature that our generator left in the file, or None if it has none."""
     return parse(path).get(_SIGNATURE)
 
 
 def is_signed(path: Path, recipe: Recipe) -> bool:
-    """Quick enough to ask of a whole dataset."""
+    """Return whether this recipe wrote the file.
+
+    It reads only the first bytes, so it is quick enough to ask of a whole dataset.
+    """
     start = f'<Data {_SIGNATURE}="{recipe.signature}">'.encode()
     with path.open("rb") as stream:
         return stream.read(len(start)) == start
 
 
 def annotated(problem: Problem, path: Path, layout: Layout) -> Problem:
+    """Return the problem with the scene and the rules from the XML at `path`."""
     root = parse(path)
     try:
         scene = _scene(root, layout, problem.target)
@@ -107,7 +113,10 @@ def _figure(element: Element, component: Component) -> Figure:
 def _rule(
     element: Element, expected: tuple[str, ...], figures: list[Figure], component: Component
 ) -> Rule:
-    """No file stores a rule's parameter, so it is found from the nine panels. 0 if none fits."""
+    """Read a rule, and infer its parameter from the nine panels, since no file stores it.
+
+    The parameter is 0 if none fits.
+    """
     attribute, name = element.attrib["attr"], element.attrib["name"]
     if attribute not in expected or name not in PARAMETERS:
         raise ValueError(f"it has the unknown or misplaced rule {name} on {attribute}")
@@ -120,6 +129,7 @@ def _rule(
 
 
 def annotation_of(puzzle: Puzzle, recipe: Recipe) -> bytes:
+    """Return the puzzle's XML in the datasets' format, signed with the recipe."""
     scene = puzzle.scene
     root = Element("Data", {_SIGNATURE: recipe.signature})
     panels = SubElement(root, "Panels")
@@ -160,6 +170,7 @@ def _add_figure(parent: Element, figure: Figure, component: Component, uniform: 
 
 @cache  # there are under 5,000
 def _geometry(slot: Slot, kind: int, size: int, angle: int) -> dict[str, str]:
+    """Return an object's XML attributes for its slot, its mask and its tight box."""
     covered = silhouette(slot, kind, size, angle)
     runs = np.flatnonzero(np.diff(covered.ravel(), prepend=False, append=False)) + 1
     runs[1::2] -= runs[::2]  # pairs of a start, counted from 1, and a length

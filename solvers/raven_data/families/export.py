@@ -26,7 +26,7 @@ _META_STRUCTURE = (
 
 
 def export(root: Path, recipe: Recipe, layouts: Sequence[str], count: int, workers: Workers) -> int:
-    """Write whichever of the first `count` problems are missing. Returns how many those were."""
+    """Write whichever of the first `count` problems are missing, and return how many were."""
     _refuse_other_problems(root, recipe)
     for layout in layouts:
         (root / layout).mkdir(parents=True, exist_ok=True)

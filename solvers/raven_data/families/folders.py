@@ -1,4 +1,4 @@
-"""Find a dataset's files in a folder as people have it.
+"""Find a dataset's files in a folder, however the user has unpacked it.
 
 Every problem below the folder is either read or named in a refusal, unless its layout is left out.
 """
@@ -26,13 +26,15 @@ _MOST_NAMED = 10  # folders in one message
 
 
 class Name(NamedTuple):
+    """Holds what a problem's file name says."""
+
     number: int
     split: Split
-    regime: str | None  # of PGM
+    regime: str | None  # None unless the problem is PGM's
 
 
 class Shelf(NamedTuple):
-    """The files of one layout. Names alone are kept, since PGM has 1.4 million."""
+    """Lists the files of one layout. It keeps only their names, since PGM has 1.4 million."""
 
     folder: Path
     names: dict[Split, list[str]]  # in the order of their numbers
@@ -42,7 +44,7 @@ class Shelf(NamedTuple):
 
 
 class _Listing(NamedTuple):
-    """What one folder holds."""
+    """Lists what one folder holds."""
 
     folder: Path
     shelves: dict[str, Shelf]  # by layout
@@ -51,6 +53,7 @@ class _Listing(NamedTuple):
 
 
 def parse_name(name: str) -> Name | None:
+    """Parse the file name of a RAVEN or PGM problem, or return None for any other name."""
     if match := _RAVEN.fullmatch(name) or _PGM.fullmatch(name):
         regime = match.groupdict().get("regime")
         if regime is None or regime in PGM_REGIMES:
@@ -65,6 +68,7 @@ def _parsed(name: str) -> Name:
 
 
 def number_of(name: str) -> int:
+    """Return the problem's number from a file name that is known to be valid."""
     return _parsed(name).number
 
 
@@ -222,7 +226,10 @@ def _list_folder(folder: Path, layouts: tuple[str, ...]) -> _Listing:
 
 
 def _may_have_held_problems(link: Path, layouts: tuple[str, ...]) -> bool:
-    """Only its name tells what a broken link led to. One without a suffix suggests a folder."""
+    """Guess from its name whether a broken link led to problems.
+
+    A name without a suffix suggests a folder.
+    """
     if link.name in LAYOUTS:
         return not _is_left_out(link.name, layouts)
     return not (link.suffix or link.name.startswith(".")) or is_stray(link.parent, link.name)
@@ -239,7 +246,7 @@ def _group_by_layout(folder: Path, names: list[str]) -> dict[str, Shelf]:
         except DataError as error:
             layouts.append("")
             faults.append(str(error))
-    # Among files of one layout, a damaged one is named later, with all the others.
+    # If the readable files have one layout, a damaged file is reported later, with all the others.
     known = set(layouts) - {""}
     if len(known) != 1:
         refuse_damaged(faults)

@@ -1,6 +1,9 @@
-"""The seven layouts of RAVEN (Zhang et al., "RAVEN: A Dataset for Relational and Analogical
-Visual rEasoNing"), and the symmetries under which each keeps its rules. The regimes of PGM
-(Barrett et al., "Measuring abstract reasoning in neural networks") are chosen and scored alike."""
+"""Define the seven layouts of RAVEN, and the symmetries under which each keeps its rules.
+
+The layouts are from Zhang et al., "RAVEN: A Dataset for Relational and Analogical Visual
+rEasoNing". The regimes of PGM (Barrett et al., "Measuring abstract reasoning in neural networks")
+are chosen and scored in the same way as layouts.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,7 +14,7 @@ from raven_data.problem import DataError
 
 
 class Symmetry(IntFlag):
-    """The eight flips and quarter-turns of a square, as combinations of three reflections."""
+    """Names the eight flips and quarter-turns of a square, as combinations of three reflections."""
 
     NONE = 0
     LEFT_RIGHT = 1
@@ -20,7 +23,7 @@ class Symmetry(IntFlag):
 
 
 class Slot(NamedTuple):
-    """Where an object may stand, in fractions of the panel."""
+    """Gives a place where an object may stand, in fractions of the panel."""
 
     row: float
     column: float
@@ -29,7 +32,7 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """Slots that share one set of rules, and the levels their objects may take."""
+    """Holds slots that share one set of rules, and the levels that their objects may take."""
 
     name: str
     arrangement: str  # both names are those of the datasets' XML
@@ -38,6 +41,7 @@ class Component:
     colors: range = range(10)
 
     def levels(self, attribute: str) -> range:
+        """Return the levels that the attribute may take in this component."""
         counts = range(1, len(self.slots) + 1)
         return {
             "Number": counts,
@@ -50,6 +54,8 @@ class Component:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """Describes one layout of RAVEN, or one regime of PGM, which has no components."""
+
     name: str  # the datasets' folder
     column: str  # the papers' table heading
     structure: str
@@ -62,7 +68,7 @@ class Layout:
 
     @property
     def has_grid(self) -> bool:
-        """Whether rules may govern positions."""
+        """Return whether rules may govern positions."""
         return self.is_pgm or any(len(component.slots) > 1 for component in self.components)
 
 
@@ -141,7 +147,7 @@ LAYOUTS = RAVEN_LAYOUTS | PGM_REGIMES
 
 
 def layout_names(spellings: Iterable[str]) -> tuple[str, ...]:
-    """Folder names, once each and in the papers' order, from folder names or table headings."""
+    """Turn folder names or table headings into folder names, once each, in the papers' order."""
     known = {"all": list(RAVEN_LAYOUTS)} | {
         spelling.lower(): [layout.name]
         for layout in LAYOUTS.values()

@@ -17,7 +17,7 @@ _PGM_IMAGE = (FULL_SIZE, FULL_SIZE, N_PANELS)
 
 
 def read_arrays(path: Path, *keys: str) -> dict[str, np.ndarray]:
-    """Those of `keys` that the file has."""
+    """Return the arrays among `keys` that the file has."""
     try:
         with zipfile.ZipFile(path) as archive:
             held = (key for key in keys if f"{key}.npy" in archive.namelist())
@@ -43,6 +43,7 @@ def _read_array(archive: zipfile.ZipFile, key: str) -> np.ndarray:
 
 
 def read_npz(path: Path, layout: Layout) -> Problem:
+    """Read and validate a problem without its XML. Raise DataError if the file is unusable."""
     rule_keys = ("relation_structure_encoded", "meta_matrix")
     arrays = read_arrays(path, "image", "target", "structure", *rule_keys)
     if (told := _layout_from_structure(arrays)) not in (None, layout):
@@ -70,7 +71,7 @@ def read_npz(path: Path, layout: Layout) -> Problem:
 
 
 def structure_of(layout: Layout) -> list[str]:
-    """The `structure` array: a layout's tree in pre-order, where / closes a node."""
+    """Return the `structure` array: a layout's tree in pre-order, where / closes a node."""
     nodes = [name for each in layout.components for name in (each.name, each.arrangement, "/", "/")]
     return ["Scene", layout.structure, *nodes, "/", "/"]
 
@@ -85,7 +86,7 @@ def _layout_from_structure(arrays: dict[str, np.ndarray]) -> Layout | None:
 
 
 def read_layout(path: Path) -> Layout:
-    """For a file whose folder's name does not tell."""
+    """Read the layout from the file itself, for when its folder's name does not give it."""
     if layout := _layout_from_structure(read_arrays(path, "structure")):
         return layout
     raise DataError(

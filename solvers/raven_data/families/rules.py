@@ -1,4 +1,4 @@
-"""RAVEN's rules, and what each demands of the ninth panel."""
+"""Define RAVEN's rules, and what each demands of the ninth panel."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,24 +13,27 @@ PARAMETERS = {
 }
 # Arithmetic acts on level + offset: the count, the corners, the step of size, the shade.
 OFFSETS = {"Number": 0, "Type": 2, "Size": 1, "Color": 0}
-PLACEMENT = "Number/Position"  # a Constant holds both
+PLACEMENT = "Number/Position"  # a Constant keeps both the number and the positions
 
-# A level or a count; a set of slots; or the sorted levels of objects that are not alike.
+# A value is a level or a count, a set of slots, or the sorted levels of objects that differ.
 Value = int | frozenset[int] | tuple[int, ...]
 
 
 class Rule(NamedTuple):
+    """Names a rule on one attribute, with one of its `PARAMETERS`."""
+
     attribute: str
     name: str
     parameter: int
 
 
 def shifted(slots: Sequence[int], step: int, n_slots: int) -> tuple[int, ...]:
+    """Move each slot on by `step` places in reading order, wrapping around at the end."""
     return tuple((slot + step) % n_slots for slot in slots)
 
 
 def explanations(attribute: str, context: Sequence[Value], n_slots: int) -> dict[Rule, Value]:
-    """Every rule that eight values obey, with the ninth value that it demands."""
+    """Return every rule that eight values obey, with the ninth value that it demands."""
     rules = [Rule(attribute, name, each) for name in PARAMETERS for each in PARAMETERS[name]]
     if attribute == "Number":
         rules = rules[1:]  # a constant count is no rule, unless the slots are constant too

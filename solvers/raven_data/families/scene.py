@@ -1,4 +1,4 @@
-"""A RAVEN problem as objects and rules: what the XML holds, and what the generator makes."""
+"""Describe a RAVEN problem as objects and rules, as the XML holds it and the generator makes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,10 @@ TRAITS = (*RULED, "Angle")
 
 
 class Figure(NamedTuple):
-    """One component of one panel. Each field has an entry per object, in the datasets' levels."""
+    """Holds one component of one panel.
+
+    Each field has an entry per object, in the datasets' levels.
+    """
 
     slots: tuple[int, ...]
     types: tuple[int, ...]
@@ -28,7 +31,7 @@ class Figure(NamedTuple):
         return self._replace(**{self._fields[1 + TRAITS.index(trait)]: tuple(levels)})
 
     def value(self, attribute: str) -> Value:
-        """What a rule on this attribute sees."""
+        """Return the value that a rule on this attribute sees."""
         if attribute == "Number":
             return len(self.slots)
         if attribute == "Position":
@@ -44,34 +47,40 @@ Change = tuple[int, str]  # a component's index, and an attribute
 def explanations_of(
     attribute: str, context: Sequence[Figure], component: Component
 ) -> dict[Rule, Value]:
+    """Return every rule on the attribute that eight figures obey, with its ninth value."""
     seen = "Position" if attribute == PLACEMENT else attribute
     return explanations(seen, [figure.value(seen) for figure in context], len(component.slots))
 
 
 class RuleGroup(NamedTuple):
-    """One component's rules: on Number or Position, then on Type, Size and Color."""
+    """Holds one component's rules: on Number or Position, then on Type, Size and Color."""
 
     rules: tuple[Rule, ...]
     uniform: bool  # all objects of a panel are alike
 
     @property
     def redraws(self) -> bool:
-        """Whether each panel has new objects, in place of those of the panel before."""
+        """Return whether each panel has new objects, in place of those of the panel before."""
         placement = self.rules[0]
         return placement.attribute == "Number" or placement.name == "Arithmetic"
 
     def is_shared(self, trait: str) -> bool:
-        """Whether the objects of a panel must have one level of this trait."""
+        """Return whether the objects of a panel must have one level of this trait."""
         is_ruled = trait in RULED and self.rules[1 + RULED.index(trait)].name != "Constant"
         return self.uniform or is_ruled
 
     def is_meaningful(self, rule: Rule) -> bool:
-        """A Constant says nothing of unlike objects that are redrawn in each panel."""
+        """Return whether the rule constrains the panels.
+
+        A Constant does not if the objects differ and are redrawn in each panel.
+        """
         return rule.name != "Constant" or self.uniform or not self.redraws
 
 
 @dataclass(frozen=True)
 class Scene:
+    """Holds the objects of a problem's 16 panels, and its rules."""
+
     layout: Layout
     panels: Sequence[Panel]  # the context row by row, then the options
     groups: Sequence[RuleGroup]  # by component

@@ -1,4 +1,4 @@
-"""Where problems come from. A source is one split of one layout."""
+"""Read problems from a folder or from the generator. A source is one split of one layout."""
 
 import hashlib
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ from raven_data.records import Problem
 
 @dataclass(frozen=True)
 class FolderSource:
+    """Reads the problems of one layout and split from their files."""
+
     layout: str
     split: Split
     folder: Path
@@ -27,6 +29,7 @@ class FolderSource:
         return len(self.names)
 
     def cut(self, positions: range) -> "FolderSource":
+        """Return a source of only the problems at these positions."""
         return replace(self, names=self.names[positions.start : positions.stop])
 
     def number(self, position: int) -> int:
@@ -37,22 +40,23 @@ class FolderSource:
 
     @property
     def origin(self) -> str:
+        """Return text that identifies the folder, layout and split, whatever the files are."""
         return repr((self.folder.resolve(), self.layout, self.split))
 
     def stamp(self) -> str:
-        """Quick to compute, and different whenever the problems may be."""
+        """Return a hash that is quick to compute, and changes whenever the problems may have."""
         digest = hashlib.sha256(self.origin.encode())
         for name in self.names:
             digest.update(name.encode())
             for path in (self.folder / name, (self.folder / name).with_suffix(".xml")):
-                with suppress(OSError):  # reading will tell, if it matters
+                with suppress(OSError):  # reading the file reports the error, if it matters
                     stat = path.stat()
                     # Genuine files all have one size, and a copy may keep its source's mtime.
                     digest.update(repr((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode())
         return digest.hexdigest()
 
     def variant(self) -> str:
-        """Which generator wrote the files. Only the XML tells RAVEN from I-RAVEN."""
+        """Return which generator wrote the files. Only the XML tells RAVEN from I-RAVEN."""
         if LAYOUTS[self.layout].is_pgm:
             return "PGM"
         xmls = ((self.folder / name).with_suffix(".xml") for name in self.names)
@@ -69,6 +73,8 @@ class FolderSource:
 
 @dataclass(frozen=True)
 class GeneratedSource:
+    """Generates the problems of one layout and split from a recipe."""
+
     layout: str
     split: Split
     recipe: Recipe
@@ -78,9 +84,11 @@ class GeneratedSource:
         return len(self.positions)
 
     def cut(self, positions: range) -> "GeneratedSource":
+        """Return a source of only the problems at these positions."""
         return replace(self, positions=self.positions[positions.start : positions.stop])
 
     def number(self, position: int) -> int:
+        """Return the problem's number, whose last digit gives its split."""
         tens, index = divmod(self.positions[position], len(DIGITS[self.split]))
         return 10 * tens + DIGITS[self.split][index]
 
@@ -99,9 +107,11 @@ class GeneratedSource:
 
     @property
     def origin(self) -> str:
+        """Return text that identifies the recipe, layout and split, whatever the count."""
         return f"{self.recipe.signature} {self.layout} {self.split}"
 
     def stamp(self) -> str:
+        """Return a hash that identifies these problems."""
         return hashlib.sha256(f"{self.origin} {self.positions}".encode()).hexdigest()
 
     def variant(self) -> str:
@@ -113,24 +123,25 @@ UNTOLD = "RAVEN-format"
 
 
 def variant_of(variants: set[str]) -> str:
-    """Files without XML are taken to be like those with it."""
+    """Join the variants into one name. Files without XML are taken to be like those with it."""
     return "+".join(sorted(variants - {UNTOLD})) or UNTOLD
 
 
 def layout_of(path: Path) -> Layout:
-    """Of a single file, whatever it is called."""
+    """Return the layout of a single file, whatever it is called."""
     if (name := parse_name(path.name)) and name.regime:
         return LAYOUTS[name.regime]
     return RAVEN_LAYOUTS.get(path.absolute().parent.name) or read_layout(path)
 
 
 def read_file(path: Path, layout: Layout) -> Problem:
+    """Read a problem, with the labels from its XML if that lies beside it."""
     problem, xml = read_npz(path, layout), path.with_suffix(".xml")
     return annotated(problem, xml, layout) if not layout.is_pgm and xml.exists() else problem
 
 
 def folder_sources(folder: Path, layouts: tuple[str, ...]) -> list[Source]:
-    """The chosen layouts of a dataset on disk, or all that it has if none is chosen."""
+    """Return sources for the chosen layouts of a dataset on disk, or for all if none is chosen."""
     return [
         FolderSource(layout, split, shelf.folder, shelf.names[split])
         for layout, shelf in find_problems(folder, layouts).items()
@@ -142,6 +153,7 @@ def folder_sources(folder: Path, layouts: tuple[str, ...]) -> list[Source]:
 def generated_layouts(
     recipe: Recipe, chosen: tuple[str, ...], default: tuple[str, ...]
 ) -> tuple[str, ...]:
+    """Return the layouts to generate. Raise DataError if the recipe cannot make those chosen."""
     if recipe.generalization and set(chosen) - {GENERALIZATION_LAYOUT}:
         raise DataError(
             f"the {recipe.generalization} split is made of {GENERALIZATION_LAYOUT} only"
@@ -152,7 +164,7 @@ def generated_layouts(
 
 
 def generated_sources(recipe: Recipe, layouts: tuple[str, ...], count: int) -> list[Source]:
-    """The first `count` problems of each layout."""
+    """Return sources for the first `count` problems of each layout."""
     sources: list[Source] = []
     for layout in layouts:
         for split, digits in DIGITS.items():

@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 _STEM = r"(?:RAVEN_[0-9]+_[a-z]+|PGM_.+_[0-9]+)"
-# Such as RAVEN_0_train.npz.gz, a download's RAVEN_0_train.npz.part, or iCloud's placeholder.
+# This matches RAVEN_0_train.npz.gz, a download's RAVEN_0_train.npz.part, or iCloud's placeholder.
 _WRAPPED = re.compile(rf"\.?(?P<inner>{_STEM}\.npz).+", re.IGNORECASE)
 _XML = re.compile(rf"{_STEM}\.xml", re.IGNORECASE)
 # macOS keeps a file's attributes in ._NAME, and ALANS writes its rule labels beside the problems.
@@ -13,14 +13,14 @@ _SIDE_FILE = re.compile(r"\._.*|.*_comp[0-9]_rule\.npz")
 
 
 def may_belong_to_problem(name: str) -> bool:
-    """Say whether a file of this name could be a problem or its XML, however it is spelled."""
+    """Return whether a file of this name could be a problem or its XML, however it is spelled."""
     if _SIDE_FILE.fullmatch(name):
         return False
     return name.lower().endswith(".npz") or bool(_WRAPPED.fullmatch(name) or _XML.fullmatch(name))
 
 
 def is_stray(folder: Path, name: str) -> bool:
-    """Say whether a file that is not named as a problem holds one, or the labels of one."""
+    """Return whether a file that is not named as a problem holds one, or the labels of one."""
     if not may_belong_to_problem(name) or name.endswith(".xml"):
         return False
     path = folder / name

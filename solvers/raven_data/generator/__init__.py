@@ -1,1 +1,1 @@
-"""Our own problems, so that nothing has to be downloaded."""
+"""Generate our own problems, so that nothing has to be downloaded."""

@@ -19,7 +19,10 @@ class Judge:
         }
 
     def knows_parameters(self) -> bool:
-        """False if, say, adding and taking away both explain the rows."""
+        """Return whether the context fixes each rule's parameter.
+
+        It does not if, say, adding and subtracting both explain the rows.
+        """
         return all(
             sum(each.name == rule.name for each in self._explanations[rule.attribute]) == 1
             for rule in self._rules
@@ -27,6 +30,8 @@ class Judge:
         )
 
     def accepts(self, figure: Figure) -> bool:
+        """Return whether the figure completes the context under some rules that explain it."""
+
         def fits(attribute: str) -> bool:
             return figure.value(attribute) in self._explanations[attribute].values()
 

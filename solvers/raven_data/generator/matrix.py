@@ -18,6 +18,7 @@ Item = TypeVar("Item")
 def draw_matrix(
     component: Component, allowed: Callable[[str], Allowed], rng: Random
 ) -> tuple[RuleGroup, list[Figure]]:
+    """Draw a component's rules from those `allowed`, and nine figures that obey them."""
     placements = [
         (attribute, name)
         for name in allowed(PLACEMENT)
@@ -53,7 +54,10 @@ def _draw_rule(
     draw_rows: Callable[[Rule], list[Item] | None],
     rng: Random,
 ) -> tuple[Rule, list[Item]]:
-    """The kind, then its parameter, uniformly; and both again whenever the limits forbid them."""
+    """Draw a kind of rule, then its parameter, uniformly, and return the rule with its rows.
+
+    Both are drawn again whenever no rows fit within the attribute's limits.
+    """
     while True:
         attribute, name = rng.choice(kinds)
         rule = Rule(attribute, name, rng.choice(allowed(attribute)[name]))

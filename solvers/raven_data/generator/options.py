@@ -1,4 +1,4 @@
-"""The eight options, in the style of each dataset. The right one comes first.
+"""Make the eight options, in the style of each dataset. The right one comes first.
 
 RAVEN: Zhang et al., "RAVEN: A Dataset for Relational and Analogical Visual rEasoNing".
 I-RAVEN: Hu et al., "Stratified Rule-Aware Network for Abstract Visual Reasoning".
@@ -28,12 +28,16 @@ _N_VALUES = {3: (2, 2, 2), 2: (2, 4), 1: (8,)}
 
 
 class Option(NamedTuple):
+    """Holds an option's panel, and how it differs from the right one."""
+
     panel: Panel
     changes: tuple[Change, ...]  # from the right option
 
 
 @dataclass(frozen=True)
 class OptionMaker:
+    """Makes the options of one problem by changing its answer."""
+
     layout: Layout
     groups: Sequence[RuleGroup]
     judges: Sequence[Judge]
@@ -43,7 +47,7 @@ class OptionMaker:
     rng: Random
 
     def make(self, style: Style) -> list[Option] | None:
-        """None if this context has no eight options of the style."""
+        """Return eight options in the style, or None if this context does not allow eight."""
         if style != "I-RAVEN":
             return self._mutated(from_any=style == "RAVEN-FAIR")
         for _ in range(_N_BISECTIONS):
@@ -105,7 +109,7 @@ class OptionMaker:
         return figure.with_levels(attribute, levels)
 
     def _others(self, component: Component, attribute: str, old: int, count: int) -> list[int]:
-        """Up to `count` different levels, none of them the old one."""
+        """Draw up to `count` different levels, none of them the old one."""
         others = [level for level in component.levels(attribute) if level != old]
         if self.odds and count:
             odds = self.odds[attribute]
@@ -121,7 +125,7 @@ class OptionMaker:
         return self.rng.sample(others, min(count, len(others)))
 
     def _bisected(self) -> list[Option]:
-        """Every combination of old and new values, so that no option stands out."""
+        """Return every combination of old and new values, so that no option stands out."""
         changeable = list(self._changeable(self.answer))
         # In this order Number, which has the fewest values to offer, is asked for the fewest.
         chosen = sorted(self.rng.sample(changeable, min(3, len(changeable))), key=changeable.index)

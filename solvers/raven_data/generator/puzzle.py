@@ -28,7 +28,7 @@ DIGITS: dict[Split, range] = {"train": range(6), "val": range(6, 8), "test": ran
 
 @dataclass(frozen=True)
 class Recipe:
-    """With a layout and a number, all that a problem depends on."""
+    """Holds all that a generated problem depends on, apart from its layout and its number."""
 
     style: Style = "I-RAVEN"
     generalization: Generalization | None = None
@@ -36,16 +36,18 @@ class Recipe:
 
     @property
     def variant(self) -> str:
+        """Return the name of this kind of data, such as `generated_I-RAVEN`."""
         return "_".join(filter(None, (GENERATED, self.style, self.generalization)))
 
     @property
     def signature(self) -> str:
+        """Return text that identifies the recipe and the generator's code."""
         return f"{self.variant} version {VERSION} seed {self.seed}{edit_mark(__name__)}"
 
 
 @dataclass(frozen=True)
 class Puzzle:
-    """A problem before it is drawn."""
+    """Holds a generated problem before its panels are drawn."""
 
     scene: Scene
     changes: list[tuple[Change, ...]]  # by option
@@ -55,17 +57,19 @@ class Puzzle:
         return self.changes.index(())
 
     def drawn(self, size: int) -> Problem:
+        """Return the problem with its panels drawn at `size` pixels a side."""
         scene = self.scene
         panels = np.stack([render(scene.layout, panel, size) for panel in scene.panels])
         return Problem(panels, self.target, rule_matrix_of(scene), scene)
 
 
 def split_of(number: int) -> Split:
+    """Return the split that a problem's number assigns it to."""
     return next(split for split, digits in DIGITS.items() if number % 10 in digits)
 
 
 def _split_of_context(layout: Layout, context: list[Panel]) -> Split:
-    """The one split in which a context may ever appear, whatever the seed, style or count."""
+    """Return the one split in which a context may appear, whatever the seed, style or count."""
     looks = [tuple(map(look, layout.components, panel)) for panel in context]
     return split_of(int.from_bytes(hashlib.sha256(repr(looks).encode()).digest()[:8]))
 
@@ -74,7 +78,10 @@ def _split_of_context(layout: Layout, context: list[Panel]) -> Split:
 def _answer_odds(
     generalization: Generalization, split: Split, layout: Layout
 ) -> dict[str, Counter[int]]:
-    """With few rules, some levels are seldom or never right. Wrong options must match that."""
+    """Count how often each level is right in a sample of answers.
+
+    With few rules, some levels are seldom or never right, and wrong options must match that.
+    """
     allowed, rng = partial(allowed_rules, generalization, split), Random(0)
     answers = [draw_matrix(layout.components[0], allowed, rng)[1][-1] for _ in range(1000)]
     odds = {trait: Counter(answer.levels(trait)[0] for answer in answers) for trait in RULED}
@@ -82,6 +89,7 @@ def _answer_odds(
 
 
 def make_puzzle(recipe: Recipe, layout: Layout, number: int) -> Puzzle:
+    """Generate the problem of this number. The same arguments always give the same problem."""
     rng = Random(f"{layout.name}/{recipe.seed}/{number}")
     split = split_of(number)
     allowed = partial(allowed_rules, recipe.generalization, split)

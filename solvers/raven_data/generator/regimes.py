@@ -1,4 +1,4 @@
-"""Which rules a problem may use: all of RAVEN's, or one side of a generalisation split.
+"""Decide which rules a problem may use: all of RAVEN's, or one side of a generalisation split.
 
 The splits are our reconstruction of those in Zhang et al., "Learning Algebraic Representation for
 Systematic Generalization in Abstract Reasoning", whose exact instances we could not obtain.
@@ -32,6 +32,7 @@ _ON_TYPE = {name: steps for name, steps in PARAMETERS.items() if name != "Arithm
 
 
 def allowed_rules(generalization: Generalization | None, split: Split, attribute: str) -> Allowed:
+    """Return the rules, with their parameters, that may govern the attribute in this split."""
     if generalization is None:
         return _ON_TYPE if attribute == "Type" else PARAMETERS
     # Validation follows training, so that choosing a model tells nothing of the held-out rules.

@@ -20,7 +20,7 @@ _OUTLINE = 3
 
 
 class Sprite(NamedTuple):
-    """One object alone, cut to its box."""
+    """Holds the picture of one object, cropped to its box."""
 
     top: int  # from the centre of its slot
     left: int
@@ -28,6 +28,7 @@ class Sprite(NamedTuple):
     inked: NDArray[np.bool_]  # a white fill is transparent
 
     def place(self, slot: Slot) -> tuple[slice, slice]:
+        """Return the rows and columns of a full-size panel that the sprite covers in this slot."""
         top, left = int(slot.row * FULL_SIZE) + self.top, int(slot.column * FULL_SIZE) + self.left
         return slice(top, top + self.grey.shape[0]), slice(left, left + self.grey.shape[1])
 
@@ -51,9 +52,10 @@ def _corner_offsets(type_level: int, radius: float) -> list[tuple[int, int]]:
 
 @cache  # there are under 9,000, of 60 MB in all
 def sprite_of(side: float, type_level: int, size: int, color: int, angle: int) -> Sprite:
+    """Draw one object at full size, for a slot whose side is `side` of the panel's."""
     radius = _radius(side, size)
     centre = int(radius) + 2 * _OUTLINE
-    image = Image.new("L", (2 * centre + 1,) * 2)  # of ink: 0 is white
+    image = Image.new("L", (2 * centre + 1,) * 2)  # it holds ink, so 0 is white
     draw = ImageDraw.Draw(image)
     fill = 255 - _GREYS[color]
     if type_level == _CIRCLE:
@@ -81,7 +83,7 @@ def background(layout: Layout) -> Bytes:
 
 @lru_cache(maxsize=4096)  # Center has 2,400 distinct panels
 def render(layout: Layout, panel: Panel, size: int) -> Bytes:
-    """Component 1 is painted over component 0."""
+    """Draw a panel at `size` pixels a side. Component 1 is painted over component 0."""
     canvas = background(layout)
     for component, figure in zip(layout.components, panel, strict=True):
         for index, *levels in zip(*figure, strict=True):
@@ -92,7 +94,7 @@ def render(layout: Layout, panel: Panel, size: int) -> Bytes:
 
 
 def silhouette(slot: Slot, type_level: int, size: int, angle: int) -> NDArray[np.bool_]:
-    """The pixels of a panel that an object covers wholly."""
+    """Return a mask of the pixels of a panel that an object covers wholly."""
     sprite = sprite_of(slot.side, type_level, size, _GREYS.index(0), angle)
     covered = np.zeros((FULL_SIZE, FULL_SIZE), np.bool_)
     covered[sprite.place(slot)] = sprite.grey == 0
@@ -100,7 +102,7 @@ def silhouette(slot: Slot, type_level: int, size: int, angle: int) -> NDArray[np
 
 
 def look(component: Component, figure: Figure) -> tuple[tuple[int, ...], ...]:
-    """Equal for figures that may be drawn alike.
+    """Return a key that is equal for figures that may be drawn alike.
 
     Angles are left out, since they turn shapes into themselves. Sizes are in whole pixels, in which
     the two smallest inner squares of O-IG are one.

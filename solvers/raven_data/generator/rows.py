@@ -1,4 +1,4 @@
-"""Draw three rows that obey a rule, as nine values. None means that the limits forbid it."""
+"""Draw three rows that obey a rule, as nine values, or None if the attribute's limits forbid it."""
 
 from functools import cache
 from random import Random
@@ -11,7 +11,7 @@ Item = TypeVar("Item")
 
 
 def level_rows(rule: Rule, levels: range, rng: Random) -> list[int] | None:
-    """For a count, a type, a size or a colour."""
+    """Draw the nine levels of a count, a type, a size or a colour, or return None if none fit."""
     step = rule.parameter
     if rule.name != "Constant" and len(levels) < 3:
         return None
@@ -28,7 +28,7 @@ def level_rows(rule: Rule, levels: range, rng: Random) -> list[int] | None:
 
 @cache
 def _sums(levels: range, sign: int, offset: int) -> list[list[tuple[int, int, int]]]:
-    """The rows that fit, grouped by their first value."""
+    """Return the rows that obey Arithmetic within the levels, grouped by their first value."""
     by_first = (
         [(a, b, c) for b in levels if (c := a + sign * (b + offset)) in levels] for a in levels
     )
@@ -40,11 +40,12 @@ def _distributed(values: list[Item], direction: int) -> list[Item]:
 
 
 def some_slots(count: int, n_slots: int, rng: Random) -> Slots:
+    """Draw `count` different slots."""
     return tuple(rng.sample(range(n_slots), count))
 
 
 def other_slots(first: Slots, n_sets: int, n_slots: int, rng: Random) -> list[Slots]:
-    """`first` and others of its size, all different sets. There must be that many."""
+    """Return `first` and other sets of its size, `n_sets` in all. That many must exist."""
     found = {frozenset(first): first}
     while len(found) < n_sets:
         slots = some_slots(len(first), n_slots, rng)
@@ -53,6 +54,7 @@ def other_slots(first: Slots, n_sets: int, n_slots: int, rng: Random) -> list[Sl
 
 
 def slot_rows(rule: Rule, n_slots: int, rng: Random) -> list[Slots] | None:
+    """Draw the filled slots of nine panels, or return None if the rule does not fit the grid."""
     step = rule.parameter
     if rule.name != "Constant" and n_slots == 1:
         return None
@@ -72,7 +74,7 @@ def slot_rows(rule: Rule, n_slots: int, rng: Random) -> list[Slots] | None:
 
 
 def _set_operation(sign: int, n_slots: int, rng: Random) -> tuple[Slots, Slots, Slots]:
-    """A union that adds something, or a difference that leaves something."""
+    """Draw a row whose union adds something, or whose difference leaves something."""
     least = 1 if sign > 0 else (n_slots + 1) // 2
     while True:
         a, b = (some_slots(rng.randrange(least, n_slots), n_slots, rng) for _ in range(2))

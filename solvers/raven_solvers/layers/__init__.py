@@ -1,1 +1,1 @@
-"""Layers that several models share."""
+"""Holds the layers that several models share."""

@@ -1,4 +1,4 @@
-"""Layers that solver families share."""
+"""Define the small building blocks that solver families share."""
 
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ def pick(tensor: Tensor, axis: int, indices: Tensor) -> Tensor:
 
 
 class Bottleneck(nn.Module):
-    """A residual MLP through a narrower layer. Layer norm keeps candidates independent."""
+    """Applies a residual MLP through a narrower layer. Layer norm keeps candidates independent."""
 
     def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
         super().__init__()
@@ -30,7 +30,10 @@ class Bottleneck(nn.Module):
         return self.body(features) + self.skip(features)
 
     def of_parts(self, start: Tensor, end: Tensor) -> Tensor:
-        """As `forward` on the two joined. They may broadcast, and then each is mapped only once."""
+        """Return `forward` of `start` and `end` joined along the last axis.
+
+        The two may broadcast, and then the first layers map each only once.
+        """
 
         def mapped(layer: nn.Module) -> Tensor:
             assert isinstance(layer, nn.Linear)

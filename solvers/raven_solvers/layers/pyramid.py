@@ -1,4 +1,4 @@
-"""A convolutional stem of our own, in the place of the ViT's patch embedding.
+"""Implement a convolutional stem of our own, which replaces the ViT's patch embedding.
 
 One small network reads square windows of four sizes, each shrunk to the same number of pixels. The
 windows lie where the datasets put objects, so a shape looks alike in every layout, and what one
@@ -45,7 +45,7 @@ def _area_weights(span: float, size: int, resized: int) -> Float[Tensor, "resize
 
 
 class _SymmetricFilters(nn.Module):
-    """Filters with one weight for all the pixels that flips and quarter turns exchange.
+    """Builds filters with one weight for all the pixels that flips and quarter turns exchange.
 
     An object's angle is noise in RAVEN. With these, its type need not be learned at each angle.
     """
@@ -65,6 +65,8 @@ class _SymmetricFilters(nn.Module):
 
 
 class Pyramid(nn.Module):
+    """Turns each panel into tokens, by reading its windows with one shared network."""
+
     resizing: Tensor
 
     def __init__(self, settings: MixerSettings, size: int) -> None:
@@ -110,7 +112,10 @@ class Pyramid(nn.Module):
         return torch.cat(by_level).unflatten(0, (-1, len(images)))
 
     def windows(self, images: Float[Tensor, "batch size size"]) -> Iterator[Windows]:
-        """Yield each level's. The batch ends up last in memory, which makes the copies quick."""
+        """Yield each level's windows.
+
+        The batch ends up last in memory, which makes copies quick.
+        """
         side, size = self.window, images.shape[-1]
         narrowed = self.resizing @ images.reshape(-1, size).T  # column (batch row)
         sides = [level.zoom * side for level in self.levels]

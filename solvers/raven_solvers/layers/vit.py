@@ -1,4 +1,4 @@
-"""A ViT without a class token, which sees each panel alone, and its mirror image."""
+"""Implement a ViT without a class token, which sees each panel alone, and a matching decoder."""
 
 from einops import rearrange
 from jaxtyping import Float
@@ -13,6 +13,8 @@ PanelTokens = Float[Tensor, "batch panel position dim"]
 
 
 class Encoder(nn.Module):
+    """Turns each panel into one token for each patch position."""
+
     def __init__(self, settings: MixerSettings, size: int, position_std: float = 0.02) -> None:
         super().__init__()
         self.patch = settings.patch
@@ -35,6 +37,8 @@ class Encoder(nn.Module):
 
 
 class Decoder(nn.Module):
+    """Paints a panel from its tokens, one patch for each."""
+
     def __init__(self, settings: MixerSettings, size: int) -> None:
         super().__init__()
         self.axes = {"y": settings.patch, "row": size // settings.patch}

@@ -1,1 +1,1 @@
-"""The solvers that come with the platform, one package for each family."""
+"""Holds the solvers that come with the platform, one package for each family."""

@@ -1,1 +1,1 @@
-"""Solvers that a user writes in one file. docs/plugins.md gives what such a file must hold."""
+"""Load solvers that a user writes in one file. docs/plugins.md says what such a file must hold."""

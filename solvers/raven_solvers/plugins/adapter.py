@@ -12,7 +12,9 @@ from raven_solvers.plain import PlainModel
 
 
 class Adapter(PlainModel):
-    # For all we know:
+    """Wraps a plug-in's module as a `Model`, and uses its own `losses` if it has any."""
+
+    # A plug-in's module could do anything, so both take the safe value.
     skips_parameters = True
     takes_cuda_graphs = False
 

@@ -12,11 +12,11 @@ from raven_solvers.plugins.source import PluginError
 from raven_solvers.settings import ModelSettings
 from raven_solvers.training.streams import seeded_globals
 
-_N_PROBLEMS = 3  # the length of no other axis, so that swapped axes show
+_N_PROBLEMS = 3  # no other axis has this length, so swapped axes show
 
 
 def rehearse(family: PluginFamily, settings: ModelSettings, size: int) -> None:
-    """Raise PluginError unless the model can be built, trained and scored, twice alike."""
+    """Raise PluginError unless the model can be built, trained and scored, repeatably."""
     with watched(family.source):
         first, second = (_outputs(family, settings, size) for _ in range(2))
     if not torch.allclose(first, second, rtol=1e-4, atol=1e-6, equal_nan=True):

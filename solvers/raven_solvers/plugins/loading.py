@@ -1,4 +1,4 @@
-"""Make a solver of a plug-in's source.
+"""Build a solver from a plug-in's source.
 
 Its classes cannot be imported elsewhere. So its family and its settings are pickled as the source,
 and whichever process unpickles a study or a run loads the plug-in for itself.
@@ -30,6 +30,8 @@ _PRESETS: dict[Profile, Preset] = {
 
 @dataclass(frozen=True, kw_only=True)
 class PluginFamily(Family):
+    """Describes a plug-in's model class, and is pickled as the plug-in's source."""
+
     source: Source
 
     def build(self, settings: ModelSettings, size: int) -> "Model":
@@ -38,7 +40,7 @@ class PluginFamily(Family):
         return Adapter(super().build(settings, size), size)
 
     def labels_given(self, settings: ModelSettings) -> set[Label]:
-        """A plug-in sees panels and answers only, whatever its settings ask for."""
+        """Return no labels: a plug-in sees only panels and answers, whatever its settings ask."""
         return set()
 
     @property
@@ -46,18 +48,20 @@ class PluginFamily(Family):
         return "raven_solvers.plugins.adapter", *imported_by(self.source)
 
     def code(self) -> Code:
+        """Return the digests of our edited modules, and of the user's that the plug-in reaches."""
         return tuple(sorted([*super().code(), *users_modules(self.source).items()]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _family, (self.source,)
 
 
-# Those loaded in this process, by their settings class.
+# The plug-ins that this process has loaded, by their settings class.
 LOADED: dict[type[ModelSettings], PluginFamily] = {}
 
 
 @cache
 def load_plugin(source: Source) -> Solver:
+    """Run the source and return its solver. Raise PluginError if it breaks the interface."""
     from raven_solvers.training.streams import seeded_globals, seeded_new_generators
 
     # It may draw random numbers as it is imported, even from a generator that it does not seed.
@@ -105,7 +109,7 @@ def _settings_class(module: ModuleType, source: Source) -> type[ModelSettings]:
                 "or None, as in `width: int = 32`"
             )
     with source.blamed("its default settings fail"):
-        settings(**settings().model_dump(warnings=False))  # pydantic takes defaults on trust
+        settings(**settings().model_dump(warnings=False))  # pydantic does not validate defaults
     return settings
 
 

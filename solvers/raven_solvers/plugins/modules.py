@@ -15,7 +15,7 @@ from raven_solvers.plugins.source import Source
 
 # By plug-in, the modules that it was seen to load. A file without a module's name is its path.
 _seen: dict[Source, set[str]] = defaultdict(set)
-_watchers: list[set[str]] = []  # the files that each has seen
+_watchers: list[set[str]] = []  # for each open `watched` block, the files that it has run
 # These write modules into temporary folders and run them.
 _CODE_WRITERS = ("torch._dynamo.", "torch._inductor.", "torch.distributed.", "torch.fx.", "triton.")
 
@@ -39,7 +39,7 @@ def users_modules(source: Source) -> dict[str, str]:
 
 @contextmanager
 def watched(source: Source) -> Iterator[None]:
-    """Note what the block loads by a computed name or by a path, which shows in no source."""
+    """Record what the block loads by a computed name or a path, which no import statement shows."""
     _install_hook()
     executed: set[str] = set()
     machinery = sys.modules["importlib._bootstrap"]  # which every `import_module` goes through
@@ -88,7 +88,7 @@ def _is_library_code(requester: dict[str, Any]) -> bool:
 
 
 def _name_of(file: Path, name: str | None) -> str:
-    """Use a module's name only if another process would find the file by it."""
+    """Return the module's name if another process would find the file by it, or else its path."""
     top = (name or "").partition(".")[0]
     if name and top and any(finder.find_spec(top, None) for finder in sys.meta_path):
         return name

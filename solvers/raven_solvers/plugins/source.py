@@ -1,4 +1,4 @@
-"""A plug-in's text, and how to run it. The file that it came from is never read again."""
+"""Hold a plug-in's text, and run it. The file that it came from is never read again."""
 
 import hashlib
 import sys
@@ -17,19 +17,26 @@ class PluginError(ValueError):
 
 @dataclass(frozen=True)
 class Source:
+    """Holds a plug-in's file name and text."""
+
     name: str  # of the file, without its folder
     text: str
 
     @property
     def revision(self) -> str:
+        """Return a hash of the text."""
         return hashlib.sha256(self.text.encode()).hexdigest()[:16]
 
     @property
     def label(self) -> str:
-        """Stands for a path in tracebacks, which so quote the lines that ran, on any machine."""
+        """Return the name that stands for the file's path in tracebacks.
+
+        With it, they quote the lines that ran, on any machine.
+        """
         return f"<plug-in {self.revision}>/{self.name}"
 
     def executed(self) -> ModuleType:
+        """Run the text as a new module, and return the module."""
         name = f"raven_plugin_{hashlib.sha256(self.label.encode()).hexdigest()[:16]}"
         spec = spec_from_loader(name, _Loader(self))
         assert spec
@@ -41,7 +48,7 @@ class Source:
 
     @contextmanager
     def blamed(self, fault: str) -> Iterator[None]:
-        """Whatever the plug-in raises becomes a message with the line of its own that led to it."""
+        """Turn any error in the block into a PluginError that names the plug-in's own line."""
         try:
             yield
         except PluginError:
@@ -59,7 +66,7 @@ class Source:
 
 
 class _Loader(SourceLoader):
-    """Unlike `exec`, it lets pydantic find the settings' docstrings."""
+    """Loads a module from text. Unlike `exec`, it lets pydantic find the settings' docstrings."""
 
     def __init__(self, source: Source) -> None:
         self._source = source

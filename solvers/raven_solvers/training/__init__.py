@@ -1,1 +1,1 @@
-"""The training loop and what it needs: batches, random streams, checkpoints and scoring."""
+"""Holds the training loop and what it needs: batches, random streams, checkpoints and scoring."""

@@ -1,4 +1,4 @@
-"""Quicker training steps: reduced precision, compilation, and memory that is kept."""
+"""Speed up training steps with reduced precision, compilation, and reuse of freed memory."""
 
 import ctypes
 import sys
@@ -15,7 +15,10 @@ _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3  # glibc's names for mal
 
 
 def keep_freed_memory() -> None:
-    """Or each step gives its activations back to the system, and the next faults them in again."""
+    """Tell glibc to keep freed memory.
+
+    Otherwise each step gives its activations back to the system, and the next faults them in again.
+    """
     if sys.platform == "linux":
         for option, size in ((_TRIM_THRESHOLD, 2**30), (_TOP_PAD, 2**26), (_MMAP_THRESHOLD, 2**25)):
             ctypes.CDLL(None).mallopt(option, size)
@@ -23,7 +26,10 @@ def keep_freed_memory() -> None:
 
 @contextmanager
 def without_denormals() -> Iterator[None]:
-    """A small τ fills gradients with denormal numbers, which many CPUs handle very slowly."""
+    """Flush denormal numbers to zero within the block.
+
+    A small τ fills gradients with them, and many CPUs handle them very slowly.
+    """
     torch.set_flush_denormal(True)
     try:
         yield
@@ -32,12 +38,16 @@ def without_denormals() -> Iterator[None]:
 
 
 def in_precision(settings: TrainSettings, device: torch.device) -> AbstractContextManager[object]:
+    """Return a context that autocasts to bf16 if the settings ask for it."""
     is_reduced = settings.precision == "bf16"
     return torch.autocast(device.type, torch.bfloat16) if is_reduced else nullcontext()
 
 
 def compile_model(model: Model, device: torch.device, team: Team) -> None:
-    """Compiled kernels are cached on disk, where all the trials of a node find them."""
+    """Compile the model in place.
+
+    Kernels are cached on disk, where all the trials of a node find them.
+    """
     torch.compiler.reset()  # a reused process would count earlier runs towards torch's limit
     # In a team, the size of a worker's share of a sample changes from step to step.
     is_static = team.size == 1
@@ -49,5 +59,8 @@ def compile_model(model: Model, device: torch.device, team: Team) -> None:
 
 
 def uncompiled(settings: TrainSettings) -> AbstractContextManager[object]:
-    """For scoring, which then agrees with `platform evaluate`, and compiles no further shapes."""
+    """Return a context in which a compiled model runs eagerly.
+
+    Scoring uses it, and so agrees with `platform evaluate` and compiles no further shapes.
+    """
     return torch.compiler.set_stance("force_eager") if settings.compile else nullcontext()

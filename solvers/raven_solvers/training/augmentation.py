@@ -1,6 +1,6 @@
-"""Changes to a problem's pixels that leave its rules and its answer as they are.
+"""Change a problem's pixels in ways that leave its rules and its answer as they are.
 
-Each takes its randomness as uniform draws from 0 to 1.
+Each function takes its randomness as uniform draws from 0 to 1.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from raven_solvers.training.transfer import sent
 
 @cache
 def _pixel_orders(size: int, device: torch.device) -> Int[Tensor, "symmetry pixel"]:
-    """Each symmetry as an order of the pixels, so that one gather transforms a whole batch."""
+    """Return each symmetry as an order of the pixels, so that one gather transforms a batch."""
     orders = []
     for symmetry in map(Symmetry, range(8)):
         order = torch.arange(size * size).view(size, size)
@@ -35,7 +35,7 @@ def _pixel_orders(size: int, device: torch.device) -> Int[Tensor, "symmetry pixe
 def reflected(
     panels: Panels, layouts: Sequence[Layout], draws: Float[Tensor, "batch 16"]
 ) -> Panels:
-    """One of its layout's symmetries for each panel, since no rule governs an object's angle.
+    """Apply one of its layout's symmetries to each panel, since no rule governs an object's angle.
 
     Where rules may govern positions, all panels of a problem take the same one.
     """
@@ -52,7 +52,7 @@ def reflected(
 
 
 def jittered(panels: Panels, strength: float, draws: Float[Tensor, "4 batch"]) -> Panels:
-    """One contrast, zoom and shift for all 16 panels, so sizes and shades keep their order."""
+    """Apply one contrast, zoom and shift to all 16 panels, so sizes and shades keep their order."""
     contrast, zoom, across, down = sent(strength * (2 * draws - 1), panels.device)
     scale, zero = 1 + zoom / 2, torch.zeros_like(zoom)
     affine = torch.stack([scale, zero, across / 4, zero, scale, down / 4], 1).view(-1, 2, 3)

@@ -1,4 +1,4 @@
-"""Training batches: which problems come at which step."""
+"""Make the training batches, and decide which problems come at which step."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,15 +29,17 @@ _MOST_STEPS_AT_ONCE = 16
 
 
 def to_ink(pixels: Pixels) -> Panels:
+    """Convert bytes, where 255 is white, to floats from 0 (white) to 1 (black)."""
     return (255 - pixels).float().div_(255)
 
 
 def to_pixels(ink: Float[Tensor, "size size"]) -> UInt8[Tensor, "size size"]:
+    """Convert ink back to bytes, where 255 is white."""
     return (255 - 255 * ink).round().byte()
 
 
 class _Fetched(NamedTuple):
-    """The problems of some steps in this machine's memory, before they go to the device."""
+    """Holds the problems of some steps in the host's memory, before they go to the device."""
 
     records: Records
     parts: Rows  # which part each problem is from
@@ -45,7 +47,7 @@ class _Fetched(NamedTuple):
 
 
 class Batches:
-    """An endless run of shuffled epochs over all layouts together, addressed by step."""
+    """Gives the batch of any step, from an endless run of shuffled epochs over all layouts."""
 
     def __init__(
         self,
@@ -69,11 +71,15 @@ class Batches:
         self._order = np.empty(0, int)
 
     def at(self, step: int) -> Batch:
+        """Return this worker's part of one step's batch."""
         steps = range(step, step + 1)
         return next(self._on_device(steps, self._fetch(steps)))
 
     def over(self, steps: range) -> Iterator[Batch]:
-        """A GPU draws several steps' problems in one go, while a thread fetches the next lot."""
+        """Yield the batches of these steps.
+
+        A GPU draws several steps' problems at once, while a thread fetches the next ones.
+        """
         if self._device.type == "cpu":
             yield from map(self.at, steps)
             return
@@ -141,7 +147,10 @@ class Batches:
 
 
 def _seen_options(record: np.void, n_wrong: int) -> list[int]:
-    """The same for a problem in every epoch and run; a larger count only adds to them."""
+    """Return the options that training sees: the answer and `n_wrong` others.
+
+    They are the same for a problem in every epoch and run, and a larger count only adds to them.
+    """
     target = int(record["target"])
     wrong = [option for option in range(N_OPTIONS) if option != target]
     Random(int(record["number"])).shuffle(wrong)

@@ -1,4 +1,7 @@
-"""A run's state, and its files: tensors and plain values only, so loading runs no code."""
+"""Save and load a run's state.
+
+Files hold only tensors and plain values, so loading runs no code.
+"""
 
 import io
 import zipfile
@@ -18,17 +21,19 @@ class CheckpointError(OSError):
 
 
 class Store(Protocol):
+    """Keeps checkpoint files by name."""
+
     def read(self, name: str) -> bytes | None: ...
 
     def write(self, name: str, content: bytes) -> None:
-        """Atomically: a reader finds the old content or the new."""
+        """Write the file atomically, so that a reader finds either the old content or the new."""
 
     def delete(self, name: str) -> None: ...
 
 
 @dataclass(frozen=True)
 class TeamStore:
-    """Only the leader touches the store, so that all workers go on from the same state."""
+    """Lets only the leader touch the store, so that all workers go on from the same state."""
 
     store: Store
     team: Team
@@ -49,6 +54,8 @@ class TeamStore:
 
 
 class Validation(TypedDict):
+    """Holds the results of one validation."""
+
     step: int
     time: float
     metrics: dict[str, float]  # of training since the last validation, and of this one
@@ -57,11 +64,13 @@ class Validation(TypedDict):
 
 @dataclass(kw_only=True)
 class RunState:
+    """Holds all that is needed to resume a run, and its best weights so far."""
+
     parameters: int
     flops: int
     weights: dict[str, Tensor]
     optimizer: dict[str, Any]
-    step: int = 0  # also the data position and the random state: see streams.py
+    step: int = 0  # also the data position and the random state: see training/streams.py
     history: list[Validation] = field(default_factory=list)
     best: Validation | None = None  # within the last stage
     best_weights: dict[str, Tensor] = field(default_factory=dict)
@@ -71,14 +80,17 @@ class RunState:
 
 
 def latest_name(run_id: str) -> str:
+    """Return the name of an unfinished run's checkpoint."""
     return f"{run_id}/latest.pt"
 
 
 def final_name(run_id: str) -> str:
+    """Return the name of a finished run's checkpoint."""
     return f"{run_id}/final.pt"
 
 
 def fork_name(first_stage_id: str) -> str:
+    """Return the name of the checkpoint at the end of a first stage, which runs may share."""
     return f"first-stages/{first_stage_id}.pt"
 
 
@@ -90,7 +102,7 @@ def save(store: Store, name: str, state: RunState) -> None:
 
 
 def load(store: Store, name: str) -> RunState | None:
-    """Return None if the checkpoint is absent or damaged. Either way, training makes it again."""
+    """Return the state, or None if it is absent or damaged, so that training makes it again."""
     content = store.read(name)
     if content is None or not _is_whole(content):
         return None
@@ -98,6 +110,7 @@ def load(store: Store, name: str) -> RunState | None:
 
 
 def parse(content: bytes, path: str = "a checkpoint") -> RunState:
+    """Read a state from bytes. Raise CheckpointError if they are not ours, or of a newer format."""
     try:
         saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
         version = saved["format_version"]
@@ -111,7 +124,7 @@ def parse(content: bytes, path: str = "a checkpoint") -> RunState:
 
 
 def _is_whole(content: bytes) -> bool:
-    """torch writes a checksum for each entry of its archive, but does not compare them itself."""
+    """Check the archive's checksums, which torch writes for each entry but does not compare."""
     try:
         return zipfile.ZipFile(io.BytesIO(content)).testzip() is None
     except Exception:  # a damaged header can make zipfile raise nearly anything

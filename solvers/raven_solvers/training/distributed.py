@@ -1,4 +1,4 @@
-"""The workers that train one run together. Each holds an equal, consecutive part of a batch."""
+"""Coordinate the workers that train one run together."""
 
 import math
 from dataclasses import dataclass
@@ -14,11 +14,17 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Team:
+    """Identifies one worker among those of a run.
+
+    Each holds an equal, consecutive part of a batch.
+    """
+
     rank: int = 0
     size: int = 1
 
     @classmethod
     def of_this_process(cls) -> "Team":
+        """Return this process's place in torch's process group, or `ALONE` if there is none."""
         if not distributed.is_initialized():
             return ALONE
         return cls(distributed.get_rank(), distributed.get_world_size())
@@ -28,11 +34,11 @@ class Team:
         return self.rank == 0
 
     def part(self, count: int) -> slice:
-        """This worker's among `count` items."""
+        """Return this worker's slice of `count` items."""
         return slice(self.rank * count // self.size, (self.rank + 1) * count // self.size)
 
     def joined(self, part: Tensor) -> Tensor:
-        """All workers' parts end to end, without gradients."""
+        """Return all workers' parts end to end, without gradients."""
         if self.size == 1:
             return part.detach()
         parts = [torch.empty_like(part) for _ in range(self.size)]
@@ -40,7 +46,7 @@ class Team:
         return torch.cat(parts)
 
     def collected(self, item: Item) -> list[Item]:
-        """Every worker's item, by rank."""
+        """Return every worker's item, by rank."""
         if self.size == 1:
             return [item]
         items: list[Any] = [None] * self.size
@@ -50,7 +56,7 @@ class Team:
     def sample(self, part: Tensor, share: float, rng: torch.Generator) -> tuple[Tensor, float]:
         """Draw a share of the whole batch's rows, the same whatever the team's size.
 
-        Returns those within this worker's part, and the weight under which the mean over them
+        Return the rows within this worker's part, and the weight under which the mean over them
         averages, across workers, to the mean over the whole sample.
         """
         count = len(part) * self.size

@@ -1,4 +1,4 @@
-"""A model with its optimiser and data, on one worker or as one of several under DDP."""
+"""Train and validate a model, on one worker or as one of several under DDP."""
 
 import math
 import time
@@ -30,7 +30,7 @@ from raven_solvers.training.streams import seed_globals, stream, stream_seed
 
 
 class _Losses(nn.Module):
-    """DDP averages the gradients of what `forward` computes."""
+    """Exposes the model's losses as `forward`, since DDP averages only that method's gradients."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
@@ -41,6 +41,8 @@ class _Losses(nn.Module):
 
 
 class Learner:
+    """Holds one run's model, optimiser and data."""
+
     def __init__(self, spec: RunSpec, data: Dataset, device: torch.device, team: Team) -> None:
         keep_freed_memory()
         self._spec, self._device, self._team = spec, device, team
@@ -61,6 +63,7 @@ class Learner:
             )
 
     def start(self, stored: RunState | None) -> RunState:
+        """Restore a stored state and return it, or return the state of a new run."""
         if stored is None:
             count = sum(each.numel() for each in self._model.parameters())
             with uncompiled(self._spec.train):
@@ -106,13 +109,19 @@ class Learner:
         return scoring.metrics, {each.part.layout: each.counts for each in scoring.answers}
 
     def _adopt_leaders_buffers(self) -> None:
-        """Batch norm's statistics differ by worker, and all must score the model that is stored."""
+        """Copy the leader's buffers to every worker.
+
+        Batch norm's statistics differ by worker, and all must score the model that is stored.
+        """
         if self._team.size > 1:
             for buffer in self._model.buffers():
                 distributed.broadcast(buffer, src=0)
 
     def train(self, steps: range) -> dict[str, float]:
-        """The mean of each loss term. Sums stay on the device, so that no step waits for it."""
+        """Train on these steps, and return the mean of each loss term and the last rate.
+
+        Sums stay on the device, so that no step waits for it.
+        """
         self._model.train()
         sums: dict[str, Tensor] = {}
         for step, batch in zip(steps, self._batches.over(steps), strict=True):
@@ -127,6 +136,7 @@ class Learner:
         return {**means, "lr": learning_rate(self._spec.train, steps[-1])}
 
     def step(self, step: int, batch: Batch) -> dict[str, Tensor]:
+        """Take one optimiser step, and return its loss terms."""
         spec = self._spec
         seed_globals(stream_seed(spec.seed, "layers", step) + self._team.rank)  # for dropout
         moment = Moment(

@@ -1,4 +1,4 @@
-"""The one training loop. It knows nothing of Ray, MLflow or Parquet."""
+"""Train a run. This is the one training loop, and it knows nothing of Ray, MLflow or Parquet."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -49,6 +49,7 @@ def train(
 
 
 def is_finished(spec: RunSpec, state: RunState) -> bool:
+    """Return whether the run has taken all its steps or has diverged."""
     return state.diverged or state.step == spec.train.steps
 
 
@@ -72,7 +73,7 @@ def _store_state(spec: RunSpec, store: Store, state: RunState) -> None:
 
 
 def trained_model(spec: RunSpec, state: RunState, device: torch.device) -> Model:
-    """The weights that count: the best on validation within the last stage."""
+    """Return the model with the weights that validated best within the last stage."""
     # Whatever the model draws as it is built, and keeps outside its weights, must be drawn again.
     with seeded_globals(stream_seed(spec.seed, "initialisation")):
         model = spec.family.build(spec.model, spec.size)

@@ -1,5 +1,7 @@
-"""Muon (Jordan et al., "Muon: An optimizer for hidden layers in neural networks"), with updates
-scaled to AdamW's size (Liu et al., "Muon is Scalable for LLM Training"), so one rate serves both.
+"""Implement Muon, with updates scaled to AdamW's size, so that one rate serves both.
+
+Muon is from Jordan et al., "Muon: An optimizer for hidden layers in neural networks", and the
+scaling from Liu et al., "Muon is Scalable for LLM Training".
 
 `torch.optim.Muon` takes one matrix at a time, in bfloat16. On a CPU without bfloat16 arithmetic,
 that costs a small model half as much as the rest of its step.
@@ -22,7 +24,7 @@ Matrices = Float[Tensor, "matrix row column"]
 
 
 def _orthogonalised(matrices: Matrices) -> Matrices:
-    """Newton-Schulz iterations take the singular values close to 1."""
+    """Take the matrices' singular values close to 1 by Newton-Schulz iterations."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonalised(matrices.mT).mT
     linear, cubic, quintic = _QUINTIC
@@ -35,6 +37,8 @@ def _orthogonalised(matrices: Matrices) -> Matrices:
 
 
 class Muon(torch.optim.Optimizer):
+    """Updates each matrix by its orthogonalised momentum."""
+
     def __init__(self, matrices: Iterable[nn.Parameter], weight_decay: float) -> None:
         by_shape = defaultdict(list)
         for matrix in matrices:

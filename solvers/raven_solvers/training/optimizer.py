@@ -1,4 +1,4 @@
-"""AdamW for a whole model, or Muon for its linear maps with AdamW for the rest."""
+"""Build the optimiser that the training settings ask for."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ from raven_solvers.training.muon import Muon
 
 
 class Optimizer:
+    """Applies AdamW to a whole model, or Muon to its linear maps and AdamW to the rest."""
+
     def __init__(self, model: nn.Module, settings: TrainSettings) -> None:
         self._clip_norm = settings.clip_norm
         self._parameters = [each for each in model.parameters() if each.requires_grad]

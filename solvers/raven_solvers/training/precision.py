@@ -1,4 +1,4 @@
-"""Whether a GPU may round the inputs of fp32 products to TF32's ten bits."""
+"""Control whether a GPU may round the inputs of fp32 products to TF32's ten bits."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +9,13 @@ import torch
 
 @contextmanager
 def allowing_tf32(allowed: bool) -> Iterator[None]:
-    """Decide it for the block. Left alone, torch allows it in convolutions and not in matrices."""
+    """Allow or forbid TF32 within the block.
+
+    By default, torch allows it in convolutions and not in matrix products.
+    """
     matrices, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    # torch has two spellings. Its compiler needs the old to be set, and only the new can be read
-    # whichever a plug-in has used.
+    # torch has an old and a new API for this. Its compiler needs the old one to be set, but only
+    # the new one can be read whichever of them a plug-in has used.
     parts: list[Any] = [matrices, cudnn.conv, cudnn.rnn]  # type: ignore[attr-defined]
     before = [each.fp32_precision for each in parts]
     matrices.allow_tf32 = cudnn.allow_tf32 = allowed

@@ -1,4 +1,4 @@
-"""One part's problems, read for a device: scenes are drawn there, and pixels are sent or kept."""
+"""Read one part's problems for a device: scenes are drawn there, and pixels are sent or kept."""
 
 from functools import lru_cache
 
@@ -19,7 +19,10 @@ Pixels = UInt8[Tensor, "batch 16 size size"]
 
 
 class Problems:
-    """`fetch` uses only this machine's memory, so a thread may call it ahead of `pixels`."""
+    """Reads problems in two steps, `fetch` and then `pixels`.
+
+    `fetch` uses only the host's memory, so a thread may call it ahead of `pixels`.
+    """
 
     def __init__(self, part: Part, device: torch.device) -> None:
         self.layout, self._part, self._device = LAYOUTS[part.layout], part, device
@@ -29,9 +32,11 @@ class Problems:
 
     @property
     def pixel_bytes(self) -> int:
+        """Return the size of the stored pixels, which is 0 for scenes."""
         return 0 if isinstance(self._records, SceneRecords) else self._records["panels"].nbytes
 
     def keep_on_device(self) -> None:
+        """Copy any stored pixels to the device, so that batches need not send them."""
         if not isinstance(self._records, SceneRecords):
             panels = self._records["panels"]
             self._resident = torch.empty(panels.shape, dtype=torch.uint8, device=self._device)
@@ -53,6 +58,7 @@ class Problems:
         return labels, staged(torch.from_numpy(parcel), self._device)
 
     def pixels(self, parcel: Tensor) -> Pixels:
+        """Turn the tensor that `fetch` returned into pixels on the device."""
         parcel = sent(parcel, self._device)
         if not isinstance(self._records, SceneRecords):
             return parcel if self._resident is None else self._resident[parcel]
@@ -63,4 +69,5 @@ class Problems:
 
 @lru_cache(maxsize=7)
 def atlas_on(device: torch.device, layout: Layout, size: int) -> Atlas:
+    """Return the layout's atlas with its tables on the device."""
     return atlas_of(layout, size).converted(torch, lambda each: sent(torch.tensor(each), device))

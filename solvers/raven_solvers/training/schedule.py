@@ -1,4 +1,4 @@
-"""When things happen in a run. All of it scales with the number of steps."""
+"""Schedule a run's learning rate and validations. Both scale with the number of steps."""
 
 import math
 
@@ -7,6 +7,7 @@ from raven_solvers.training.spec import RunSpec
 
 
 def learning_rate(train: TrainSettings, step: int) -> float:
+    """Return the rate at this step: it warms up, holds at its peak, and then decays."""
     n_warmup = int(train.warmup * train.steps)
     if step < n_warmup:
         return train.lr * (step + 1) / n_warmup
@@ -19,7 +20,7 @@ def learning_rate(train: TrainSettings, step: int) -> float:
 
 
 def validation_steps(spec: RunSpec) -> list[int]:
-    """Evenly spaced, and at the end of the first stage."""
+    """Return the steps to validate at: evenly spaced ones, and the end of the first stage."""
     steps, count = spec.train.steps, spec.train.validations
     even = {math.ceil(index * steps / count) for index in range(1, count + 1)}
     return sorted((even | {spec.late_step}) - {0})

@@ -34,7 +34,7 @@ class NotFiniteError(ArithmeticError):
 
 @dataclass(frozen=True)
 class Answers:
-    """The option chosen for each problem of one part."""
+    """Holds the option chosen for each problem of one part."""
 
     part: Part
     problems: Records  # their numbers, targets and rules alone
@@ -44,17 +44,18 @@ class Answers:
 
     @property
     def counts(self) -> tuple[int, int]:
-        """How many problems count, and how many of those are right."""
+        """Return how many problems count towards the score, and how many of those are right."""
         counted = self.correct[~self.part.trained_on]
         return len(counted), int(counted.sum())
 
 
 @dataclass(frozen=True)
 class Scoring:
+    """Holds a model's answers by part, and its metrics over all the parts."""
+
     answers: list[Answers]
-    metrics: dict[
-        str, float
-    ]  # accuracy and loss over the problems that count, then the model's own
+    # Accuracy and loss over the problems that count, then the model's own metrics.
+    metrics: dict[str, float]
 
 
 @torch.no_grad()
@@ -87,6 +88,10 @@ def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team 
 
 
 def check_finite(scores: Tensor, problems: str) -> None:
+    """Raise NotFiniteError if any score is NaN or infinite.
+
+    `problems` names them in the message.
+    """
     if n_faulty := int((~scores.isfinite()).any(1).sum()):
         raise NotFiniteError(
             f"the model's scores are NaN or infinite on {n_faulty:,} of {len(scores):,} {problems}"
@@ -114,7 +119,10 @@ def _assess_part(
 
 
 def count_flops(model: Model, parts: Sequence[Part], device: torch.device) -> int:
-    """Of the matrix products and convolutions that answer one problem, averaged over layouts."""
+    """Count the FLOPs that answering one problem takes, averaged over layouts.
+
+    Only matrix products and convolutions count.
+    """
     model.eval()
     # The counter does not see into the CPU's fused attention.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:

@@ -1,4 +1,4 @@
-"""All that decides a run's result, and the name that follows from it."""
+"""Specify a run, and derive its name from the specification."""
 
 import hashlib
 import json
@@ -14,6 +14,7 @@ from raven_solvers.solver import Code, Family
 
 
 def content_name(content: object) -> str:
+    """Return a hash of 16 hex digits of any value that JSON can hold."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -24,6 +25,8 @@ def departures(code: object, n_left_out: int) -> dict[str, object]:
 
 @dataclass(frozen=True, kw_only=True)
 class RunSpec:
+    """Holds all that decides a run's result."""
+
     solver: str
     model: ModelSettings
     train: TrainSettings
@@ -39,16 +42,17 @@ class RunSpec:
 
     @property
     def run_id(self) -> str:
+        """Return the run's name, a hash of all that decides its result."""
         return content_name({"solver": self.solver, **self._content(leave_out=frozenset())})
 
     @property
     def first_stage_id(self) -> str:
-        """The same for all runs that differ only in late settings."""
+        """Return a name that is the same for all runs that differ only in late settings."""
         return content_name(self._content(leave_out=self.model.late))
 
     @property
     def late_step(self) -> int:
-        """Steps in the first stage; 0 if there is only one stage."""
+        """Return the number of steps in the first stage, or 0 if there is only one stage."""
         if not self.model.late:
             return 0
         return min(max(round(self.train.late_start * self.train.steps), 1), self.train.steps - 1)

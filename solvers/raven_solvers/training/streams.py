@@ -1,4 +1,4 @@
-"""Random streams. Each draw is a function of the seed, its purpose and its step alone.
+"""Provide random streams in which each draw depends only on the seed, its purpose and its step.
 
 So the step in a checkpoint is the whole data position and random state, and a loss that samples
 cannot disturb the order of the data.
@@ -22,6 +22,7 @@ def stream_seed(seed: int, purpose: Purpose, index: int = 0) -> int:
 
 
 def stream(seed: int, purpose: Purpose, index: int) -> torch.Generator:
+    """Return a new generator on the CPU for one purpose at one step or epoch."""
     return torch.Generator().manual_seed(stream_seed(seed, purpose, index))
 
 
@@ -34,7 +35,7 @@ def seed_globals(seed: int) -> None:
 
 @contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
-    """Seed them for the block, and then put back the states that they had on the CPU."""
+    """Seed the global generators for the block, and then restore their states on the CPU."""
     of_python, of_numpy = random.getstate(), np.random.get_state()
     try:
         with torch.random.fork_rng(devices=[]):

@@ -1,16 +1,19 @@
-"""Copies to a GPU that do not make the host wait for it, and the room that it has."""
+"""Copy tensors to a GPU without making the host wait, and measure the GPU's memory."""
 
 import torch
 from torch import Tensor
 
 
 def staged(tensor: Tensor, device: torch.device) -> Tensor:
-    """In pinned memory, from which alone a GPU can copy by itself."""
+    """Pin the tensor's memory if it is bound for a GPU, which can then copy it asynchronously."""
     return tensor.pin_memory() if device.type == "cuda" else tensor
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """A plain `.to(device)` would first wait for every kernel in the queue."""
+    """Copy the tensor to the device without waiting.
+
+    A plain `.to(device)` would first wait for every kernel in the queue.
+    """
     return staged(tensor, device).to(device, non_blocking=True)
 
 

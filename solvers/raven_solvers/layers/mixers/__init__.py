@@ -1,1 +1,1 @@
-"""Token mixers: attention, Spin, Straw Spin and AggExc, behind one interface."""
+"""Holds the token mixers behind one interface: attention, Spin, Straw Spin and AggExc."""

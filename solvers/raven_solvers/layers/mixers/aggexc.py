@@ -1,4 +1,4 @@
-"""AggExc as a token mixer: our extension of the network in `benchmarks/aggexc_network.py`.
+"""Mix tokens with AggExc, in our extension of the network in `benchmarks/aggexc_network.py`.
 
 Each layer is a transformer's, with a mean over the tokens in the place of attention.
 """
@@ -20,6 +20,8 @@ def random_directions(count: int, dim: int) -> Float[Tensor, "count dim"]:
 
 
 class AggExcLayer(nn.Module):
+    """Aggregates the tokens into one mean, and updates each token from it."""
+
     def __init__(self, settings: MixerSettings) -> None:
         super().__init__()
         width, located = settings.width, settings.width + settings.location_dim
@@ -47,6 +49,8 @@ class AggExcLayer(nn.Module):
 
 
 class AggExcLayers(nn.Module):
+    """Stacks AggExc layers, which share a fixed random location for each token."""
+
     locations: Tensor
 
     def __init__(self, settings: MixerSettings, n_tokens: int, depth: int) -> None:

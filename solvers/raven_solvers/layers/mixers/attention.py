@@ -1,4 +1,4 @@
-"""Self-attention, with a quick path for the very short sequences that reasoners have."""
+"""Compute self-attention, with a quick path for the very short sequences that reasoners have."""
 
 from typing import Any
 
@@ -18,7 +18,10 @@ _MOST_SEQUENCES = 2**15  # in one call; some of CUDA's attention kernels refuse 
 
 
 class SelfAttention(nn.Module):
-    """The first `n_unseen` tokens attend to the others, and no token attends to them."""
+    """Applies multi-head self-attention.
+
+    The first `n_unseen` tokens attend to the others, and no token attends to them.
+    """
 
     def __init__(self, width: int, n_heads: int, n_unseen: int = 0) -> None:
         super().__init__()
@@ -59,13 +62,16 @@ def _fused(*roles: Float[Tensor, "batch head _token dim"]) -> Float[Tensor, "bat
 
 
 def _dots(queries: Queries, keys: Keys) -> Weights:
-    """A product with ones adds up a short axis faster than `sum` does."""
+    """Return each query's dot product with each key.
+
+    A product with ones adds up a short axis faster than `sum` does.
+    """
     ones = queries.new_ones(queries.shape[-1], 1)
     return torch.stack([(queries * key) @ ones for key in keys])
 
 
 def _blend(weights: Weights, tokens: Keys) -> Queries:
-    """Σ_j weights[j] tokens[j], with no tensor as large as all the terms together."""
+    """Return Σ_j weights[j] tokens[j], with no tensor as large as all the terms together."""
     total = weights[0] * tokens[0]
     for weight, token in zip(weights[1:], tokens[1:], strict=True):
         total.addcmul_(weight, token)
@@ -73,7 +79,11 @@ def _blend(weights: Weights, tokens: Keys) -> Queries:
 
 
 class _TokenByToken(torch.autograd.Function):
-    """On a CPU, both the fused kernel and autograd spend most of their time on bookkeeping here."""
+    """Computes attention and its gradient one key at a time.
+
+    With so few tokens on a CPU, both the fused kernel and autograd spend most of their time on
+    bookkeeping.
+    """
 
     @staticmethod
     def forward(context: Any, query: Queries, key: Keys, value: Keys) -> Queries:

@@ -1,4 +1,4 @@
-"""The one interface through which models mix their tokens."""
+"""Define the one interface through which models mix their tokens."""
 
 from collections.abc import Callable
 
@@ -23,7 +23,7 @@ _LAYERS: dict[Mixer, Callable[[MixerSettings, int, int], nn.Module]] = {
 
 
 class TokenMixer(nn.Module):
-    """Learned positions, then the layers that the settings give this stage, with no final norm."""
+    """Adds learned positions, then applies the stage's layers, with no final norm."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class TokenMixer(nn.Module):
     ) -> None:
         super().__init__()
         mixer = settings.mixer_of(stage)
-        # Beside learned positions, AggExc's locations would have nothing to tell.
+        # AggExc gets no learned positions, since they would make its locations redundant.
         self.positions = (
             None
             if mixer == "aggexc"

@@ -1,4 +1,4 @@
-"""The settings of a model that has a ViT for an encoder, and token mixers in its reasoner too."""
+"""Define the settings of models that have a ViT for an encoder and token mixers in the reasoner."""
 
 from typing import Literal, get_args
 
@@ -14,6 +14,8 @@ _PYRAMID = ("levels", "window", "window_features", "symmetric_filters")
 
 
 class MixerSettings(ModelSettings):
+    """Holds the settings of the stem, the encoder and the reasoner's token mixers."""
+
     patch: Integer = Field(20, ge=1)
     """Side of a patch in pixels. A panel has a token for each patch."""
     stem: Literal["patches", "pyramid"] = "patches"
@@ -44,7 +46,10 @@ class MixerSettings(ModelSettings):
     """Length of the vector that AggExc averages over the tokens."""
 
     def mixer_of(self, stage: Stage) -> Mixer:
-        """Spin and Straw end in an ordinary layer, so at depth 1 they are plain attention."""
+        """Return the mixer that the stage really uses.
+
+        Spin and Straw end in an ordinary layer, so at depth 1 they are plain attention.
+        """
         acts = self.mixer == "aggexc" or self.depth_of(stage) > 1
         return self.mixer if acts and self.mixer_in in (stage, "both") else "attention"
 

@@ -1,4 +1,4 @@
-"""The Spin-Transformer and its light form, Straw Spin.
+"""Implement the Spin-Transformer and its light form, Straw Spin.
 
 Equation numbers are those of Song and Yuan, "Johnny: Structuring Representation Space to Enhance
 Machine Abstract Reasoning Ability". In both, depth L is L - 1 such layers and an ordinary one.
@@ -15,13 +15,13 @@ from raven_solvers.layers.mixers.transformer import TransformerLayer, feed_forwa
 
 
 def squash(vectors: Float[Tensor, "*batch dim"]) -> Float[Tensor, "*batch dim"]:
-    """Eq. 9 with |v| cancelled, so that its value and gradient are defined at zero."""
+    """Apply eq. 9 with |v| cancelled, so that its value and gradient are defined at zero."""
     length = torch.linalg.vector_norm(vectors, dim=-1, keepdim=True)
     return vectors * (length / (1 + length.square()))
 
 
 class _Poses(nn.Linear):
-    """Sums of pose vectors over tokens and heads, squashed for each of the output tokens.
+    """Sums pose vectors over tokens and heads, and squashes the sum for each output token.
 
     The matrices W_jkl are the blocks of one weight, so the head count plays no part.
     """
@@ -35,6 +35,8 @@ class _Poses(nn.Linear):
 
 
 class SpinLayer(nn.Module):
+    """Applies a transformer layer, adds the tokens' squashed poses, and feeds forward."""
+
     def __init__(self, settings: MixerSettings, n_tokens: int) -> None:
         super().__init__()
         self.encode = TransformerLayer(settings)
@@ -48,13 +50,18 @@ class SpinLayer(nn.Module):
 
 
 class SpinLayers(nn.Sequential):
+    """Stacks `depth` - 1 Spin layers and an ordinary one."""
+
     def __init__(self, settings: MixerSettings, n_tokens: int, depth: int) -> None:
         spin = (SpinLayer(settings, n_tokens) for _ in range(depth - 1))
         super().__init__(*spin, TransformerLayer(settings))
 
 
 class StrawLayer(nn.Module):
-    """Takes and returns the extra token, followed by the `n_tokens` others."""
+    """Applies a Spin layer whose poses come from one extra token.
+
+    It takes and returns the extra token, followed by the `n_tokens` others.
+    """
 
     def __init__(self, settings: MixerSettings, n_tokens: int) -> None:
         super().__init__()
@@ -69,6 +76,8 @@ class StrawLayer(nn.Module):
 
 
 class StrawLayers(nn.Module):
+    """Stacks `depth` - 1 Straw layers, which share the extra token, and an ordinary one."""
+
     def __init__(self, settings: MixerSettings, n_tokens: int, depth: int) -> None:
         super().__init__()
         self.extra = nn.Parameter(0.02 * torch.randn(settings.width))  # eq. 27

@@ -1,4 +1,4 @@
-"""The ordinary encoder layer, from which the other mixers borrow."""
+"""Implement the ordinary encoder layer, from which the other mixers borrow."""
 
 from torch import nn
 
@@ -7,13 +7,15 @@ from raven_solvers.layers.mixers.settings import MixerSettings
 
 
 def feed_forward(width: int) -> nn.Sequential:
-    """Pre-norm, and as wide as the tokens. The caller adds the residual."""
+    """Return a pre-norm MLP that is as wide as the tokens. The caller adds the residual."""
     return nn.Sequential(
         nn.LayerNorm(width), nn.Linear(width, width), nn.GELU(), nn.Linear(width, width)
     )
 
 
 class TransformerLayer(nn.Module):
+    """Applies pre-norm self-attention and then an MLP, each with a residual."""
+
     def __init__(self, settings: MixerSettings, n_unseen: int = 0) -> None:
         super().__init__()
         width = settings.width
@@ -28,5 +30,7 @@ class TransformerLayer(nn.Module):
 
 
 class AttentionLayers(nn.Sequential):
+    """Stacks `depth` ordinary transformer layers."""
+
     def __init__(self, settings: MixerSettings, n_tokens: int, depth: int) -> None:
         super().__init__(*(TransformerLayer(settings) for _ in range(depth)))

@@ -1,4 +1,4 @@
-"""What ALANS perceives of an object, and what it reasons about in a panel."""
+"""Define what ALANS perceives of an object, and what it reasons about in a panel."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ LogChances = dict[str, Tensor]  # for each of N_CLASSES, (case, panel, slot, val
 
 
 class Objects(NamedTuple):
-    """Probabilities for each slot. A component of one slot always has its object."""
+    """Holds the probabilities for each slot. A component of one slot always has its object."""
 
     presence: Float[Tensor, "case panel slot"]
     traits: dict[str, Tensor]  # each (case, panel, slot, value)

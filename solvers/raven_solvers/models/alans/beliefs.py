@@ -1,4 +1,4 @@
-"""From beliefs about objects to beliefs about a panel, given that it is not empty.
+"""Turn beliefs about objects into beliefs about a panel, given that it is not empty.
 
 The authors sum over all 2^S - 1 ways to fill S slots. Slots are independent, so each such sum is a
 product over the slots.
@@ -13,7 +13,10 @@ _TINY = 1e-30  # keeps 0/0 away, and its square is still a double
 
 
 def count_belief(presence: Float[Tensor, "*panel slot"]) -> Float[Tensor, "*panel slot"]:
-    """For 1 to S objects: the coefficients of Π (1 - p + p z), without the constant one."""
+    """Return the chance of each count from 1 to S objects.
+
+    These are the normalised coefficients of Π (1 - p + p z), without the constant one.
+    """
     coefficients = torch.ones_like(presence[..., :1])
     for chance in presence.split(1, -1):
         empty, filled = F.pad(coefficients, (0, 1)), F.pad(coefficients, (1, 0))
@@ -24,7 +27,7 @@ def count_belief(presence: Float[Tensor, "*panel slot"]) -> Float[Tensor, "*pane
 def shared_belief(
     presence: Float[Tensor, "*panel slot"], trait: Float[Tensor, "*panel slot value"]
 ) -> Float[Tensor, "*panel value"]:
-    """The chance that all objects have each value. What it lacks of 1 is that they are mixed.
+    """Return the chance that all objects have each value. The rest of 1 is that they are mixed.
 
     This is (Π (1 - p + p π) - Π (1 - p)) / (1 - Π (1 - p)), built up slot by slot, because those
     differences lose every digit when all p are small.
@@ -40,7 +43,7 @@ def shared_belief(
 def mean_belief(
     presence: Float[Tensor, "*panel slot"], trait: Float[Tensor, "*panel slot value"]
 ) -> Float[Tensor, "*panel value"]:
-    """Our stand-in for `shared_belief`: the objects' mean, in which no panel counts as mixed.
+    """Return the objects' mean belief, our stand-in for `shared_belief` with no mixed panels.
 
     Without object labels, the product over a grid is largest for a network that sees all objects
     alike, or sees none, and training settles there. So presence gets no gradient from this either.
@@ -49,6 +52,6 @@ def mean_belief(
 
 
 def normalised(chances: Float[Tensor, "*panel value"]) -> Float[Tensor, "*panel value"]:
-    """Uniform where all are zero."""
+    """Scale the chances to sum to 1. Where all are zero, the result is uniform."""
     chances = chances + _TINY
     return chances / chances.sum(-1, keepdim=True)

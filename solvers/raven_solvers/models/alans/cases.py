@@ -11,12 +11,14 @@ from raven_solvers.model import Batch
 
 
 class Case(NamedTuple):
+    """Refers to one component of one problem."""
+
     record: np.void
     component: int
 
 
 class Share(NamedTuple):
-    """One component of those problems of a batch that have one layout."""
+    """Refers to one component of all the problems in a batch that have one layout."""
 
     layout: Layout
     component: int
@@ -25,7 +27,7 @@ class Share(NamedTuple):
 
 @dataclass
 class Group:
-    """Cases that can be reasoned about together: those of its shares, end to end."""
+    """Holds cases that can be reasoned about together: those of its shares, end to end."""
 
     n_slots: int
     shares: list[Share] = field(default_factory=list)
@@ -37,6 +39,7 @@ class Group:
 
 
 def groups_of(batch: Batch) -> list[Group]:
+    """Group the batch's components by their number of slots."""
     by_layout: dict[Layout, list[int]] = defaultdict(list)
     for problem, layout in enumerate(batch.layouts):
         by_layout[layout].append(problem)

@@ -37,6 +37,7 @@ _CUTS = {
 def crops_of(
     panels: Float[Tensor, "case panel size size"], layout: Layout, component: int, side: int
 ) -> Float[Tensor, "case panel slot side side"]:
+    """Cut out each slot of one component, and resize it to `side` pixels a side."""
     size, cuts = panels.shape[-1], _CUTS[layout.column]
     if layout.components[component].name == "Out":
         inside = _covered(cuts[1].rows, size).to(panels)
@@ -56,7 +57,10 @@ def crops_of(
 
 @cache
 def _resampling(spans: Spans, size: int, side: int) -> Float[Tensor, "crop_pixel size"]:
-    """Averages over areas, since a span's ends may fall within a pixel of a resized panel."""
+    """Return the matrix that crops and resizes along one axis.
+
+    It averages over areas, since a span's ends may fall within a pixel of a resized panel.
+    """
     edges = torch.stack([torch.linspace(*span, side + 1) for span in spans]) * size / FULL_SIZE
     shares = _overlaps(edges[:, :-1].flatten(), edges[:, 1:].flatten(), size)
     return shares / shares.sum(1, keepdim=True)

@@ -1,4 +1,4 @@
-"""Which parts of the model learn at each point of a run."""
+"""Decide which parts of the model learn at each point of a run."""
 
 from raven_solvers.models.alans.attributes import PRESENCE, TRAITS
 from raven_solvers.models.alans.settings import Curriculum
@@ -7,7 +7,7 @@ MATRICES = "matrices"
 _PERCEPTION = frozenset({PRESENCE, *TRAITS})
 _EVERYTHING = _PERCEPTION | {MATRICES}
 
-# Stages of equal length.
+# A curriculum's stages are of equal length.
 _STAGES: dict[Curriculum, list[frozenset[str]]] = {
     "in_turn": [
         frozenset({PRESENCE, MATRICES}),
@@ -20,5 +20,6 @@ _STAGES: dict[Curriculum, list[frozenset[str]]] = {
 
 
 def learning_at(curriculum: Curriculum, progress: float) -> frozenset[str]:
+    """Return the names of the parts that learn when this share of the steps is done."""
     stages = _STAGES[curriculum]
     return stages[min(int(progress * len(stages)), len(stages) - 1)]

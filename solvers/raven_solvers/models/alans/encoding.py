@@ -1,4 +1,4 @@
-"""Each value of an attribute as a 2x2 matrix."""
+"""Encode each value of an attribute as a 2x2 matrix."""
 
 import math
 
@@ -18,7 +18,10 @@ def _rotation(angle: float) -> Float[Tensor, "2 2"]:
 
 
 class _Matrices(nn.Module):
-    """A start plus a learned change, whose scale sets how fast Adam moves them."""
+    """Holds matrices as a start plus a learned change.
+
+    The scale of the change sets how fast Adam moves them.
+    """
 
     start: Tensor
 
@@ -33,6 +36,8 @@ class _Matrices(nn.Module):
 
 
 class Encoding(nn.Module):
+    """Holds the learned matrices for presence and for the values of the ordered attributes."""
+
     def __init__(self, settings: AlansSettings) -> None:
         super().__init__()
         n_sets, rate = 1 if settings.shared_matrices else len(ORDERED), settings.matrix_rate
@@ -51,7 +56,7 @@ class Encoding(nn.Module):
             self.free = _Matrices(torch.randn(n_sets, _N_VALUES, 2, 2), rate)
 
     def ordered(self) -> dict[str, Tensor]:
-        """By attribute, (value, 2, 2): E_k = M^k M_0, or free matrices."""
+        """Return each attribute's matrices, (value, 2, 2): E_k = M^k M_0, or free ones."""
         if self._is_peano:
             successor, powers = self.successor(), [self.zero()]
             while len(powers) < _N_VALUES:

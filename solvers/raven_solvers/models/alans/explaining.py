@@ -40,7 +40,10 @@ def explanation_of(
     network: ObjectNetwork | None,
     size: int,
 ) -> Explanation:
-    """`findings` are by component, and have no axis of cases."""
+    """Describe each rule and draw the ninth panel.
+
+    `findings` are by component, and have no axis of cases.
+    """
     lines, figures = [], []
     for index, component in enumerate(layout.components):
         own = findings[index]
@@ -62,7 +65,7 @@ def explanation_of(
 def share_alike(
     presence: Float[Tensor, "case panel slot"], trait: Float[Tensor, "case panel slot value"]
 ) -> Float[Tensor, " case"]:
-    """Of the given panels that hold several objects, the share in which they look alike."""
+    """Return the share of the given panels with several objects in which those look alike."""
     present, values = presence[:, :N_CONTEXT] > 0.5, trait[:, :N_CONTEXT].argmax(3)
     differ = values[..., None] != values[..., None, :]
     mixed = (differ & present[..., None] & present[..., None, :]).flatten(2).any(2)
@@ -110,7 +113,10 @@ def _true_beliefs(component: Component) -> Looks:
 
 
 def _network_beliefs(network: ObjectNetwork, layout: Layout, index: int, size: int) -> Looks:
-    """Without object labels a network names values as it likes, so it is shown every object."""
+    """Show the network every object, and return its mean belief for each trait and level.
+
+    This is needed because, without object labels, a network numbers the values as it likes.
+    """
     component = layout.components[index]
     objects = list(product(*_levels(component)))
     figures = [_figure([0], *(each[-1] for each in _levels(own))) for own in layout.components]

@@ -1,4 +1,4 @@
-"""The labels of a group of cases, in the reasoner's terms."""
+"""Translate the labels of a group of cases into the reasoner's terms."""
 
 import numpy as np
 import torch
@@ -18,13 +18,13 @@ _COVERING = {
     "Distribute_Three": {"left", "right"},
 }
 _RULED_OUT = {1: {"minus", "right"}, -1: {"plus", "left"}}  # by a rule's parameter
-# The (row, column) among a component's rows of `rule_matrix` that says a rule governs each.
+# The (row, column) among a component's rows of `rule_matrix` that marks each as governed.
 _CELLS = {"number": (0, 4), "position": (0, 5), "type": (1, 6), "size": (2, 7), "color": (3, 8)}
 _N_ROWS = 4
 
 
 def object_levels(group: Group) -> Int[Tensor, "case panel slot trait"]:
-    """Each trait's value, from 0. All are -1 for an empty slot, and in data without its XML."""
+    """Return each trait's value, from 0. All are -1 for an empty slot, and in data without XML."""
     levels = np.stack(
         [
             record["objects"][:, index, : group.n_slots, : len(TRAITS)]
@@ -36,7 +36,7 @@ def object_levels(group: Group) -> Int[Tensor, "case panel slot trait"]:
 
 
 def named_operators(group: Group, attribute: str) -> Bool[Tensor, "case operator"]:
-    """Those that fit the name of the rule on this attribute; none if it has no rule.
+    """Mark the operators that fit the name of this attribute's rule; none if it has no rule.
 
     The name leaves a sign or a direction open. Training reads no more, so it needs no XML.
     """
@@ -44,7 +44,10 @@ def named_operators(group: Group, attribute: str) -> Bool[Tensor, "case operator
 
 
 def true_operators(group: Group, attribute: str) -> Bool[Tensor, "case operator"]:
-    """The same, narrowed by the XML if there is one. No operator holds for mixed objects."""
+    """Mark the named operators, narrowed by the XML if there is one.
+
+    No operator holds for mixed objects.
+    """
     found = []
     for case in group.cases:
         parameter = int(case.record["rule_parameters"][_row(case, attribute)])
@@ -54,7 +57,10 @@ def true_operators(group: Group, attribute: str) -> Bool[Tensor, "case operator"
 
 
 def may_be_mixed(group: Group, trait: str) -> Bool[Tensor, " case"]:
-    """Every rule but Constant makes the objects of a panel alike."""
+    """Mark the cases whose objects may differ in the trait.
+
+    Every rule but Constant makes the objects of a panel alike.
+    """
     constants = [case.record["rule_matrix"][_row(case, trait), 0] for case in group.cases]
     return torch.tensor([bool(each) and group.n_slots > 1 for each in constants])
 

@@ -1,4 +1,4 @@
-"""ALANS's losses on labels beyond the answer."""
+"""Compute ALANS's losses on labels beyond the answer."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,12 +13,12 @@ from raven_solvers.models.alans.cases import Group
 from raven_solvers.models.alans.labels import may_be_mixed, named_operators, object_levels
 from raven_solvers.models.alans.reasoner import Finding
 
-# Guards of logs. An untrained network's trust is a product of nine small chances.
+# These keep logs finite. An untrained network's trust is a product of nine small chances.
 _LEAST_RULED, _LEAST_UNRULED = 1e-30, 1e-8
 
 
 def rule_loss(groups: Sequence[Group], findings: Sequence[dict[str, Finding]]) -> Scalar:
-    """Minus the log of the true operators' weight, summed over attributes.
+    """Return minus the log of the true operators' weight, summed over attributes.
 
     Each attribute's term is averaged over the cases in which a rule governs it, if there are any.
     """
@@ -45,13 +45,13 @@ def _negative_log_weight(
 def _with_no_rule(
     surprise: Float[Tensor, " case"], trust: Float[Tensor, " case"], may_mix: Bool[Tensor, " case"]
 ) -> Float[Tensor, " case"]:
-    """A trait's operators share the weight `trust`, and "no rule" takes the rest."""
+    """Return a trait's loss when its operators share the weight `trust` and "no rule" the rest."""
     ruled, unruled = (trust + _LEAST_RULED).log() - surprise, (1 - trust + _LEAST_UNRULED).log()
     return -torch.where(may_mix, torch.logaddexp(ruled, unruled), ruled)
 
 
 def object_loss(groups: Sequence[Group], perceived: Sequence[LogChances]) -> Scalar:
-    """Cross-entropy of presence over a grid's slots, and of each trait over the objects.
+    """Return the cross-entropy of presence over a grid's slots, and of each trait over objects.
 
     Augmentation may have given a grid a half-turn, which reverses its slots and leaves the labels.
     The order that fits better is taken: a crop says nothing of the opposite slot, so no network can

@@ -1,4 +1,4 @@
-"""How often ALANS perceives each attribute rightly, and how often it picks the right operator."""
+"""Measure how often ALANS perceives each attribute rightly, and picks the right operator."""
 
 import torch
 from scipy.optimize import linear_sum_assignment
@@ -12,7 +12,7 @@ from raven_solvers.models.alans.reasoner import Finding
 
 
 def perception_tallies(objects: Objects, group: Group) -> dict[str, Tensor]:
-    """For each attribute, counts by (true value, perceived value)."""
+    """Count each attribute's (true value, perceived value) pairs."""
     levels = object_levels(group).to(objects.presence.device)
     present = levels[..., 0] >= 0
     tallies = {
@@ -27,7 +27,7 @@ def perception_tallies(objects: Objects, group: Group) -> dict[str, Tensor]:
 
 
 def reasoning_tallies(findings: dict[str, Finding], group: Group) -> dict[str, Tensor]:
-    """For each attribute, the cases whose heaviest operator is true, and those that have one."""
+    """Count, by attribute, the cases whose heaviest operator is true, and those that have one."""
     tallies = {}
     for name, finding in findings.items():
         chosen = finding.log_weights.argmax(1, keepdim=True)
@@ -39,8 +39,11 @@ def reasoning_tallies(findings: dict[str, Finding], group: Group) -> dict[str, T
 
 
 def accuracies(tallies: dict[str, Tensor], *, match_values: bool) -> dict[str, float]:
-    """Rules fix no value's name: reversed shades obey the same ones. So a network that never saw
-    object labels is judged with `match_values`, under the best one-to-one naming of its values."""
+    """Turn the tallies into accuracies.
+
+    Rules fix no value's name: reversed shades obey the same ones. So a network that never saw
+    object labels is judged with `match_values`, under the best one-to-one naming of its values.
+    """
     found = {}
     for name, tally in tallies.items():
         kind, _, attribute = name.partition("/")

@@ -1,4 +1,4 @@
-"""ALANS: perceive the objects, induce each attribute's operator, and score options by it."""
+"""Assemble ALANS from its perception and its reasoner."""
 
 from collections.abc import Collection, Sequence
 
@@ -21,6 +21,8 @@ from raven_solvers.models.alans.settings import AlansSettings
 
 
 class Alans(Model):
+    """Perceives the objects, induces each attribute's operator, and scores the options by it."""
+
     skips_parameters = True  # those that the curriculum holds, or that only grids use
 
     def __init__(self, settings: AlansSettings, size: int) -> None:
@@ -102,7 +104,7 @@ class Alans(Model):
 
 
 def _perceived_from_labels(group: Group, device: torch.device) -> LogChances:
-    """ALANS-V's perception: the labels, as certainties."""
+    """Return the object labels as certainties, which is ALANS-V's perception."""
     levels = object_levels(group)
     present = levels[..., 0] >= 0
     if not present.any(2).all():

@@ -25,19 +25,21 @@ _TERNARY_TARGETS = [[3, 4, 5, 6, 7], [4, 5, 3, 7, 6]]
 
 
 class Induced(NamedTuple):
+    """Holds how well each operator fits the context, and the ninth panel that it predicts."""
+
     losses: Tensor  # (..., operator): ℓ at its minimum
     predictions: Tensor  # (..., operator, 2, 2), with a slot axis before the matrix for position
 
 
 def operators_of(attribute: str) -> tuple[str, ...]:
-    """Their names, in the order in which they are induced."""
+    """Return the names of the attribute's operators, in the order in which they are induced."""
     binary = ("binary",) if attribute == "position" else ("plus", "minus")
     return ("unary", *binary, "left", "right")
 
 
 def _solve(gram: Tensor, moments: Tensor, ridge: Tensor | float) -> Tensor:
     identity = torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
-    # The ridge makes the matrix definite, so there is no error for a GPU to be asked about.
+    # The ridge makes the matrix definite, so we skip the error check, which waits for a GPU.
     return torch.linalg.solve_ex(gram + ridge * identity, moments)[0]
 
 
@@ -46,7 +48,7 @@ def fit_linear(
     targets: Float[Tensor, "*batch pair outputs column"],
     ridge: Tensor | float,
 ) -> tuple[Float[Tensor, "*batch outputs inputs"], Float[Tensor, "*batch"]]:
-    """The T that minimises mean ‖T X - Y‖² + λ‖T‖², and that minimum."""
+    """Return the T that minimises mean ‖T X - Y‖² + λ‖T‖², and that minimum."""
     n_pairs = inputs.shape[-3]
     x, y = (rearrange(each, "... n row column -> ... row (n column)") for each in (inputs, targets))
     operator = _solve(x @ x.mT, x @ y.mT, n_pairs * ridge).mT
@@ -60,7 +62,7 @@ def fit_bilinear(
     targets: Float[Tensor, "*batch triple 2 2"],
     ridge: Tensor | float,
 ) -> tuple[Float[Tensor, "*batch 2 2"], Float[Tensor, "*batch"]]:
-    """The T that minimises mean ‖X T Y - Z‖² + λ‖T‖², and that minimum.
+    """Return the T that minimises mean ‖X T Y - Z‖² + λ‖T‖², and that minimum.
 
     Entry (i, l) of X T Y is linear in T, with the coefficients X_ij Y_kl.
     """
@@ -74,7 +76,7 @@ def fit_bilinear(
 def induce_ordered(
     context: Float[Tensor, "attribute case 8 2 2"], ridges: Float[Tensor, " attribute"]
 ) -> Induced:
-    """For number, type, size and colour."""
+    """Induce the operators of number, type, size and colour."""
     ridge = ridges.view(-1, 1, 1, 1, 1)
     panels = context.unsqueeze(3)  # as one slot
     unary = _regress(_panels(panels, [_UNARY_INPUTS]), _panels(panels, [_UNARY_TARGETS]), ridge)
@@ -98,7 +100,10 @@ def induce_ordered(
 def induce_position(
     context: Float[Tensor, "case 8 slot 2 2"], radius: int, binary_ridge: float
 ) -> Induced:
-    """One operator serves all slots. The unary one reads those within `radius`, cyclically."""
+    """Induce the operators of position.
+
+    One operator serves all slots, and the unary one reads the slots within `radius`, cyclically.
+    """
     windows = torch.cat([context.roll(step, 2) for step in range(-radius, radius + 1)], -2)
     unary = _regress(
         _panels(windows, [_UNARY_INPUTS]), _panels(context, [_UNARY_TARGETS]), _POSITION_RIDGE
@@ -112,7 +117,7 @@ def induce_position(
 
 
 def _panels(context: Float[Tensor, "*batch 8 slot row column"], numbers: list) -> Tensor:
-    """The panel axis gives way to the axes of `numbers`."""
+    """Select panels by number. The axes of `numbers` replace the panel axis."""
     index = torch.tensor(numbers, device=context.device)
     return context.index_select(-4, index.flatten()).unflatten(-4, index.shape)
 

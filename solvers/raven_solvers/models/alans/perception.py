@@ -1,4 +1,4 @@
-"""The object CNN: from a slot's crop to the log-probabilities of its attributes."""
+"""Implement the object CNN, which maps a slot's crop to log-probabilities of its attributes."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -19,7 +19,7 @@ _INK_THRESHOLD, _INK_GAIN = 0.2, 30.0
 
 
 def _lenet() -> nn.Sequential:
-    """The authors' network, without its last layer."""
+    """Build the authors' network, without its last layer."""
     return nn.Sequential(
         *(
             layer
@@ -40,7 +40,7 @@ def _lenet() -> nn.Sequential:
 
 
 def _strided(width: int, side: int) -> nn.Sequential:
-    """Three halvings of the crop, then 8 * width features."""
+    """Build a CNN that halves the crop three times, and then gives 8 * width features."""
     channels = (1, width, 2 * width, 2 * width)
     return nn.Sequential(
         *(
@@ -60,6 +60,8 @@ def _strided(width: int, side: int) -> nn.Sequential:
 
 
 class ObjectNetwork(nn.Module):
+    """Classifies the presence, type, size and colour of the object in each slot."""
+
     def __init__(self, settings: AlansSettings) -> None:
         super().__init__()
         self.settings = settings
@@ -82,7 +84,10 @@ class ObjectNetwork(nn.Module):
     def forward(
         self, panels: Panels, groups: Sequence[Group], learning: Collection[str] = ()
     ) -> list[LogChances]:
-        """By group. Only the attributes in `learning` pass gradients back."""
+        """Return each group's log-probabilities.
+
+        Only the attributes in `learning` pass gradients back.
+        """
         crops = [
             torch.cat(
                 [
@@ -92,7 +97,7 @@ class ObjectNetwork(nn.Module):
             )
             for group in groups
         ]
-        # In one pass, so that batch norm sees the mixture of layouts that it will remember.
+        # All crops go in one pass, so that batch norm sees the mix of layouts that it will keep.
         found = self._classify(torch.cat([each.flatten(0, 2) for each in crops]), learning)
         shapes = [each.shape[:3] for each in crops]
         counts = [shape.numel() for shape in shapes]

@@ -1,4 +1,4 @@
-"""ALANS and its two variants, as differences from the settings' defaults."""
+"""Define ALANS and its two variants, as differences from the settings' defaults."""
 
 from raven_solvers.models.alans.settings import AlansSettings
 from raven_solvers.solver import Family, Preset, Solver

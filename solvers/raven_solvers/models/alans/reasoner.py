@@ -16,12 +16,12 @@ from raven_solvers.models.alans.settings import AlansSettings
 
 _RIDGES = {"number": 1e-6, "type": 1e-6, "size": 1e-6, "color": 5e-7}
 _LOG_GUARD = 1e-8
-# Where `absolute` weighting does not take its sharpness from the settings.
+# With `absolute` weighting, number and position take these in place of the settings' sharpness.
 _NUMBER_SHARPNESS, _POSITION_SHARPNESS = 0.1, 1.0
 
 
 class Finding(NamedTuple):
-    """What the reasoner makes of one attribute."""
+    """Holds what the reasoner makes of one attribute."""
 
     log_weights: Float[Tensor, "case operator"]
     # Whether a rule governs it: for a trait, that no given panel is mixed (rho); else the gate.
@@ -30,18 +30,25 @@ class Finding(NamedTuple):
     divergences: Float[Tensor, "case operator option"]
 
     def scores(self) -> Float[Tensor, "case option"]:
+        """Score each option by minus its divergence from the predictions, weighted by trust."""
         weights = self.trust[:, None] * self.log_weights.exp()
         return -(weights[..., None] * self.divergences).sum(1)
 
 
 class Reasoner(nn.Module):
+    """Induces each attribute's operators from beliefs about objects, and weighs them."""
+
     def __init__(self, settings: AlansSettings) -> None:
         super().__init__()
         self.settings = settings
         self.encoding = Encoding(settings)
 
     def forward(self, objects: Objects, learning: bool = False) -> dict[str, Finding]:
-        """By attribute; one slot has no position or number. The matrices may be `learning`."""
+        """Return a finding for each attribute.
+
+        A component of one slot has no position or number. The matrices get gradients only if
+        `learning` is true.
+        """
         settings, presence = self.settings, objects.presence
         pooled = shared_belief if settings.pooling == "product" else mean_belief
         beliefs = {name: pooled(presence, each) for name, each in objects.traits.items()}
@@ -78,7 +85,10 @@ class Reasoner(nn.Module):
         number: Finding,
         number_losses: Float[Tensor, "case operator"],
     ) -> dict[str, Finding]:
-        """Position and number share one rule, so their best operators compete."""
+        """Return the findings for position and number.
+
+        The two share one rule, so their best operators compete.
+        """
         settings = self.settings
         belief = torch.stack([1 - presence, presence], -1)
         losses, predicted = induce_position(
@@ -123,7 +133,10 @@ def _mean(
 
 
 def divergence(predicted: Tensor, option: Tensor) -> Tensor:
-    """Jensen-Shannon, over the last axis and the class "mixed", which only an option can have."""
+    """Return the Jensen-Shannon divergence over the last axis and the class "mixed".
+
+    Only an option can have that class.
+    """
 
     def entropy(chances: Tensor) -> Tensor:
         return -(chances * (chances + _LOG_GUARD).log()).sum(-1)

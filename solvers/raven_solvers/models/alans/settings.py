@@ -1,4 +1,4 @@
-"""ALANS's settings. The defaults follow the authors' code, but for `start` and `shift_radius`."""
+"""Define ALANS's settings."""
 
 from typing import ClassVar, Literal
 
@@ -15,6 +15,8 @@ _OF_PIXELS = ("network", *_OF_SHARED, "ink_prior", "object_weight", "curriculum"
 
 
 class AlansSettings(ModelSettings):
+    """Holds settings whose defaults follow the authors' code, except `start` and `shift_radius`."""
+
     compiles: ClassVar[bool] = False  # its shapes change with the layouts of each batch
 
     perception: Literal["pixels", "labels"] = "pixels"

@@ -1,1 +1,1 @@
-"""Convolutional solvers that the papers compare with, and a control that sees only the options."""
+"""Holds the convolutional solvers that the papers compare with, and an options-only control."""

@@ -1,4 +1,6 @@
-"""CoPINet, of Zhang, Jia, Gao, Zhu, Lu and Zhu, "Learning Perceptual Inference by Contrasting".
+"""Implement CoPINet.
+
+It is from Zhang, Jia, Gao, Zhu, Lu and Zhu, "Learning Perceptual Inference by Contrasting".
 
 Each option is scored by how its matrix differs from those of all the options together.
 """
@@ -28,12 +30,12 @@ def _normed_conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) ->
 
 
 def _on_each(layer: nn.Module, maps: Tensor) -> Tensor:
-    """A 2-d layer on maps that have two leading axes."""
+    """Apply a 2-d layer to maps that have two leading axes."""
     return layer(maps.flatten(0, 1)).unflatten(0, maps.shape[:2])
 
 
 class LineEncoder(nn.Module):
-    """A map for each row and column, blind to the order of its panels."""
+    """Computes a feature map for each row and column, blind to the order of its panels."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
@@ -43,7 +45,7 @@ class LineEncoder(nn.Module):
         self.directions = nn.ModuleList(_normed_conv(channels, channels) for _ in range(2))
 
     def forward(self, panels: Panels) -> Float[Tensor, "batch line channel y x"]:
-        """The two given rows, then a third for each option present; each plus its column."""
+        """Encode the two given rows, then a third for each option present, each plus its column."""
         maps = self.stem(as_images(panels)).unflatten(0, panels.shape[:2])
         encoded = []
         for lines, layer in zip((_ROWS, _COLUMNS), self.directions, strict=True):
@@ -80,6 +82,8 @@ class ContrastStage(nn.Module):
 
 
 class CoPINet(Model):
+    """Infers the rules from the context, and scores the options through two contrast stages."""
+
     def __init__(self, settings: CoPINetSettings, size: int) -> None:
         super().__init__()
         channels = settings.channels
@@ -106,7 +110,7 @@ class CoPINet(Model):
         return self.head(maps.mean((3, 4))).squeeze(2)
 
     def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
-        """Each option is classed as right or wrong on its own."""
+        """Return the binary cross-entropy of classing each option as right or wrong on its own."""
         scores = self(batch.panels)
         is_answer = F.one_hot(batch.targets, N_OPTIONS).to(scores)
         return {"total": F.binary_cross_entropy_with_logits(scores, is_answer)}

@@ -1,4 +1,4 @@
-"""Layers that the baselines share."""
+"""Define the layers that the baselines share."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,18 +10,21 @@ from raven_solvers.models.baselines.settings import halved
 
 
 def mlp(*widths: int) -> nn.Sequential:
-    """Linear layers with a ReLU between them, and none at the end."""
+    """Return linear layers with a ReLU between them, and none at the end."""
     layers = [each for pair in pairwise(widths) for each in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
 
 
 def as_images(panels: Float[Tensor, "batch panel size size"]) -> Float[Tensor, "image 1 size size"]:
-    """With the channel last in memory, which the layers after it keep, and are quicker for."""
+    """Flatten panels into one-channel images, with the channel last in memory.
+
+    The layers that follow keep that order, and are quicker for it.
+    """
     return panels.flatten(0, 1).unsqueeze(3).permute(0, 3, 1, 2)
 
 
 class PanelCNN(nn.Module):
-    """3 x 3 convolutions of stride 2, with batch norm and ReLU, on each panel alone."""
+    """Applies 3 x 3 convolutions of stride 2, with batch norm and ReLU, to each panel alone."""
 
     def __init__(self, channels: Sequence[int], size: int, *, padding: int) -> None:
         super().__init__()

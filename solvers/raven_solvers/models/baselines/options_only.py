@@ -1,4 +1,4 @@
-"""A control that never sees the context. Whatever it scores above chance, the options gave away."""
+"""Implement a control that never sees the context."""
 
 import torch
 
@@ -10,6 +10,8 @@ from raven_solvers.plain import PlainModel
 
 
 class OptionsOnly(PlainModel):
+    """Scores the options alone. Whatever it achieves above chance, the options gave away."""
+
     def __init__(self, settings: OptionsOnlySettings, size: int) -> None:
         super().__init__()
         width = settings.width

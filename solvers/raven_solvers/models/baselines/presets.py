@@ -1,4 +1,4 @@
-"""The baselines' profiles, as differences from the settings' defaults."""
+"""Define the baselines' profiles, as differences from the settings' defaults."""
 
 from raven_solvers import recipes
 from raven_solvers.models.baselines.settings import (

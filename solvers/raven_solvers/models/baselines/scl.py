@@ -1,4 +1,4 @@
-"""Wu, Dong, Grosse and Ba, "The Scattering Compositional Learner".
+"""Implement SCL, from Wu, Dong, Grosse and Ba, "The Scattering Compositional Learner".
 
 To *scatter* is to cut a vector into parts and put each through the same small network. So one
 attribute network serves every group of features, and each relation network every feature.
@@ -20,7 +20,7 @@ _RESIDUAL_STD = 0.005
 
 
 class Residual(nn.Module):
-    """Starts close to the identity."""
+    """Applies a residual MLP that starts close to the identity."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -35,6 +35,8 @@ class Residual(nn.Module):
 
 
 class SCL(PlainModel):
+    """Scores each completed matrix through shared object, attribute and relation networks."""
+
     matrix_panels: Tensor
 
     def __init__(self, settings: SCLSettings, size: int) -> None:

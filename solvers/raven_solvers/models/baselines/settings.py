@@ -1,4 +1,4 @@
-"""The baselines' settings. The defaults are the published sizes."""
+"""Define the baselines' settings. The defaults are the published sizes."""
 
 from pydantic import Field, model_validator
 
@@ -9,13 +9,15 @@ _LEAST_COPINET_SIZE = 9  # below it, batch norm meets a single value in a batch 
 
 
 def halved(size: int, times: int, padding: int) -> int:
-    """The side of a map after so many 3 x 3 convolutions of stride 2."""
+    """Return the side of a map after `times` 3 x 3 convolutions of stride 2."""
     for _ in range(times):
         size = (size + 2 * padding - 1) // 2
     return size
 
 
 class SCLSettings(ModelSettings):
+    """Holds the sizes of the Scattering Compositional Learner."""
+
     convolutions: Integer = Field(4, ge=1, le=6)
     """Layers of the CNN. Each halves the panel's side."""
     channels: Integer = Field(32, ge=2)
@@ -42,6 +44,8 @@ class SCLSettings(ModelSettings):
 
 
 class CoPINetSettings(ModelSettings):
+    """Holds the sizes of CoPINet."""
+
     channels: Integer = Field(64, ge=1)
     """Of the stem. Each of the two contrast stages doubles them."""
     attributes: Integer = Field(10, ge=1)
@@ -55,6 +59,8 @@ class CoPINetSettings(ModelSettings):
 
 
 class WReNSettings(ModelSettings):
+    """Holds the sizes of WReN, its dropout and the weight of its rule loss."""
+
     convolutions: Integer = Field(4, ge=1, le=6)
     """Layers of the CNN. Each halves the panel's side."""
     channels: Integer = Field(32, ge=1)
@@ -78,6 +84,8 @@ class WReNSettings(ModelSettings):
 
 
 class OptionsOnlySettings(ModelSettings):
+    """Holds the sizes of the control that sees only the options."""
+
     convolutions: Integer = Field(4, ge=1, le=6)
     """Layers of the CNN. Each halves the panel's side."""
     channels: Integer = Field(32, ge=1)

@@ -1,5 +1,8 @@
-"""WReN, of Barrett, Hill, Santoro, Morcos and Lillicrap, "Measuring Abstract Reasoning in Neural
-Networks": a relation network over the pairs of panels in each completed matrix."""
+"""Implement WReN.
+
+It is from Barrett, Hill, Santoro, Morcos and Lillicrap, "Measuring Abstract Reasoning in Neural
+Networks".
+"""
 
 from typing import Any
 
@@ -20,6 +23,8 @@ _N_RULE_BITS = len(PGM_COLUMNS)  # RAVEN's nine use the first of them
 
 
 class WReN(Model):
+    """Applies a relation network to the pairs of panels in each completed matrix."""
+
     cell_tags: Tensor
 
     def __init__(self, settings: WReNSettings, size: int) -> None:
@@ -56,7 +61,7 @@ class WReN(Model):
         return {"total": answer + self.rule_weight * rules, "answer": answer, "rules": rules}
 
     def _outputs(self, panels: Panels) -> Float[Tensor, "batch option output"]:
-        """Each option's score, then its share of the rule logits."""
+        """Return each option's score, followed by its share of the rule logits."""
         tags = repeat(self.cell_tags, "panel cell -> batch panel cell", batch=len(panels))
         vectors = self.embed(torch.cat([self.cnn(panels).flatten(2), tags], 2))
         context, options = vectors.split([N_CONTEXT, N_OPTIONS], 1)

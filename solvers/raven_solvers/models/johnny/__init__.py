@@ -1,1 +1,4 @@
-"""Johnny (Song and Yuan). docs/johnny.md lists where we interpret or depart from the paper."""
+"""Implement Johnny (Song and Yuan).
+
+docs/johnny.md lists where we interpret or depart from the paper.
+"""

@@ -1,4 +1,4 @@
-"""The representation space: K vectors, and the upkeep that stops it from collapsing."""
+"""Implement the representation space: K vectors, and the upkeep that stops it from collapsing."""
 
 import torch
 from jaxtyping import Float, Int
@@ -12,6 +12,8 @@ _MOVING_AVERAGE_DECAY = 0.99
 
 
 class Codebook(nn.Module):
+    """Holds the K vectors to which tokens are quantised."""
+
     idle_steps: Tensor
 
     def __init__(self, settings: JohnnySettings) -> None:
@@ -26,17 +28,19 @@ class Codebook(nn.Module):
     @torch.no_grad()
     @allowing_tf32(False)
     def nearest(self, tokens: Float[Tensor, "*batch dim"]) -> Int[Tensor, "*batch"]:
+        """Return the index of the vector nearest to each token."""
         # |z - T|² without |z|², which is the same for every vector. bf16 cannot tell close ones.
         with torch.autocast("cuda" if tokens.is_cuda else "cpu", enabled=False):
             return (self.vectors.square().sum(-1) - 2 * tokens @ self.vectors.T).argmin(-1)
 
     def tally(self, codes: Int[Tensor, "*batch"]) -> Int[Tensor, " code"]:
+        """Count how often each vector occurs among the codes."""
         codes = codes.flatten()
         return torch.zeros_like(self.idle_steps).index_add_(0, codes, torch.ones_like(codes))
 
     @torch.no_grad()
     def maintain(self, tokens: Float[Tensor, "token dim"], rng: torch.Generator) -> None:
-        """Once a training step: re-seed idle vectors, and move averaged ones."""
+        """Re-seed idle vectors, and move averaged ones. Call it once in each training step."""
         if self.reseed_after:
             picks = torch.randint(len(tokens), (len(self.vectors),), generator=rng)
             overdue = self.idle_steps >= self.reseed_after
@@ -54,7 +58,7 @@ class Codebook(nn.Module):
 
 
 def usage_summary(counts: Int[Tensor, " code"]) -> dict[str, float]:
-    """The share of vectors in use, and the perplexity of their use (1 to K)."""
+    """Return the share of vectors in use, and the perplexity of their use (1 to K)."""
     entropy = torch.special.entr(counts / counts.sum()).sum()
     return {
         "codebook_usage": (counts > 0).float().mean().item(),

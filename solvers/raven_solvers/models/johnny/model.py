@@ -1,4 +1,4 @@
-"""Johnny: an encoder, a reasoner that reads one token position at a time, and the six losses.
+"""Assemble Johnny: an encoder, a reasoner that reads one token position at a time, and six losses.
 
 Equation numbers are those of Song and Yuan, "Johnny: Structuring Representation Space to Enhance
 Machine Abstract Reasoning Ability".
@@ -32,6 +32,8 @@ from raven_solvers.models.johnny.settings import JohnnySettings
 
 
 class Johnny(Model):
+    """Encodes each panel into tokens, and averages each option's scores over the positions."""
+
     def __init__(self, settings: JohnnySettings, size: int) -> None:
         super().__init__()
         self.settings = settings
@@ -48,7 +50,7 @@ class Johnny(Model):
         return self._option_scores(self.encoder(panels))
 
     def compile(self, **options: Any) -> None:
-        """Part by part, since `losses` draws samples and never calls `forward`."""
+        """Compile part by part, since `losses` draws samples and never calls `forward`."""
         self.encoder.compile(**options)
         self.reasoner.compile(**options)
         if self.settings.codebook_size:
@@ -67,7 +69,7 @@ class Johnny(Model):
     def compose(
         self, context: ContextPanels, rng: torch.Generator | None = None
     ) -> Float[Tensor, "batch size size"]:
-        """Section X: one vector of the codebook for each position, by its score, then decoded."""
+        """Choose a codebook vector for each position by its score, and decode them (section X)."""
         pairs, vectors = _by_pair(self.encoder(context)), self.codebook.vectors
         scores = self.reasoner(pairs, vectors.expand(len(pairs), -1, -1))
         if rng is None:
@@ -80,6 +82,7 @@ class Johnny(Model):
         return self.decoder(vectors[codes.view(len(context), -1)]).clamp(0, 1)
 
     def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
+        """Return those of ℓ0 to ℓ5 that the settings and the stage call for, and their total."""
         settings, panels, targets = self.settings, batch.panels, batch.targets
         tokens = self.encoder(panels)
         terms = {"l0_answer": F.cross_entropy(self._option_scores(tokens), targets)}
@@ -117,7 +120,7 @@ class Johnny(Model):
     def _representation_losses(
         self, tokens: PanelTokens, panels: Panels, moment: Moment
     ) -> dict[str, Scalar]:
-        """ℓ1, ℓ2 and ℓ3 (eq. 2-4); ℓ3 from a uniform sample of the panels."""
+        """Return ℓ1, ℓ2 and ℓ3 (eq. 2-4). ℓ3 comes from a uniform sample of the panels."""
         settings = self.settings
         vectors = F.embedding(self.codebook.nearest(tokens), self.codebook.vectors)
         # ℓ3 reaches the vectors, and the tokens straight through. Were ℓ2 the vectors' only
@@ -138,7 +141,7 @@ class Johnny(Model):
     def _sub_enumeration_loss(
         self, tokens: PanelTokens, targets: Targets, moment: Moment
     ) -> Scalar:
-        """ℓ4 (eq. 7-8), from a uniform sample of its terms, which leaves it unbiased."""
+        """Estimate ℓ4 (eq. 7-8) from a uniform sample of its terms, which leaves it unbiased."""
         settings = self.settings
         n_positions = tokens.shape[2]
         pairs = _by_pair(tokens)

@@ -1,4 +1,4 @@
-"""Johnny's solvers as differences from the settings' defaults, which are the paper's ACT3."""
+"""Define Johnny's solvers as differences from the settings' defaults, the paper's ACT3."""
 
 from raven_solvers import recipes
 from raven_solvers.models.johnny.settings import JohnnySettings

@@ -1,4 +1,4 @@
-"""The reasoning module (eq. 6): scores candidates for the ninth cell at one token position.
+"""Implement the reasoning module (eq. 6).
 
 A *pair* is one position of one problem. A *line* is a row or a column of the 3 x 3 matrix.
 A *deduction* strikes out one cell and keeps the lines that avoid it; their places are its *slots*.
@@ -40,6 +40,8 @@ def _chunk_activations(device: torch.device) -> int:
 
 
 class Reasoner(nn.Module):
+    """Scores candidates for the ninth cell at one token position."""
+
     given_cells: Tensor
     open_cells: Tensor
     deductions: Tensor
@@ -92,14 +94,17 @@ class Reasoner(nn.Module):
         return self._score(context, candidates)
 
     def given_pattern(self, context: Context) -> Float[Tensor, "pair slot dim"]:
-        """Of the deduction that strikes out the ninth cell."""
+        """Return the pattern of the deduction that strikes out the ninth cell."""
         return self.extract_pattern(self._given_lines(context))
 
     def _given_lines(self, context: Context) -> Float[Tensor, "pair line dim"]:
         return self.fuse_line(pick(context, 1, self.given_cells).flatten(2))
 
     def _score(self, context: Context, candidates: Candidates) -> TokenScores:
-        """Tokens lead every shape here, as they do within a mixer, which saves it a copy."""
+        """Score the candidates.
+
+        Tokens lead every shape here, as they do within a mixer, which saves the mixer a copy.
+        """
 
         def per_candidate(shared: Tensor) -> Tensor:
             return repeat(shared, "pair token dim -> token pair n dim", n=candidates.shape[1])
@@ -117,5 +122,5 @@ class Reasoner(nn.Module):
 
 
 def _mixed(mixer: TokenMixer, tokens: Tensor) -> Tensor:
-    """Along the first axis."""
+    """Mix the tokens along the first axis."""
     return mixer(tokens.flatten(1, -2).transpose(0, 1)).transpose(0, 1).view(tokens.shape)

@@ -1,4 +1,4 @@
-"""Rule supervision (ℓ5, eq. 33): classify two pattern vectors by their combination of rules.
+"""Classify two pattern vectors by their combination of rules, for rule supervision (ℓ5, eq. 33).
 
 Each has its own *head*: a component in RAVEN, shapes or lines in PGM. A combination takes one
 rule for each attribute, and has a learned vector.
@@ -40,7 +40,7 @@ class _Vocabulary:
         }
 
     def choices(self, labels: list[str]) -> list[list[int]]:
-        """By head and attribute."""
+        """Return the index of the stated rule, by head and attribute."""
         choices = [[self.unstated] * len(self.attributes) for _ in self.heads]
         for label in labels:
             if label not in self._places:
@@ -80,6 +80,8 @@ _VOCABULARIES = {
 
 
 class RuleHeads(nn.Module):
+    """Computes ℓ5 from the cosines between patterns and the vectors of rule combinations."""
+
     combinations: Int[Tensor, "combination attribute"]
 
     def __init__(self, settings: JohnnySettings) -> None:
@@ -93,9 +95,10 @@ class RuleHeads(nn.Module):
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.rule_temperature)))
 
     def forward(self, patterns: Float[Tensor, "batch 2 dim"], rules: Rules) -> Scalar:
-        """Cross-entropy against every combination that the labels allow, summed over the heads.
+        """Return the cross-entropy against all combinations that the labels allow, over both heads.
 
-        So an unknown attribute is summed out, and an absent component costs nothing.
+        The heads' terms are summed. An unknown attribute is summed out, and an absent component
+        costs nothing.
         """
         cosines = einsum(
             F.normalize(patterns, dim=-1),

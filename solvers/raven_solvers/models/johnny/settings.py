@@ -1,4 +1,4 @@
-"""Johnny's settings. The defaults are ACT3 as the paper prints it."""
+"""Define Johnny's settings."""
 
 from typing import ClassVar, Literal
 
@@ -23,6 +23,8 @@ _CODEBOOK = (
 
 
 class JohnnySettings(MixerSettings):
+    """Holds settings whose defaults are ACT3 as the paper prints it."""
+
     late: ClassVar[frozenset[str]] = frozenset({"enumeration_weight", *_ENUMERATION})
     takes_fewer_options: ClassVar[bool] = True
 

@@ -1,4 +1,4 @@
-"""RS-Tran: each token position is a viewpoint from which every option is scored on its own.
+"""Assemble RS-Tran from a ViT, a network for lines, and a transformer across them.
 
 A *line* is a row or a column of the 3 x 3 matrix.
 """
@@ -23,7 +23,10 @@ _COLUMNS = ((0, 3, 6), (1, 4, 7), (2, 5))
 
 
 class Block(nn.Module):
-    """The authors' residual MLP. In training, its batch norm couples options and problems."""
+    """Applies the authors' residual MLP.
+
+    In training, its batch norm couples options and problems.
+    """
 
     def __init__(self, inputs: int, hidden: int, outputs: int) -> None:
         super().__init__()
@@ -43,6 +46,8 @@ class Block(nn.Module):
 
 
 class RSTran(Model):
+    """Treats each token position as a viewpoint, from which it scores every option on its own."""
+
     line_panels: Tensor
     matrix_lines: Tensor
 

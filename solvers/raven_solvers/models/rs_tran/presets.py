@@ -1,4 +1,4 @@
-"""RS-Tran's profiles, as differences from the settings' defaults, which are its authors'."""
+"""Define RS-Tran's profiles, as differences from the settings' defaults, which are its authors'."""
 
 from raven_solvers import recipes
 from raven_solvers.models.rs_tran.settings import RSTranSettings

@@ -1,4 +1,4 @@
-"""RS-Tran's settings. The defaults are its authors' for RAVEN."""
+"""Define RS-Tran's settings."""
 
 from pydantic import Field
 
@@ -6,6 +6,8 @@ from raven_solvers.layers.mixers.settings import MixerSettings
 
 
 class RSTranSettings(MixerSettings):
+    """Holds settings whose defaults are the authors' for RAVEN."""
+
     columns: bool = False
     """Reason along columns as well as rows, as PGM needs."""
     dropout: float = Field(0.1, ge=0, lt=1)
