@@ -1,4 +1,4 @@
-"""Time and memory of `platform report`, on made-up results of a laptop's size and of a lab's.
+"""Measure the time and memory of `platform report` on a laptop's and a lab's made-up results.
 
     python benchmarks/report_speed.py [FOLDER]
 
@@ -23,7 +23,7 @@ def laptop_sweep(path: Path) -> None:
 
 
 def laptop_ablation(path: Path) -> None:
-    """Seven arms on three seeds and two datasets, in the form of Johnny's Table I."""
+    """Make seven arms on three seeds and two datasets, in the form of Johnny's Table I."""
     arms = [arm(f"arm {index}", skill=0.7 + 0.02 * index) for index in range(7)]
     datasets = [
         benchmark(each, f"generated_{each}", RAVEN_LAYOUTS) for each in ("RAVEN", "I-RAVEN")
@@ -32,11 +32,11 @@ def laptop_ablation(path: Path) -> None:
 
 
 def lab(path: Path) -> None:
-    """10,000 runs: ten sweeps of 980 trials, and an ablation of 200 runs on 14,000 problems."""
+    """Make 10,000 runs: ten sweeps of 980 trials, and 200 ablation runs on 14,000 problems."""
     made_up = MadeUp(path, n_problems=2000)
     sweeps = [made_up.sweep(f"sweep {index}", n_trials=980, n_seeds=0) for index in range(10)]
     arms = [
-        arm(f"arm {index}", skill=0.7 + 0.01 * index, sweep=sweeps[index // 2].row["study_id"])
+        arm(f"arm {index}", skill=0.7 + 0.01 * index, sweep=sweeps[index // 2].study_id)
         for index in range(20)
     ]
     datasets = [benchmark("I-RAVEN", "I-RAVEN", RAVEN_LAYOUTS)]

@@ -1,4 +1,5 @@
 import math
+from functools import cache
 
 import numpy as np
 import pytest
@@ -16,8 +17,13 @@ NOISES = {
 }
 
 
-def simulated(noise, n_seeds, effect=0.0, n_studies=1500, n_problems=300):
-    """Studies that each draw their own seeds and problems, and each answer right or wrong."""
+@cache
+def simulated(*arguments, **options):
+    return list(studies(*arguments, **options))
+
+
+def studies(noise, n_seeds, effect=0.0, n_studies=1500, n_problems=300):
+    """Yield studies that each draw their own seeds and problems, and answer right or wrong."""
     seed_sd, favour = NOISES[noise]
     rng = np.random.default_rng(n_seeds)
     for _ in range(n_studies):
@@ -29,6 +35,7 @@ def simulated(noise, n_seeds, effect=0.0, n_studies=1500, n_problems=300):
         yield paired_difference([right[0].astype(float) - right[1]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_seeds", [3, 5, 10])
 @pytest.mark.parametrize("noise", NOISES)
 def test_equal_arms_are_seldom_called_different(noise, n_seeds):
@@ -36,6 +43,7 @@ def test_equal_arms_are_seldom_called_different(noise, n_seeds):
     assert 1 - verdicts.count("inconclusive") / len(verdicts) <= 0.075
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", NOISES)
 def test_five_seeds_find_an_effect_of_four_standard_errors(noise):
     standard_error = np.std([each.mean for each in simulated(noise, 5)])
@@ -137,7 +145,7 @@ def test_no_number_of_seeds_makes_up_for_a_small_test_set():
 
 if __name__ == "__main__":  # the table in docs/reports.md
     for name in NOISES:
-        nulls = [list(simulated(name, n_seeds, n_studies=10_000)) for n_seeds in (3, 5, 10)]
+        nulls = [list(studies(name, n_seeds, n_studies=10_000)) for n_seeds in (3, 5, 10)]
         effect = 4 * np.std([each.mean for each in nulls[1]])
-        found = list(simulated(name, 5, effect, n_studies=10_000))
+        found = list(studies(name, 5, effect, n_studies=10_000))
         print(name, *(f"{np.mean([x.p < 0.05 for x in each]):.1%}" for each in (*nulls, found)))

@@ -1,8 +1,9 @@
-"""The committed results. They are also the workspace of format 1 that every release must open."""
+"""The results that come with the package open in pandas, and give the committed reports."""
 
 import re
 
 import pandas as pd
+import pytest
 
 from common import REPOSITORY
 from raven_reports.report.write import write_report
@@ -19,8 +20,9 @@ def texts(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
 
 
+@pytest.mark.slow
 def test_the_tables_follow_from_the_parquet_byte_for_byte(tmp_path, undrawn):
-    for study in load_studies(Results(Folder.at(str(OURS / "results")))):
+    for study in load_studies(Results.at(Folder.at(str(OURS / "results")))):
         write_report(study, Folder.at(str(tmp_path)))
     rebuilt, committed = texts(tmp_path), texts(OURS / "reports")
     assert committed
@@ -28,7 +30,8 @@ def test_the_tables_follow_from_the_parquet_byte_for_byte(tmp_path, undrawn):
 
 
 def test_pandas_opens_every_table_and_finds_no_labels_of_others():
-    tables = {name: pd.read_parquet(OURS / "results" / name) for name in SCHEMAS}
+    tables = {name: pd.read_parquet(OURS / "results" / f"{name}.parquet") for name in SCHEMAS}
+    assert len(list((OURS / "results").iterdir())) == len(SCHEMAS)
     assert set(tables["trials"].run_id) <= set(tables["runs"].run_id)
     predictions = tables["predictions"]
     labelled = predictions.dataset[predictions.rules.map(len) > 0]

@@ -2,7 +2,7 @@
 
 import csv
 import io
-import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -43,9 +43,12 @@ def table(files, name, key="Arm"):
     return {row[key]: row for row in csv.DictReader(io.StringIO(files[f"{name}.csv"].decode()))}
 
 
-def lose_predictions(study, trials):
-    for key in study.results.keys("predictions", tuple(each["run_id"] for each in trials)):
-        (study.results.folder / "predictions").delete(f"{key}.parquet")
+def lose_predictions(folder, trials):
+    """Delete these trials' predictions, and return their study as it then is."""
+    made_up = MadeUp(folder / "workspace")
+    for trial in trials:
+        made_up.lose("predictions", trial.run_id)
+    return made_up.record(trials[0].study_id)
 
 
 @pytest.mark.parametrize("per_layout", [False, True])
@@ -113,13 +116,13 @@ def test_arms_that_together_trained_on_everything_get_no_number(tmp_path, undraw
 def test_a_run_without_predictions_gives_no_number_over_other_problems(tmp_path, undrawn):
     study = ablation(tmp_path)
     wanted = kept_answers(study).query("arm == 'clean' and seed != 102")
-    lose_predictions(study, study.trials[-1:])
+    study = lose_predictions(tmp_path, study.trials[-1:])
     contents = Contents(study)
     row = table(report_files(contents), "ablation")["clean"]
     by_seed = wanted.groupby(["seed", "layout"]).correct.mean().groupby("seed").mean()
     assert (row["Accuracy"], row["n"]) == (text(by_seed), "2 (1 missing)")
     (warning,) = contents.warnings
-    assert study.trials[-1]["run_id"] in warning
+    assert study.trials[-1].run_id in warning
     assert "Repeat the study's command" in warning
 
 
@@ -127,11 +130,11 @@ def test_a_sweep_says_what_validation_and_test_leave_out(tmp_path, platform, und
     made_up = MadeUp(tmp_path / "workspace", 60)
     study = made_up.sweep("s", 2, seen=SEEN["base"])
     for trial in study.phase("confirm"):
-        rows = made_up.results.get("evaluations", trial["run_id"])
-        made_up.results.put("evaluations", trial["run_id"], [x | {"left_out": 7} for x in rows])
+        rows = made_up.results.validation(trial.run_id)
+        made_up.results.put_validation(trial.run_id, [replace(x, left_out=7) for x in rows])
     wanted = text(kept_answers(study).groupby("seed").correct.mean())
     # Its runs trained on the same data, so their stored counts need no predictions.
-    lose_predictions(study, study.trials)
+    study = lose_predictions(tmp_path, study.trials)
     contents = Contents(study)
     rows = table(report_files(contents), "accuracy", "Split")
     assert (rows["Test"]["Center"], rows["Test"]["Left out"]) == (wanted, "10")
@@ -144,10 +147,10 @@ def test_each_dataset_leaves_out_what_its_own_runs_trained_on(tmp_path):
     made_up = MadeUp(tmp_path, 60)
     datasets = [benchmark("own", "RAVEN"), benchmark("far", "RAVEN", train="I-RAVEN")]
     study = made_up.ablation("s", [arm("a")], datasets, n_seeds=1)
-    run_id, dataset = study.trials[0]["run_id"], json.loads(study.trials[0]["params"])["test"]
-    for key in made_up.results.keys("evaluations", f"{run_id}-"):
-        (made_up.results.folder / "evaluations").delete(f"{key}.parquet")
+    run_id, dataset = study.trials[0].run_id, study.trials[0].test
+    made_up.lose("evaluations", run_id)
     made_up.score(run_id, dataset, ["center_single"], 0.5, seen=SEEN["base"])
+    study = made_up.record(study.study_id)
     assert [group.left_out() for group in Contents(study).experiment.groups()] == [
         (10, 60),
         (0, 60),

@@ -1,6 +1,5 @@
 """What reports know of the presets. RAVEN_UPDATE_EXPECTED=1 writes sizes.csv anew."""
 
-import json
 import os
 
 import pytest
@@ -37,8 +36,8 @@ def test_the_table_of_sizes_follows_from_the_presets():
 
 @pytest.mark.parametrize("inheritance", INHERITANCES, ids=lambda each: each.sweep)
 def test_inherited_settings_and_their_budget_are_those_of_our_sweep(inheritance):
-    results = Results(Folder.at(str(REPOSITORY / "reports/results/results")))
-    sweep = StudyRecord.load(results, results.one("studies", inheritance.study_id))
-    assert (sweep.row["study"], budget_of(sweep)) == (inheritance.sweep, inheritance.budget)
-    tried = [json.loads(trial["params"]) for trial in sweep.trials]
+    results = Results.at(Folder.at(str(REPOSITORY / "reports/results/results")))
+    sweep = StudyRecord(results, results.study(inheritance.study_id))
+    assert (sweep.name, budget_of(sweep)) == (inheritance.sweep, inheritance.budget)
+    tried = [trial.params for trial in sweep.trials]
     assert any(inheritance.settings.items() <= params.items() for params in tried)

@@ -2,12 +2,12 @@
 
 import csv
 import io
-import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -16,13 +16,14 @@ import pytest
 from made_up import HOSTILE, MadeUp, arm, benchmark
 from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_platform.tracking.entries import study_entry, trial_entries
+from raven_reports.figures.chart import Chart
 from raven_reports.formats import Table
 from raven_reports.formats.latex import latex_text, to_latex
 from raven_reports.formats.markdown import markdown_text
 from raven_reports.formats.spreadsheet import csv_text
 from raven_reports.report.write import write_report
 from raven_reports.store.folder import Folder
-from raven_reports.store.study import StudyRecord
+from raven_reports.store.study import StudyRecord, load_studies
 
 EXPECTED = Path(__file__).parent / "expected"
 WORSE = r'_$\frac{1$ #2 ~^\input{y} <script>"|[z]* é 探索'
@@ -33,13 +34,13 @@ needs_latex = pytest.mark.skipif(
 
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
-    """With a sweep, an ablation that it tuned, and their reports."""
+    """Holds a sweep, an ablation that it tuned, and their reports with blank figures."""
     path = tmp_path_factory.mktemp("workspace")
     made_up = MadeUp(path, n_problems=100)
     sweep = made_up.sweep("sweep", n_trials=8, variant="I-RAVEN", layouts=list(RAVEN_LAYOUTS)[:2])
     arms = [
         arm("ACT1", "johnny-act1", skill=0.7),
-        arm(HOSTILE, skill=0.9, changes={"model.temperature": 0.1}, sweep=sweep.row["study_id"]),
+        arm(HOSTILE, skill=0.9, changes={"model.temperature": 0.1}, sweep=sweep.study_id),
         arm("=1+1", "johnny-act1-rules", skill=0.71, labels=["rules"]),
         arm(WORSE, skill=0.5),
     ]
@@ -48,7 +49,18 @@ def workspace(tmp_path_factory):
     ]
     fates = {("=1+1", "RAVEN", 101): "failed", (WORSE, "I-RAVEN", 102): "absent"}
     ablation = made_up.ablation("../ablation 1", arms, datasets, table="johnny-1", fates=fates)
-    for study in (sweep, ablation):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Chart, "render", lambda _: {"png": bytes(24), "pdf": b""})
+        for study in (sweep, ablation):
+            write_report(study, Folder.at(str(path / "reports")))
+    return path
+
+
+@pytest.fixture(scope="module")
+def drawn(workspace, tmp_path_factory):
+    """Holds the same reports with their figures drawn, which takes seconds."""
+    path = tmp_path_factory.mktemp("drawn")
+    for study in load_studies(MadeUp(workspace).results):
         write_report(study, Folder.at(str(path / "reports")))
     return path
 
@@ -80,7 +92,8 @@ def test_the_files_equal_the_stored_ones(workspace, name):
     assert written == (EXPECTED / name).read_text(encoding="utf-8")
 
 
-def test_results_alone_give_the_same_bytes_without_torch_ray_or_mlflow(workspace, tmp_path):
+@pytest.mark.slow
+def test_results_alone_give_the_same_bytes_without_torch_ray_or_mlflow(workspace, drawn, tmp_path):
     shutil.copytree(workspace / "results", tmp_path / "workspace/results")
     (tmp_path / "matplotlibrc").write_text("text.usetex: True\nlines.linewidth: 9\n")
     command = [
@@ -100,7 +113,7 @@ def test_results_alone_give_the_same_bytes_without_torch_ray_or_mlflow(workspace
     assert "platform ablate study.yaml --seeds 3" in result.stdout
     rebuilt, original = (
         {path.relative_to(folder): path.read_bytes() for path in folder.glob("*/*")}
-        for folder in (tmp_path / "paper", workspace / "reports")
+        for folder in (tmp_path / "paper", drawn / "reports")
     )
     assert rebuilt == original
     for kind, start in ((".pdf", b"%PDF"), (".png", b"\x89PNG")):
@@ -123,9 +136,10 @@ def test_status_shows_an_ablation_without_scipy_or_matplotlib(workspace):
 
 
 @needs_latex
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["sweep", "ablation"])
-def test_the_latex_compiles_and_fits_the_page(workspace, tmp_path, kind):
-    is_done, log = compiled(shutil.copytree(report(workspace, kind), tmp_path / "copy"), "report")
+def test_the_latex_compiles_and_fits_the_page(drawn, tmp_path, kind):
+    is_done, log = compiled(shutil.copytree(report(drawn, kind), tmp_path / "copy"), "report")
     assert is_done, log
     assert "Overfull" not in log
     assert "too large" not in log
@@ -182,10 +196,11 @@ def test_each_cell_traces_to_its_runs_or_its_source(workspace):
     (line,) = (x for x in lines if (x["table"], x["row"], x["column"], x["side"]) == place)
     scorings = [
         row
-        for row in results.rows("evaluations", tuple(line["runs"].split()))
-        if (row["split"], row["layout"]) == ("test", "distribute_nine")
+        for rows in results.evaluations(line["runs"].split()).values()
+        for row in rows
+        if (row.split, row.layout) == ("test", "distribute_nine")
     ]
-    assert float(line["value"]) == pytest.approx(sum(row["correct"] for row in scorings) / 3)
+    assert float(line["value"]) == pytest.approx(sum(row.correct for row in scorings) / 3)
 
 
 def test_names_stay_text_in_the_page_which_needs_no_other_file(workspace):
@@ -260,7 +275,7 @@ def test_a_sweep_that_only_tunes_is_finished_without_a_test_score(tmp_path):
     for path in tmp_path.glob("results/evaluations/*-test-*"):
         path.unlink()
     assert study_entry(study).status == "RUNNING"
-    row = study.row | {"declaration": json.dumps(study.declaration | {"scores_test": False})}
-    entry = study_entry(StudyRecord.load(study.results, row))
+    row = replace(study.row, declaration=replace(study.declaration, scores_test=False))
+    entry = study_entry(StudyRecord(study.results, row))
     assert entry.status == "FINISHED"
     assert "missing" not in entry.files["report.md"]

@@ -1,6 +1,7 @@
 """Tables against pandas on the same Parquet, and against the papers."""
 
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -13,6 +14,7 @@ from raven_reports.published.forms import FORMS, MEASURE_FORMS, misprinted_avera
 from raven_reports.published.numbers import quotes
 from raven_reports.report.sections import Contents
 from raven_reports.report.warnings import gaps
+from raven_reports.report.write import report_files
 
 TWO = ("center_single", "distribute_four")
 ARMS = [arm("base", skill=0.6), arm("new", skill=0.9)]
@@ -50,9 +52,8 @@ def text(fractions):
 
 
 def redeclared(made_up, study, **changes):
-    row = study.row | {"declaration": json.dumps(study.declaration | changes)}
-    made_up.results.put("studies", row["study_id"], [row])
-    return made_up.record(row["study_id"])
+    made_up.results.put_study(replace(study.row, declaration=replace(study.declaration, **changes)))
+    return made_up.record(study.study_id)
 
 
 @pytest.mark.parametrize("per_layout", [False, True])
@@ -108,7 +109,7 @@ def test_seeds_that_gave_no_figure_are_shown_and_their_cells_stay_empty(made_up)
     ]
     ((words, command),) = gaps(Contents(study).experiment)
     assert "5 missing and 1 failed" in words
-    assert command == study.declaration["command"]
+    assert command == study.declaration.command
 
 
 def test_one_seed_gives_a_difference_and_no_verdict(made_up):
@@ -121,7 +122,7 @@ def test_holm_counts_every_declared_comparison_and_no_other(made_up):
     fates = {("late", "d", seed): "absent" for seed in (100, 101, 102, 103)}
     arms = [*ARMS, arm("late"), arm("dropped")]
     study = made_up.ablation("s", arms, [benchmark("d", "RAVEN")], n_seeds=4, fates=fates)
-    study = redeclared(made_up, study, arms=study.declaration["arms"][:3], seeds=[100, 101, 102])
+    study = redeclared(made_up, study, arms=study.declaration.arms[:3], seeds=[100, 101, 102])
     (effect,) = Contents(study).effects.values()
     assert effect.n_pairs == 3
     assert effect.p == pytest.approx(2 * effect.difference.p)
@@ -129,10 +130,11 @@ def test_holm_counts_every_declared_comparison_and_no_other(made_up):
 
 def test_the_first_scoring_counts_and_every_scoring_is_counted(made_up):
     study = made_up.ablation("s", ARMS, [benchmark("d", "RAVEN")])
-    before, dataset = cells(study, "accuracy"), study.row["dataset"]
-    made_up.score(study.trials[0]["run_id"], dataset, ["center_single"], skill=0.1)
+    before, dataset = cells(study, "accuracy"), study.row.dataset
+    made_up.score(study.trials[0].run_id, dataset, ["center_single"], skill=0.1)
     made_up.score(digest("a single run"), "RAVEN@0123", TWO, skill=0.5)
     made_up.score(digest("on other problems"), "RAVEN@4567", ["distribute_nine"], skill=0.5)
+    study = made_up.record(study.study_id)
     assert cells(study, "accuracy") == before
     assert table(study, "scorings").rows == [[dataset, "Center", "7", "6", "2", "8", "7"]]
 
@@ -140,10 +142,10 @@ def test_the_first_scoring_counts_and_every_scoring_is_counted(made_up):
 def test_lost_predictions_and_changed_code_are_flagged(made_up):
     study = made_up.ablation("s", ARMS, [benchmark("d", "RAVEN")])
     assert Contents(study).warnings == []
-    results, run_id = made_up.results, study.trials[0]["run_id"]
-    results.put("runs", run_id, [results.one("runs", run_id) | {"commit": "abcdef0123456"}])
-    (results.folder / "predictions").delete(f"{results.keys('predictions', run_id)[0]}.parquet")
-    study = made_up.record(study.row["study_id"])
+    results, run_id = made_up.results, study.trials[0].run_id
+    results.put_run(replace(results.run(run_id), commit="abcdef0123456"))
+    made_up.lose("predictions", run_id)
+    study = made_up.record(study.study_id)
     code, predictions = Contents(study).warnings
     assert "0.1.0 (5 runs), 0.1.0 abcdef01 (1 run)" in code
     assert "Not every seed of new on d is compared" in predictions
@@ -161,15 +163,15 @@ def test_an_arm_that_answers_as_the_reference_does_is_flagged(made_up):
 @pytest.mark.parametrize("variant", ["RAVEN", "I-RAVEN"])
 def test_settings_that_were_tuned_on_other_data_are_flagged(made_up, variant):
     sweep = made_up.sweep("tuning", n_trials=2, variant=variant, n_seeds=1)
-    arms = [arm("base"), arm("tuned", sweep=sweep.row["study_id"])]
+    arms = [arm("base"), arm("tuned", sweep=sweep.study_id)]
     study = made_up.ablation("s", arms, [benchmark("d", "RAVEN")])
     flagged = [each.split("@")[0] for each in Contents(study).warnings if "other data" in each]
-    assert flagged == ["tuned trains on RAVEN"] * (variant != "RAVEN")
+    assert flagged == ([] if variant == "RAVEN" else ["tuned trains on RAVEN"])
 
 
 def test_cost_and_tuning_budget_stand_beside_each_arm(made_up):
     sweep = made_up.sweep("tuning", n_trials=9)
-    arms = [arm("base", "scl"), arm("new", sweep=sweep.row["study_id"])]
+    arms = [arm("base", "scl"), arm("new", sweep=sweep.study_id)]
     study = made_up.ablation("s", arms, [benchmark("d", "RAVEN")])
     assert [row[-4:] for row in table(study, "ablation").rows] == [
         ["12k", "12.3M", "1,000", "0"],
@@ -185,7 +187,7 @@ def test_cost_and_tuning_budget_stand_beside_each_arm(made_up):
 
 def test_every_table_marks_runs_that_had_other_labels(made_up):
     sweep = made_up.sweep("tuning", variant="RAVEN", labels=["rules"])
-    arms = [arm("base"), arm("new", labels=["rules"], sweep=sweep.row["study_id"])]
+    arms = [arm("base"), arm("new", labels=["rules"], sweep=sweep.study_id)]
     ablation = made_up.ablation("s", arms, [benchmark("d", "RAVEN")], table="johnny-1")
     for study in (sweep, ablation):
         for section in Contents(study).sections:
@@ -257,6 +259,18 @@ def test_the_command_for_the_other_regimes_drops_the_choice_of_layouts(made_up):
     assert filling == "platform ablate table4 --data 'my PGM'"
 
 
+def test_a_study_without_a_command_is_told_to_repeat_its_call(made_up, undrawn):
+    data, fates = [benchmark("d", "RAVEN")], {("new", "d", 100): "absent"}
+    study = made_up.ablation("s", ARMS, data, n_seeds=1, table="johnny-1", fates=fates)
+    contents = Contents(redeclared(made_up, study, command=None))
+    found = gaps(contents.experiment)
+    assert [command for _, command in found] == [None, None]
+    files = report_files(contents)
+    for page in (files["report.md"].decode(), files["report.html"].decode()):
+        assert page.count("repeat the call that made the study") == 2
+        assert not any(each in page for each in ("None<", "    None", "<pre>", "platform ablate"))
+
+
 def test_alans_measures_show_only_what_an_arm_reports(made_up):
     study = study_in_form(made_up, "alans-generalization")
     stored = frame(study, "evaluations").dropna().query("measures != '{}'")
@@ -300,7 +314,7 @@ def test_a_distance_is_given_only_on_the_papers_own_dataset(made_up):
 
 
 def test_a_form_prefers_the_published_dataset_and_holds_no_arm_trained_elsewhere(made_up):
-    arms = [arm("base"), arm("moved") | {"trained_on": {"real": "generated_I-RAVEN"}}]
+    arms = [arm("base"), replace(arm("moved"), trained_on={"real": "generated_I-RAVEN"})]
     datasets = [benchmark("made", "generated_RAVEN"), benchmark("real", "RAVEN")]
     study = made_up.ablation("s", arms, datasets, table="johnny-1")
     used = {run for row in table(study, "paper").rows for x in row for run in runs_in(x)}

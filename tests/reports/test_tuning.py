@@ -1,11 +1,10 @@
-import json
-from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from made_up import MadeUp
+from made_up import START, MadeUp
 from raven_reports.analysis.search import (
     best_by_budget,
     edge_warnings,
@@ -13,23 +12,38 @@ from raven_reports.analysis.search import (
     explained_share,
     importance,
 )
+from raven_reports.store.declaration import Parameter, SweepDeclaration
+from raven_reports.store.folder import Folder
+from raven_reports.store.results import Results
+from raven_reports.store.rows import StudyRow, Trial
 from raven_reports.store.study import StudyRecord
 
 
-def search(space, *trials):
-    """From (state, value, step, params) of each trial."""
-    row = {"study": "s", "chosen_arm": None, "declaration": json.dumps({"space": space})}
-    rows = [
-        {
-            "phase": "search",
-            "state": state,
-            "value": value,
-            "step": step,
-            "params": json.dumps(params),
-        }
-        for state, value, step, params in trials
-    ]
-    return StudyRecord(None, row, rows)
+@pytest.fixture
+def search(tmp_path):
+    """Stores a sweep from its space, and from (state, value, step, params) of each trial."""
+    results, ids = Results.at(Folder.at(str(tmp_path))), count()
+
+    def stored(space, *trials, late=()):
+        names = {"study_id": str(next(ids)), "study": "s"}
+        declaration = SweepDeclaration(
+            solver="scl",
+            profile="laptop",
+            layouts={},
+            fixed={},
+            space={key: Parameter(**each) for key, each in space.items()},
+            late=late,
+            search={},
+        )
+        for number, (state, value, step, params) in enumerate(trials):
+            outcome = {"state": state, "value": value, "step": step, "params": params}
+            results.put_trial(
+                Trial(**names, **outcome, phase="search", number=number, run_id="r", seed=0)
+            )
+        row = StudyRow(**names, declaration=declaration, dataset="d", created=START)
+        return StudyRecord(results, row)
+
+    return stored
 
 
 @pytest.mark.parametrize(
@@ -46,7 +60,7 @@ def search(space, *trials):
         ({"choices": ["a", "b", "c"]}, "c", None),
     ],
 )
-def test_edges(declared, value, edge):
+def test_edges(search, declared, value, edge):
     study = search({"x": declared}, ("complete", 0.1, 9, {}), ("complete", 0.9, 9, {"x": value}))
     assert edges(study).get("x") == edge
 
@@ -60,13 +74,11 @@ def test_edges(declared, value, edge):
         ({"choices": [16, 32, 64, 128]}, [64, 16, 32], 128, "upper"),
     ],
 )
-def test_an_edge_stays_one_until_a_trial_has_ended_beyond_it(widened, tried, new, edge):
+def test_an_edge_stays_one_until_a_trial_has_ended_beyond_it(search, widened, tried, new, edge):
     trials = [("complete", 0.9 - 0.1 * rank, 9, {"x": x}) for rank, x in enumerate(tried)]
 
     def after(state, late=()):
-        study = search({"x": widened}, *trials, (state, 0.1, 3, {"x": new}))
-        study.declaration["late"] = late
-        return study
+        return search({"x": widened}, *trials, (state, 0.1, 3, {"x": new}), late=late)
 
     assert edges(after("running")) == edges(after("pruned", late=["x"])) == {"x": edge}
     (warning,) = edge_warnings(after("running"))
@@ -74,7 +86,7 @@ def test_an_edge_stays_one_until_a_trial_has_ended_beyond_it(widened, tried, new
     assert edges(after("pruned")) == edges(after("complete")) == {}
 
 
-def test_the_best_by_budget_pays_for_every_trial_and_credits_only_complete_ones():
+def test_the_best_by_budget_pays_for_every_trial_and_credits_only_complete_ones(search):
     trials = [
         ("pruned", 0.9, 3),
         ("complete", 0.5, 10),
@@ -101,18 +113,18 @@ def test_importance_finds_the_one_setting_that_matters(tmp_path):
     assert shares.pop("train.lr") > 0.8
     assert len(shares) == 2
     assert max(shares.values()) < 0.2
-    assert importance(replace(study, trials=study.trials[:5])) == {}
+    study.trials = study.trials[:5]
+    assert importance(study) == {}
 
 
-def test_a_late_setting_gets_no_blame_for_trials_that_were_pruned_before_it_acted():
+def test_a_late_setting_gets_no_blame_for_trials_that_were_pruned_before_it_acted(search):
     trials = [("complete", 0.5, 10, {"x": "a"}), ("complete", 0.5, 10, {"x": "b"})]
-    study = search({"x": {"choices": ["a", "b"]}}, *[*trials, ("pruned", 0.1, 3, {"x": "b"})] * 3)
-    assert importance(study)["x"].explained > 0.2
-    study.declaration["late"] = ["x"]
-    assert importance(study)["x"].explained == 0
+    space, trials = {"x": {"choices": ["a", "b"]}}, [*trials, ("pruned", 0.1, 3, {"x": "b"})] * 3
+    assert importance(search(space, *trials))["x"].explained > 0.2
+    assert importance(search(space, *trials, late=["x"]))["x"].explained == 0
 
 
-def test_a_pruned_trial_ranks_below_a_complete_one_whatever_its_value():
+def test_a_pruned_trial_ranks_below_a_complete_one_whatever_its_value(search):
     trials = [
         ("complete", 0.5, 10, {"x": "a"}),
         ("pruned", 0.9, 3, {"x": "b"}),

@@ -1,6 +1,6 @@
 """Numbers, tuning counts and captions say what is true."""
 
-import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -18,8 +18,8 @@ from raven_reports.store.study import load_studies
 
 @pytest.fixture(scope="module")
 def ours():
-    results = Results(Folder.at(str(REPOSITORY / "reports/results/results")))
-    return {study.row["study"]: study for study in load_studies(results)}
+    results = Results.at(Folder.at(str(REPOSITORY / "reports/results/results")))
+    return {study.name: study for study in load_studies(results)}
 
 
 def shown(study, name):
@@ -65,7 +65,7 @@ def test_settings_from_our_own_sweeps_count_as_tuning(ours):
 
 def test_an_arm_that_spells_out_a_sweeps_winner_shows_that_sweep(tmp_path):
     made_up = MadeUp(tmp_path, 10)
-    chosen = json.loads(made_up.sweep("tuning", 7, n_seeds=1).phase("confirm")[0]["params"])
+    chosen = made_up.sweep("tuning", 7, n_seeds=1).winner()[0].params
     arms = [arm("base"), arm("copy", changes=chosen), arm("near", changes=chosen | {"train.lr": 1})]
     study = made_up.ablation("s", arms, [benchmark("d", "generated_I-RAVEN")], n_seeds=1)
     assert column(shown(study, "ablation"), "Tuning trials") == ["0", "7", "0"]
@@ -77,13 +77,12 @@ def test_retuning_for_a_transfer_dataset_counts_each_run_once(tmp_path, n_shared
     made_up = MadeUp(tmp_path, 10)
     first, second = (made_up.sweep(name, 6, variant="RAVEN", n_seeds=0) for name in "ab")
     for old, new in list(zip(first.trials, second.trials, strict=True))[:n_shared]:
-        key = f"{new['study_id']}-search-{new['number']:06}"
-        made_up.results.put("trials", key, [old | {"study_id": new["study_id"]}])
+        made_up.results.put_trial(replace(old, study_id=new.study_id))
     datasets = [benchmark("own", "RAVEN"), benchmark("far", "I-RAVEN", train="RAVEN")]
-    arms = [arm("base"), arm("new", sweep=first.row["study_id"])]
+    arms = [arm("base"), arm("new", sweep=first.study_id)]
     study = made_up.ablation("s", arms, datasets, n_seeds=1)
-    last = study.trials[-1]
-    last["params"] = last["params"].replace(first.row["study_id"], second.row["study_id"])
+    made_up.results.put_trial(replace(study.trials[-1], sweep=second.study_id))
+    study = made_up.record(study.study_id)
     assert column(shown(study, "budget"), "Trials") == trials
     assert column(shown(study, "ablation"), "Tuning trials") == ["0", "6", "0", "6"]
     assert len(shown(study, "space").blocks) == len(trials) - 1
@@ -101,7 +100,7 @@ def test_a_caption_names_the_data_of_its_own_rows(ours):
 
 def test_the_tuning_tables_name_the_data_that_was_tuned_on(tmp_path):
     made_up = MadeUp(tmp_path, 10)
-    sweep = made_up.sweep("tuning", 3, variant="I-RAVEN", n_seeds=1).row["study_id"]
+    sweep = made_up.sweep("tuning", 3, variant="I-RAVEN", n_seeds=1).study_id
     study = made_up.ablation("s", [arm("new", sweep=sweep)], [benchmark("d", "RAVEN")], n_seeds=1)
     for name in ("budget", "space", "progress"):
         assert " on I-RAVEN, Center" in shown(study, name).caption
