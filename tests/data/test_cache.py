@@ -3,6 +3,8 @@ import multiprocessing
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -109,6 +111,41 @@ def test_an_interruption_waits_for_no_worker_and_a_killed_one_is_reported():
     assert not multiprocessing.active_children()
     with pytest.raises(ChildProcessError, match="repeat the command"):
         list(Workers(2).map(signal.raise_signal, [(signal.SIGKILL,)] * 9, ""))
+
+
+UNGUARDED = """
+from raven_data.cache.prepare import prepare
+from raven_data.cache.workers import Workers
+from raven_data.families.sources import generated_sources
+from raven_data.generator.puzzle import Recipe
+
+print("started", flush=True)
+sources = generated_sources(Recipe(), ("center_single", "distribute_four"), 10)  # 6 chunks
+print(sum(part.count for part in prepare(sources, 16, Workers(2)).parts))
+"""
+
+
+@pytest.mark.parametrize("script", ["script.py", "-"])
+def test_a_script_without_a_main_guard_runs_once(script, tmp_path):
+    (tmp_path / "script.py").write_text(UNGUARDED)
+    ended = subprocess.run(
+        [sys.executable, script], input=UNGUARDED, cwd=tmp_path, capture_output=True, text=True
+    )
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "started\n20\n", "")
+
+
+def test_workers_never_see_ctrl_c_and_import_no_torch():
+    script = """
+from raven_data.cache.workers import Workers
+
+def probe():
+    import signal, sys, raven_data.cache.writer
+    return signal.SIGINT in signal.pthread_sigmask(signal.SIG_BLOCK, []), "torch" in sys.modules
+
+assert set(Workers(2).map(probe, [()] * 9, "")) == {(True, False)}
+"""
+    # It needs a new process: only the first pool starts the trackers that change the signal mask.
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 SMALL = generated_sources(Recipe(), ("center_single",), 20)
