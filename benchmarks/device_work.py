@@ -18,9 +18,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from raven_data.cache.prepare import prepare
-from raven_platform.data import sources_of
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import single_run_study
+from raven_platform.datasets.prepare import sources_of
+from raven_platform.study.load import single_run_setup
+from raven_platform.study.overrides import assignment_layer
 from raven_solvers.model import Moment
 from raven_solvers.models.johnny import reasoner
 from raven_solvers.solver import PROFILES, Profile
@@ -76,7 +76,7 @@ def flash(*roles: torch.Tensor) -> torch.Tensor:
 
 
 def count(solver: str, profile: Profile) -> None:
-    study = single_run_study(solver, profile, assignment_layer(["data.count=10"]))
+    study = single_run_setup(solver, profile, assignment_layer(["data.count=10"]))
     dataset = prepare(sources_of(study.data), study.data.size)
     spec = study.spec({}, dataset, 0)
     model = spec.family.build(spec.model, spec.size).to(META)

@@ -16,7 +16,7 @@ import torch
 from one_gpu import checks, timings, training
 from one_gpu.archives import pack
 from one_gpu.session import REHEARSAL, Session, SliceEnded
-from raven_platform.provenance import provenance
+from raven_platform.runs.provenance import code_version
 
 
 def _end_slice(*_: object) -> None:
@@ -37,7 +37,7 @@ def main() -> int:
     options = parser.parse_args()
     if not (options.rehearse or torch.cuda.is_available()):
         parser.error("torch sees no GPU; --rehearse runs on the CPU")
-    provenance()  # which fails now, and not at the first run, if the package is not installed
+    code_version()  # which fails now, and not at the first run, if the package is not installed
     signal.signal(signal.SIGTERM, _end_slice)
     torch.set_num_threads(1)
     session = Session(

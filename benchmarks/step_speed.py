@@ -15,8 +15,8 @@ from statistics import median
 import torch
 
 from baseline.literal import Literal
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import single_run_study
+from raven_platform.study.load import single_run_setup
+from raven_platform.study.overrides import assignment_layer
 from raven_solvers.model import Batch, Moment
 from raven_solvers.training.acceleration import compile_model, in_precision, keep_freed_memory
 from raven_solvers.training.distributed import ALONE
@@ -48,7 +48,7 @@ def seconds_of(step: Callable[[], None], device: torch.device) -> float:
 
 def compare(size: str, case: str, device: torch.device, compiled: bool) -> None:
     solver, setting = CASES[case]
-    study = single_run_study(
+    study = single_run_setup(
         solver, PROFILES[size], assignment_layer([setting, "model.stem=patches"])
     )
     settings, train = study.settings({})

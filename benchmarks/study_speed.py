@@ -21,8 +21,8 @@ from raven_data.families.layouts import LAYOUTS
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
 from raven_data.problem import FULL_SIZE
 from raven_platform.environment import configure_environment
-from raven_platform.execution.placement import Placement
-from raven_platform.stored_runs import spec_of
+from raven_platform.execution.resources import Placement
+from raven_platform.runs.loading import spec_of
 
 N_CORES = 2
 CAUSES = {
@@ -75,7 +75,7 @@ def theirs(root: Path, runs: pd.DataFrame) -> Costs:
     import ray
 
     from baseline.stock import phase
-    from raven_platform.execution.local_ray import start_local_ray
+    from raven_platform.execution.ray_internals import start_local_ray
 
     # A CPU is declared for each trial's driver too, or no worker would ever start.
     start_local_ray(

@@ -12,9 +12,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from raven_data.cache.prepare import prepare
-from raven_platform.data import sources_of
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import single_run_study
+from raven_platform.datasets.prepare import sources_of
+from raven_platform.study.load import single_run_setup
+from raven_platform.study.overrides import assignment_layer
 from raven_solvers.solver import PROFILES
 from raven_solvers.training.acceleration import in_precision, uncompiled
 from raven_solvers.training.distributed import ALONE
@@ -48,7 +48,7 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     assignments = assignment_layer(["data.count=200", *options.set])
-    study = single_run_study(options.solver, options.profile, assignments)
+    study = single_run_setup(options.solver, options.profile, assignments)
     dataset = prepare(sources_of(study.data), study.data.size)
     spec, device = study.spec({}, dataset, 0), options.device
     learner = Learner(spec, dataset, device, ALONE)

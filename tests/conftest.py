@@ -1,6 +1,7 @@
 import logging
 import os
 import shutil
+import signal
 import socket
 import sys
 import tarfile
@@ -17,9 +18,10 @@ from common import REPOSITORY, TINY
 from raven_data.cache.prepare import prepare
 from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_platform.cli.main import main
+from raven_platform.cli.app import main
 from raven_platform.environment import configure_environment
-from raven_platform.workspace import Workspace
+from raven_platform.tracking.process import MirrorProcess
+from raven_platform.workspace.workspace import Workspace
 from raven_reports.figures.chart import Chart
 
 configure_environment()
@@ -124,15 +126,19 @@ def s3(aws):
 
 
 @pytest.fixture
-def platform(monkeypatch, capsys, tmp_path):
+def platform(request, monkeypatch, capsys, tmp_path):
     """Runs a command in this process, and returns its exit status and output."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("ray.init", lambda **_: pytest.fail("Ray was started"))
+    if "mirrored" not in request.fixturenames:
+        request.getfixturevalue("unmirrored")
 
     def run(*words):
         monkeypatch.setattr(sys, "argv", ["platform", *map(str, words)])
+        handler = signal.getsignal(signal.SIGTERM)
         with pytest.raises(SystemExit) as ending:
             main()
+        signal.signal(signal.SIGTERM, handler)
         captured = capsys.readouterr()
         return ending.value.code, captured.out + captured.err
 
@@ -143,3 +149,16 @@ def platform(monkeypatch, capsys, tmp_path):
 def undrawn(monkeypatch):
     """Spares tests that look at no figure the time to draw them."""
     monkeypatch.setattr(Chart, "render", lambda _: {"png": bytes(24), "pdf": b""})
+
+
+@pytest.fixture
+def unmirrored(monkeypatch):
+    """Spares tests that do not look at MLflow the seconds that its process takes to start."""
+    monkeypatch.setattr(MirrorProcess, "__enter__", lambda self: self)
+    monkeypatch.setattr(MirrorProcess, "update", lambda *_: None)
+    monkeypatch.setattr(MirrorProcess, "__exit__", lambda *_: None)
+
+
+@pytest.fixture
+def mirrored():
+    """Lets the `platform` fixture feed MLflow, as the command does."""

@@ -14,12 +14,12 @@ import torch
 from raven_data.cache.dataset import Dataset
 from raven_data.cache.prepare import prepare
 from raven_data.cache.workers import Workers, n_workers
-from raven_platform.data import sources_of
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import single_run_study
-from raven_platform.study.sections import DataSettings
-from raven_platform.study.study import Study
-from raven_platform.workspace import Workspace
+from raven_platform.datasets.prepare import sources_of
+from raven_platform.study.load import single_run_setup
+from raven_platform.study.overrides import assignment_layer
+from raven_platform.study.settings import DataSettings
+from raven_platform.study.setup import Setup
+from raven_platform.workspace.workspace import Workspace
 from raven_solvers.registry import SOLVERS
 
 Figures = dict[str, Any]
@@ -50,7 +50,7 @@ class Session:
     def workspace(self) -> Workspace:
         return Workspace.create(str(self.folder / "workspace"))
 
-    def study(self, solver: str, changes: Mapping[str, object] | None = None) -> Study:
+    def study(self, solver: str, changes: Mapping[str, object] | None = None) -> Setup:
         fields = SOLVERS[solver].family.settings.model_fields
         stated = [
             each
@@ -60,7 +60,7 @@ class Session:
         own = [f"{key}={value}" for key, value in (changes or {}).items()]
         # Validation is in eager fp32, and would otherwise take a third of the time.
         layer = assignment_layer(["data.max_held_out=2000"]) | assignment_layer(stated)
-        return single_run_study(solver, "gpu", layer | assignment_layer(own))
+        return single_run_setup(solver, "gpu", layer | assignment_layer(own))
 
     def figures(self) -> dict[str, Figures]:
         path = self.folder / FIGURES

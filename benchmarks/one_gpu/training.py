@@ -9,10 +9,10 @@ import yaml
 from one_gpu.checks import repairs
 from one_gpu.session import Figures, Session, dataset_of
 from one_gpu.timings import n_timed, seconds_a_step
-from raven_platform.exam import Exam
-from raven_platform.job import Job
-from raven_platform.study.load_ablation import load_ablation
-from raven_platform.study.study import Study
+from raven_platform.runs.job import Job
+from raven_platform.runs.scoring import ScoringJob
+from raven_platform.study.load import load_study
+from raven_platform.study.setup import Setup
 from raven_solvers.training.distributed import ALONE
 from raven_solvers.training.learner import Learner
 
@@ -69,10 +69,10 @@ def train_arms(session: Session, recipe: Figures) -> None:
         file.write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
 
     declare(list(arms))
-    ablation = load_ablation(str(file), "gpu", {}, {}, "")
+    ablation = load_study(str(file), "gpu", {})
     try:
         for arm, cell in ablation.arms.items():
-            session.once(f"train {arm}", partial(_train, session, cell.study, ablation.seeds[0]))
+            session.once(f"train {arm}", partial(_train, session, cell.setup, ablation.seeds[0]))
     finally:
         declare([arm for arm in arms if "test" in session.figures().get(f"train {arm}", {})])
 
@@ -94,15 +94,17 @@ def _try(session: Session, recipe: Figures) -> Figures:
     return _trained(session, _job(session, study, 0))
 
 
-def _train(session: Session, study: Study, seed: int) -> Figures:
+def _train(session: Session, study: Setup, seed: int) -> Figures:
     job = _job(session, study, seed)
     figures = _trained(session, job)
-    rows = Exam(job, dataset_of(study.data)).sit(session.device)
-    by_layout = {row["layout"]: row["correct"] / row["n"] for row in rows}
+    scoring = ScoringJob(job, dataset_of(study.data))
+    scoring.run(session.device)
+    rows = session.workspace.results.first_scoring(scoring.scored)
+    by_layout = {row.layout: row.correct / row.n for row in rows}
     return figures | {"test": sum(by_layout.values()) / len(by_layout), "by layout": by_layout}
 
 
-def _job(session: Session, study: Study, seed: int) -> Job:
+def _job(session: Session, study: Setup, seed: int) -> Job:
     data = dataset_of(study.data)
     return Job(study.spec({}, data, seed), data, study.data, session.workspace)
 
@@ -112,10 +114,10 @@ def _trained(session: Session, job: Job) -> Figures:
     session.allow(_STARTING_SECONDS)
     last = time.monotonic()
     for index, run in enumerate(job.run(session.device)):
-        print(f"{run['solver']}: step {run['steps']:,} of {job.spec.train.steps:,}", flush=True)
+        print(f"{run.solver}: step {run.steps:,} of {job.spec.train.steps:,}", flush=True)
         taken, last = time.monotonic() - last, time.monotonic()
-        if index and run["status"] == "partial":
+        if index and run.status == "partial":
             session.allow(1.5 * taken)
-    if run["status"] == "failed":
-        raise RuntimeError(run["error"])
-    return {"run": run["run_id"], "val": run["val_accuracy"] or 0, "seconds": run["train_seconds"]}
+    if run.status == "failed":
+        raise RuntimeError(run.error)
+    return {"run": run.run_id, "val": run.val_accuracy or 0, "seconds": run.train_seconds}

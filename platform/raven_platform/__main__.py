@@ -1,3 +1,3 @@
-from raven_platform.cli.main import main
+from raven_platform.cli.app import main
 
 main()

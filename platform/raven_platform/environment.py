@@ -1,8 +1,10 @@
-"""Switches that Ray and MLflow read as they are imported, so they are set before anything else."""
+"""Set the variables that Ray, MLflow and web clients read, and put a caller's back afterwards."""
 
 import os
-
-from raven_platform.proxies import bypass_proxies
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from urllib.request import getproxies, getproxies_environment
 
 # Without it, Ray on Linux takes the machine's outward address and listens on every interface.
 _LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -30,6 +32,46 @@ _DEFAULTS = {
 }
 
 
+NODES_VARIABLE = "RAVEN_PLATFORM_NODES"  # a job's processes find their cluster's addresses here
+# Not every client understands a range, so the usual addresses are also spelled out. At the last,
+# an EC2 instance gets the credentials of its own role.
+_THIS_MACHINE = ("localhost", "127.0.0.1", "127.0.0.0/8", "::1", "0.0.0.0", "169.254.169.254")
+
+
 def configure_environment() -> None:
+    """Set the switches that Ray and MLflow read. This must come before they are imported."""
     os.environ.update(_DEFAULTS | dict(os.environ) | EVERYWHERE | _LOOPBACK)
     bypass_proxies()
+
+
+def bypass_proxies(hosts: Iterable[str] = ()) -> None:
+    """Make this process and its children reach this machine, a job's nodes and `hosts` directly.
+
+    Such requests carry Ray's token, and a web proxy could not deliver most of them anyway.
+    """
+    if not getproxies_environment():
+        # On macOS, Python stops reading the system's proxies once no_proxy is set.
+        os.environ.update({f"{scheme}_proxy": url for scheme, url in getproxies().items()})
+    listed = [os.environ.get(name, "") for name in ("no_proxy", "NO_PROXY", NODES_VARIABLE)]
+    entries = [each.strip() for each in ",".join([*listed, *_THIS_MACHINE, *hosts]).split(",")]
+    # The wildcard works only when it stands alone.
+    bypassed = "*" if "*" in entries else ",".join(dict.fromkeys(filter(None, entries)))
+    os.environ.update(no_proxy=bypassed, NO_PROXY=bypassed)
+
+
+def python_path() -> dict[str, str]:
+    """Return the variable with which a child process finds the same modules as this one."""
+    return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Let PyTorch use so many threads within the block."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

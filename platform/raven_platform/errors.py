@@ -1,14 +1,18 @@
 """The two ways in which a command ends badly, and the means to word their messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+from raven_data.problem import DataError
+from raven_reports.store import StorageError
 
 _MAX_QUOTED = 80  # characters of a key or value
 MAX_MESSAGE = 4000
 
 
 class InputError(ValueError):
-    """Bad input (exit status 2). The message names the file, the key and the mend."""
+    """The input is bad (exit status 2). The message names the cause, and how to mend it."""
 
     def __init__(self, message: str) -> None:
         # Libraries and plug-ins word parts of these messages, and may quote any amount of input.
@@ -17,6 +21,24 @@ class InputError(ValueError):
 
 class WorkError(RuntimeError):
     """The input was good, but the work failed (exit status 1)."""
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    """Raise the errors of the data, the store and the system as one of our two."""
+    try:
+        yield
+    except (DataError, StorageError) as error:
+        raise unshortened(InputError, str(error)) from error
+    except OSError as error:
+        raise WorkError(str(error)) from error
+
+
+def unshortened(kind: type[Exception], message: str) -> Exception:
+    """Make an error whose message stays whole, since it may list many files and must name all."""
+    error = kind("")
+    error.args = (message,)
+    return error
 
 
 def shortened(text: str, most: int = _MAX_QUOTED) -> str:
@@ -30,6 +52,7 @@ def quoted(value: object) -> str:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
+    """Suggest the known name that is nearest to a wrong one, or else list them all."""
     name, known = shortened(name), list(map(shortened, known))
     # A setting is often right but for its section.
     same_tail = [each for each in known if each.rpartition(".")[2] == name.rpartition(".")[2]]

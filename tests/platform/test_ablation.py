@@ -4,25 +4,26 @@ import json
 
 import pytest
 
-from ablations import comparison_of, tiny_ablation, written
+from ablations import comparison_of, run_inline, tiny_ablation, written
 from common import (
     CPU,
+    INLINE,
     REPOSITORY,
+    Sweep,
     assert_as_if_undisturbed,
-    context_of,
+    stored_runs,
     table,
-    tiny_study,
+    tiny_setup,
     work_through,
 )
 from raven_data.cache.prepare import prepare
-from raven_platform.ablation.forecast import forecast
-from raven_platform.ablation.grid import Grid
+from raven_platform.driver.estimate import estimate
+from raven_platform.driver.plan import Plan
 from raven_platform.errors import InputError
-from raven_platform.search.confirmation import Confirmation
-from raven_platform.search.search import Search
 from raven_reports.analysis.experiment import Experiment
 from raven_reports.report.captions import scope
-from raven_reports.store.study import StudyRecord
+from raven_reports.store.rows import variant_of
+from raven_reports.store.study import load_studies
 
 TAU = REPOSITORY / "search_spaces/tau.yaml"
 TWO = "solver: johnny-act1\narms: {a: {}, b: {train.lr: 0.02}}\n"
@@ -34,13 +35,17 @@ def test_arms_that_start_together_wait_for_their_shared_stage_and_then_all_go(wo
     assert (first.seed, second.seed, none) == (1001, 1002, None)
     for run in comparison.job(first).run(CPU):
         comparison.follow(first)
-        if run["steps"] == comparison.job(first).spec.late_step:
+        if run.steps == comparison.job(first).spec.late_step:
             break
         assert comparison.take() is None
     freed = list(iter(comparison.take, None))
     assert [(each.arm, each.seed) for each in freed] == [
         (f"τ={value}", 1001) for value in (0.01, 0.1, 1, 10)
     ]
+
+
+def estimated(ablation, workspace):
+    return estimate(ablation, workspace, INLINE)
 
 
 def test_if_the_arm_that_trains_a_shared_stage_fails_the_next_takes_over(workspace):
@@ -50,21 +55,20 @@ def test_if_the_arm_that_trains_a_shared_stage_fails_the_next_takes_over(workspa
     comparison.end(first, crash=None)
     assert len(work_through(comparison)) == 4
     assert table(workspace, "trials").state.value_counts().to_dict() == {"complete": 4, "failed": 1}
-    assert len(comparison.exams()) == 4
 
 
 def test_an_arm_on_a_shared_stage_equals_one_trained_alone(workspace, tmp_path):
     work_through(comparison_of(tiny_ablation(TAU, {"ablate.seeds": 1}), workspace))
-    continued = [run for run in workspace.results.rows("runs") if run["shared_seconds"]]
+    continued = [run for run in stored_runs(workspace) if run.shared_seconds]
     assert len(continued) == 4
     for index, run in enumerate(continued[:2]):
         assert_as_if_undisturbed(workspace, [run], tmp_path / str(index))
 
 
-def test_only_what_is_missing_is_trained_and_the_forecast_says_so(workspace, tmp_path):
+def test_only_what_is_missing_is_trained_and_the_estimate_says_so(workspace, tmp_path):
     def go(text, seeds):
         ablation = written(tmp_path, text, {"ablate.seeds": seeds})
-        needs = forecast(ablation, workspace, "cpu").needs
+        needs = estimated(ablation, workspace).needs
         trained = [
             (each.arm, each.seed) for each in work_through(comparison_of(ablation, workspace))
         ]
@@ -84,18 +88,20 @@ def test_only_what_is_missing_is_trained_and_the_forecast_says_so(workspace, tmp
     assert replaced == set(table(workspace, "runs").run_id) - set(trials.run_id) != set()
 
 
-def test_the_forecast_counts_a_shared_stage_once(workspace):
-    ahead = forecast(tiny_ablation(TAU), workspace, "cpu")
+def test_the_estimate_counts_a_shared_stage_once(workspace):
+    ahead = estimated(tiny_ablation(TAU), workspace)
     assert [need.continued for need in ahead.needs.values()] == [0, 2, 2, 2, 2]
     assert ahead.sharers == [tuple(ahead.needs)]
 
 
 def test_one_run_serves_every_dataset_that_trains_alike(workspace, tmp_path):
     text = TWO + "datasets: {own: {}, other: {test: {style: RAVEN, seed: 1, split: all}}}"
-    comparison = comparison_of(written(tmp_path, text, {"ablate.seeds": 1}), workspace)
-    assert len(work_through(comparison)) == 2
+    ablation = written(tmp_path, text, {"ablate.seeds": 1})
+    assert len(work_through(comparison_of(ablation, workspace))) == 2
     assert table(workspace, "trials").state.tolist() == ["complete"] * 4
-    scored = [(exam.dataset.name.partition("@")[0], exam.split) for exam in comparison.exams()]
+    run_inline(ablation, workspace)
+    scorings = table(workspace, "evaluations").query("measures.notna()").sort_values("time")
+    scored = [(variant_of(each.dataset), each.split) for each in scorings.itertuples()]
     foreign = [("generated_RAVEN", split) for split in ("train", "val", "test")]
     assert scored == [("generated_I-RAVEN", "test"), *foreign] * 2
 
@@ -118,8 +124,8 @@ def test_each_layout_may_have_a_model_of_its_own(workspace, tmp_path):
     trials = list(iter(comparison.take, None))
     assert len({trial.run_id for trial in trials}) == 4
     for trial in trials:
-        assert list(comparison.job(trial).data.layouts) == trial.params["layouts"]
-        assert len(trial.params["layouts"]) == 1
+        assert comparison.job(trial).data.layouts == trial.layouts
+        assert len(trial.layouts) == 1
 
 
 @pytest.mark.parametrize(
@@ -128,9 +134,8 @@ def test_each_layout_may_have_a_model_of_its_own(workspace, tmp_path):
 def test_captions_say_when_a_folder_was_cut(platform, workspace, tmp_path, most, caption):
     assert platform("data", "generate", "files", "--count", "10", "--layout", "Center")[0] == 0
     settings = {"data.folder": tmp_path / "files", "data.max_train": most}
-    grid = Grid.of(written(tmp_path, "arms: {ACT1: {solver: johnny-act1}}", settings), prepare)
-    row = {"study_id": grid.study_id, "declaration": json.dumps(grid.declaration([1]))}
-    assert caption in scope(Experiment(StudyRecord(workspace.results, row, [])))
+    comparison_of(written(tmp_path, "arms: {ACT1: {solver: johnny-act1}}", settings), workspace)
+    assert caption in scope(Experiment(*load_studies(workspace.results)))
 
 
 def test_arms_take_a_sweeps_winner_but_stay_what_they_are(dataset, workspace, tmp_path):
@@ -141,11 +146,9 @@ def test_arms_take_a_sweeps_winner_but_stay_what_they_are(dataset, workspace, tm
     )
     with pytest.raises(InputError, match="no finished sweep act3"):
         comparison_of(ablation, workspace)
-    study = tiny_study(settings={"search.trials": 1, "confirm.seeds": 1, "train.jitter": 0.05})
-    context = context_of(study, dataset, workspace)
-    (winner,) = work_through(Search(context))
-    work_through(Confirmation(context))
-    context.ledger.declare(dataset.name, study.declaration(dataset), chosen_arm="trial 0")
+    study = tiny_setup(settings={"search.trials": 1, "confirm.seeds": 1, "train.jitter": 0.05})
+    sweep = Sweep(study, dataset, workspace)
+    winner = sweep.driver.tune(sweep.task)[0].trial
 
     comparison = comparison_of(ablation, workspace)
     specs = {each.arm: comparison.job(each).spec for each in iter(comparison.take, None)}
@@ -164,6 +167,6 @@ arms: {plain: {}, tuned: {retune: true, space: {train.lr: {low: 0.001, high: 0.1
 datasets: {own: {}, transfer: {test: {style: RAVEN}}}
 """
     ablation = written(tmp_path, study)
-    units = [unit for unit in Grid.of(ablation, prepare).units if unit.cell.arm.name == "tuned"]
-    assert len({unit.cell.study.identify(unit.train) for unit in units}) == 1 < len(units)
-    assert forecast(ablation, workspace, "cpu").needs["tuned"].tuning == 3 + 2
+    tasks = [task for task in Plan.of(ablation, prepare).tasks if task.cell.arm.name == "tuned"]
+    assert len({task.cell.setup.identify(task.train) for task in tasks}) == 1 < len(tasks)
+    assert estimated(ablation, workspace).needs["tuned"].tuning == 3 + 2

@@ -7,8 +7,8 @@ import pytest
 from ablations import written
 from common import REPOSITORY
 from raven_platform.errors import InputError
-from raven_platform.study.document import is_ablation, read_document
-from raven_platform.study.load_ablation import load_ablation
+from raven_platform.study.load import load_study
+from raven_platform.study.yaml_reader import is_ablation, read_document
 from raven_solvers.solver import PROFILES
 
 ACT3 = "solver: johnny-act3\n"
@@ -18,7 +18,7 @@ TWO = "arms: {a: {}, b: {train.lr: 0.1}}\n"
 
 def values(ablation, *keys):
     return {
-        name: tuple(cell.study.unsearched()[key] for key in keys)
+        name: tuple(cell.setup.unsearched()[key] for key in keys)
         for name, cell in ablation.arms.items()
     }
 
@@ -59,7 +59,7 @@ def test_factors_are_crossed_and_a_combination_that_repeats_a_run_is_left_out(tm
 def test_a_setting_for_all_arms_skips_solvers_that_lack_it(tmp_path):
     arms = "arms: {a: {solver: johnny-act3}, b: {solver: rs-tran}}"
     ablation = written(tmp_path, arms, {"model.codebook_size": 5})
-    assert ablation.arms["a"].study.fixed["model.codebook_size"] == 5
+    assert ablation.arms["a"].setup.fixed["model.codebook_size"] == 5
     with pytest.raises(InputError, match=r"unknown key model\.codebok_size; did you mean"):
         written(tmp_path, arms, {"model.codebok_size": 5})
 
@@ -70,7 +70,7 @@ def test_an_arm_may_train_on_other_problems_but_all_are_scored_on_the_same(tmp_p
         ACT3 + "arms: {all: {}, few: {data.max_train: 9, data.style: RAVEN}}\n"
         "datasets: {own: {}, fair: {test: {style: RAVEN-FAIR}}}",
     )
-    assert [(each.study.data.max_train, each.study.data.style) for each in ablation.cells] == [
+    assert [(each.setup.data.max_train, each.setup.data.style) for each in ablation.cells] == [
         *[(None, "I-RAVEN")] * 2,
         *[(9, "RAVEN")] * 2,
     ]
@@ -84,7 +84,7 @@ def test_the_command_gives_datasets_their_folders_and_chooses_among_their_layout
         "  I: {layouts: [Center, L-R]}\n  O: {layouts: O-IG}"
     )
     ablation = written(tmp_path, text, {"data.layouts": "Center,U-D"}, {"R": "~/raven"})
-    data = {cell.dataset: cell.study.data for cell in ablation.cells}
+    data = {cell.dataset: cell.setup.data for cell in ablation.cells}
     assert {name: (each.folder, len(each.layouts)) for name, each in data.items()} == {
         "R": ("~/raven", 2),
         "I": (None, 1),
@@ -100,7 +100,7 @@ def test_the_command_cannot_undo_what_sets_arms_or_datasets_apart(tmp_path):
         written(tmp_path, text, {"train.lr": 0.5})
     with pytest.raises(InputError, match=r"datasets differ in train\.wrong_options"):
         written(tmp_path, text, {"train.wrong_options": 3})
-    assert written(tmp_path, text, {"data.count": 99}).cells[0].study.data.count == 99
+    assert written(tmp_path, text, {"data.count": 99}).cells[0].setup.data.count == 99
 
 
 def test_an_arm_that_differs_on_any_dataset_stays(tmp_path):
@@ -117,7 +117,7 @@ def test_only_retuned_arms_search_and_never_what_they_fix(tmp_path):
         ACT3 + "space: {train.lr: {choices: [0.1, 0.2]}, train.jitter: {choices: [0, 0.1]}}\n"
         "arms: {fixed: {}, free: {retune: true}, still: {retune: true, train.jitter: 0}}",
     )
-    assert [set(cell.study.space.parameters) for cell in ablation.cells] == [
+    assert [set(cell.setup.space.parameters) for cell in ablation.cells] == [
         set(),
         {"train.lr", "train.jitter"},
         {"train.lr"},
@@ -126,7 +126,7 @@ def test_only_retuned_arms_search_and_never_what_they_fix(tmp_path):
 
 def test_its_seeds_lie_beyond_all_that_a_sweep_could_use(tmp_path):
     ablation = written(tmp_path, ACT3 + TWO, {"seed": 7, "confirm.seeds": 1000})
-    study = ablation.cells[0].study
+    study = ablation.cells[0].setup
     assert min(ablation.seeds) > study.confirmation_seed(study.confirm.seeds - 1) > study.seed
 
 
@@ -174,11 +174,11 @@ def test_the_manuals_examples_load(tmp_path):
 def test_every_bundled_ablation_compares_arms_on_the_same_problems(profile):
     files = sorted(REPOSITORY.glob("search_spaces/*.yaml"))
     for file in (each for each in files if is_ablation(read_document(each))):
-        ablation = load_ablation(str(file), profile, {}, {}, "")
+        ablation = load_study(str(file), profile, {})
         assert len(ablation.arms) > 1
         data = {
             (cell.dataset, each.model_copy(update={"size": 80}))
             for cell in ablation.cells
-            for each in (cell.study.data, cell.test)
+            for each in (cell.setup.data, cell.test)
         }
         assert len(data) == len(ablation.cells) / len(ablation.arms), file

@@ -14,16 +14,15 @@ import processes
 from common import (
     CPU,
     REPOSITORY,
-    context_of,
+    Sweep,
     finish,
     forget_plugins,
     table,
     tiny_flags,
     tiny_job,
-    tiny_study,
+    tiny_setup,
 )
 from raven_platform.errors import WorkError
-from raven_platform.search.search import Search
 from raven_solvers.registry import SOLVERS
 
 PLUGIN = """
@@ -164,8 +163,8 @@ def test_a_package_installed_from_a_folder_is_the_users(
 
 def test_an_edit_during_a_study_stops_it_and_trains_nothing(lab, dataset, workspace, tmp_path):
     (tmp_path / "s.yaml").write_text("solver: mine.py\nspace: {train.lr: {choices: [0.1, 0.2]}}")
-    study = tiny_study(tmp_path / "s.yaml", solver="mine.py")
-    search = Search(context_of(study, dataset, workspace))
+    study = tiny_setup(tmp_path / "s.yaml", solver="mine.py")
+    search = Sweep(study, dataset, workspace).search()
     trial = search.take()
     (lab / "deep/scale.py").write_text("FACTOR = -1\n")
     with pytest.raises(WorkError, match=r"mylab\.deep\.scale is not the version") as raised:
@@ -175,7 +174,7 @@ def test_an_edit_during_a_study_stops_it_and_trains_nothing(lab, dataset, worksp
     assert table(workspace, "runs").empty
 
     start_anew()
-    edited = tiny_study(tmp_path / "s.yaml", solver="mine.py")
+    edited = tiny_setup(tmp_path / "s.yaml", solver="mine.py")
     assert edited.identify(dataset) != study.identify(dataset)
 
 
@@ -184,7 +183,7 @@ def test_a_run_of_another_revision_is_not_scored(dataset, workspace, platform, m
     solver = SOLVERS["johnny-act3"]
     later = replace(solver, family=replace(solver.family, revision=99))
     monkeypatch.setitem(SOLVERS, solver.name, later)
-    status, output = platform("evaluate", run["run_id"])
+    status, output = platform("evaluate", run.run_id)
     assert status == 2
     assert "this is revision 99" in output
 
@@ -194,12 +193,12 @@ NAMES = """
 from raven_data.cache.prepare import prepare
 from raven_data.generator.puzzle import Recipe
 from raven_data.families.sources import generated_sources
-from raven_platform.study.load import single_run_study
+from raven_platform.study.load import single_run_setup
 
 data = prepare(generated_sources(Recipe(), ("center_single",), 10), 24)
 print(data.name, data.parts[0].path)
 for solver in ("johnny-act3", "scl"):
-    print(single_run_study(solver, "laptop", {}).spec({}, data, 0).run_id)
+    print(single_run_setup(solver, "laptop", {}).spec({}, data, 0).run_id)
 """
 
 
@@ -230,5 +229,5 @@ def test_an_edit_in_the_checkout_renames_what_computes_with_it(dataset, workspac
     run = finish(tiny_job(dataset, workspace))
     with (checkout / "raven_solvers/models/johnny/reasoner.py").open("a") as file:
         file.write("EDITED = True\n")
-    output = processes.platform("evaluate", run["run_id"], status=2, **options)
+    output = processes.platform("evaluate", run.run_id, status=2, **options)
     assert "another version of raven_solvers.models.johnny.reasoner" in output

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from common import ACT3, REPOSITORY, table, tiny_flags, write_dataset
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 
 
 @pytest.mark.parametrize(
@@ -103,10 +103,10 @@ def test_a_diverged_run_ends_with_status_1(platform):
     assert (status, "diverged" in output) == (1, True)
 
 
-def test_train_keeps_its_workspace_on_s3(platform, s3, tmp_path):
+def test_train_keeps_its_workspace_on_s3(platform, mirrored, s3, tmp_path):
     assert platform("train", "johnny-act1", "--test", "--workspace", s3, *tiny_flags())[0] == 0
     workspace = Workspace.existing(s3)
-    assert len(workspace.results.rows("predictions")) == 40
+    assert len(workspace.results.table("predictions")) == 40
     assert (workspace.local / "mlflow.db").exists()
     assert not list(tmp_path.iterdir())
 

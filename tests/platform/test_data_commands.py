@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from common import ACT3, table, tiny_flags, write_dataset
+from common import ACT3, load_setup, stored_runs, table, tiny_flags, write_dataset
 from pgm import write_pgm
 from raven_data.families.layouts import RAVEN_LAYOUTS
-from raven_platform.study.load import load_study
 from raven_solvers.models.johnny.settings import JohnnySettings
 
 
@@ -86,9 +85,9 @@ def test_a_run_trains_on_problems_that_are_never_stored(platform, workspace):
     settings = {"data.count": 10**6, "data.max_held_out": 10, "data.generalization": "localism"}
     status, output = platform("train", "johnny-act1", *tiny_flags(settings))
     assert (status, "3x3Grid: 600,000 train, 10 val" in output) == (0, True), output
-    (run,) = workspace.results.rows("runs")
-    assert platform("evaluate", run["run_id"])[0] == 0
-    assert set(table(workspace, "evaluations").dataset) == {run["dataset"]}
+    (run,) = stored_runs(workspace)
+    assert platform("evaluate", run.run_id)[0] == 0
+    assert set(table(workspace, "evaluations").dataset) == {run.dataset}
 
 
 def test_absent_labels_are_named_before_training(platform, workspace, tmp_path, monkeypatch):
@@ -100,7 +99,7 @@ def test_absent_labels_are_named_before_training(platform, workspace, tmp_path, 
 
 
 def test_beyond_the_laptop_all_layouts_are_generated():
-    assert load_study(ACT3, "gpu", {}).data.layouts == tuple(RAVEN_LAYOUTS)
+    assert load_setup(ACT3, "gpu", {}).data.layouts == tuple(RAVEN_LAYOUTS)
 
 
 @pytest.mark.parametrize(

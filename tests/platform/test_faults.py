@@ -13,21 +13,22 @@ import torch
 from common import (
     CPU,
     REPOSITORY,
+    Sweep,
     assert_as_if_undisturbed,
-    context_of,
     finish,
+    stored_runs,
     table,
     tiny_job,
-    tiny_study,
+    tiny_setup,
     work_through,
 )
 from processes import mlflow_runs
 from raven_data.cache.prepare import prepare
-from raven_platform.data import sources_of
+from raven_platform.datasets.prepare import sources_of
 from raven_platform.errors import WorkError
-from raven_platform.search.search import Search
 from raven_platform.tracking import mirror
-from raven_platform.workspace import Workspace
+from raven_platform.tracking.process import MirrorProcess
+from raven_platform.workspace.workspace import Workspace
 from raven_reports.store.schema import SCHEMAS
 from raven_solvers.models.johnny.model import Johnny
 
@@ -35,9 +36,7 @@ NO_PRUNING = {"search.trials": 6, "search.min_survivors": 1}
 
 
 def search_of(dataset, workspace, **changes):
-    return Search(
-        context_of(replace(tiny_study(settings=NO_PRUNING), **changes), dataset, workspace)
-    )
+    return Sweep(replace(tiny_setup(settings=NO_PRUNING), **changes), dataset, workspace).search()
 
 
 def test_a_trial_may_lose_any_number_of_workers_while_it_makes_headway(dataset, workspace):
@@ -45,7 +44,7 @@ def test_a_trial_may_lose_any_number_of_workers_while_it_makes_headway(dataset, 
     for step in (2, 4, 6, 8):
         trial = search.take()
         assert trial.number == 0
-        next(run for run in search.job(trial).run(CPU) if run["steps"] == step)
+        next(run for run in search.job(trial).run(CPU) if run.steps == step)
         search.end(trial, crash="the node died")
     work_through(search)
     assert set(table(workspace, "trials").state) == {"complete"}
@@ -82,15 +81,19 @@ def test_a_search_whose_first_trials_all_fail_stops_and_goes_on_once_mended(
     assert list(table(workspace, "trials").state) == ["complete"] * 6
 
 
+@pytest.mark.slow
 def test_an_mlflow_server_that_hangs_does_not_hold_up_training(dataset, workspace, monkeypatch):
-    monkeypatch.setattr(mirror, "_SECONDS_BETWEEN_PASSES", 0.01)
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "3600")
+    notices = []
     with socket.create_server(("127.0.0.1", 0)) as server:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{server.getsockname()[1]}")
-        with mirror.mirrored_meanwhile(workspace, ""):
+        with MirrorProcess(workspace, notices.append) as process:
+            process.update("a-study")
             unanswered, _ = server.accept()
-            assert finish(tiny_job(dataset, workspace))["status"] == "complete"
-        unanswered.close()
+            assert finish(tiny_job(dataset, workspace)).status == "complete"
+            unanswered.close()
+            server.close()
+    assert "MLflow is behind" in notices[0].text
 
 
 MOUNTS = ["unshare", "--map-root-user", "--mount"]
@@ -107,14 +110,14 @@ def test_a_full_disk_stops_the_search_and_damages_nothing(dataset, tmp_path):
     workspace = Workspace.existing(str(tmp_path / "workspace"))
     for name, schema in SCHEMAS.items():
         assert list(table(workspace, name)) == schema.names
-    for run in workspace.results.rows("runs"):
-        steps = {row["step"] for row in workspace.results.get("metrics", run["run_id"])}
-        assert steps >= set(range(2, run["steps"] + 1, 2))  # no row claims what was not stored
+    for run in stored_runs(workspace):
+        steps = {row.step for row in workspace.results.metrics(run.run_id)}
+        assert steps >= set(range(2, run.steps + 1, 2))  # no row claims what was not stored
     assert 0 < len(table(workspace, "trials")) < 6
     assert not list(tmp_path.rglob("*.draft"))
     work_through(search_of(dataset, workspace))
     assert list(table(workspace, "trials").state) == ["complete"] * 6
-    assert_as_if_undisturbed(workspace, workspace.results.rows("runs"), tmp_path)
+    assert_as_if_undisturbed(workspace, stored_runs(workspace), tmp_path)
 
 
 def _with_test_helpers():
@@ -123,7 +126,7 @@ def _with_test_helpers():
 
 if __name__ == "__main__":  # on the small disk
     torch.set_num_threads(1)
-    data = tiny_study().data
+    data = tiny_setup().data
     search = search_of(prepare(sources_of(data), data.size), Workspace.create("disk/workspace"))
     with pytest.raises((WorkError, OSError), match="No space left on device"):
         work_through(search)

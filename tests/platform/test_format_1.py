@@ -11,9 +11,9 @@ import pytest
 
 from common import REPOSITORY, forget_plugins, table, write_dataset
 from raven_data.cache.dataset import Dataset
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import single_run_study
-from raven_platform.workspace import Workspace
+from raven_platform.study.load import single_run_setup
+from raven_platform.study.overrides import assignment_layer
+from raven_platform.workspace.workspace import Workspace
 from raven_reports.report.reproduction import reproductions
 from raven_reports.store.folder import Folder
 from raven_reports.store.schema import SCHEMAS
@@ -76,11 +76,11 @@ def test_its_weights_give_its_predictions(old, platform):
 
 def test_the_command_in_a_released_sweeps_report_still_names_its_run():
     results = Workspace.bundled().results
-    study = next(each for each in load_studies(results) if each.row["study"] == "act3")
+    study = next(each for each in load_studies(results) if each.name == "act3")
     first = reproductions(study, "workspace")[0]
     stated = assignment_layer(re.findall(r"--set (\S+)", first.command))
-    data = Dataset(results.one("runs", first.run_id)["dataset"], 24, ())
-    spec = single_run_study("johnny-act3", "laptop", stated).spec({}, data, first.seed)
+    data = Dataset(results.run(first.run_id).dataset, 24, ())
+    spec = single_run_setup("johnny-act3", "laptop", stated).spec({}, data, first.seed)
     assert spec.run_id == first.run_id
 
 
@@ -105,7 +105,7 @@ def test_a_migration_may_be_killed_at_any_write(old, monkeypatch):
         return dying
 
     n_kills = 0
-    while not old.results.is_current():
+    while not old.results.tables.is_current():
         monkeypatch.setattr(Folder, "write", until(1))
         try:
             old.migrate()
@@ -124,25 +124,33 @@ def test_a_stored_score_that_counted_training_problems_is_corrected(old, platfor
     evaluate = "evaluate", JOHNNY, "--data", "files", "--split", "train"
     assert re.search(r"train +Center +0 +12", platform(*evaluate)[1])
     (key,), (scoring,) = (
-        [each for each in old.results.keys(name) if "-train" in each]
+        [each for each in old.results.tables.keys(name) if "-train" in each]
         for name in ("predictions", "evaluations")
     )
-    predictions = old.results.get("predictions", key)
+    predictions = old.results.tables.get("predictions", key)
     counted = {"n": 12, "correct": sum(row["correct"] for row in predictions), "left_out": None}
-    old.results.put("predictions", key, [row | {"trained_on": None} for row in predictions])
-    old.results.put("evaluations", scoring, [old.results.one("evaluations", scoring) | counted])
+    old.results.tables.put("predictions", key, [row | {"trained_on": None} for row in predictions])
+    old.results.tables.put(
+        "evaluations", scoring, [old.results.tables.get("evaluations", scoring)[0] | counted]
+    )
 
     assert platform(*evaluate)[0] == 0
-    assert old.results.get("predictions", key) == predictions
-    assert [(row["n"], row["left_out"]) for row in old.results.rows("evaluations", key)] == [
-        (0, 12)
-    ] * 2
+    assert old.results.tables.get("predictions", key) == predictions
+    assert [
+        (row.n, row.left_out)
+        for row in old.results.evaluations([JOHNNY])[JOHNNY]
+        if row.split == "train"
+    ] == [(0, 12)] * 2
 
 
 def test_predictions_that_a_later_scoring_overwrote_are_made_again(old, platform):
-    (key,) = old.results.keys("predictions", JOHNNY)
+    (key,) = old.results.tables.keys("predictions", JOHNNY)
     old.migrate()
-    released = old.results.get("predictions", key)
-    old.results.put("predictions", key, [row | {"choice": 0, "correct": True} for row in released])
+    released = old.results.tables.get("predictions", key)
+    old.results.tables.put(
+        "predictions", key, [row | {"choice": 0, "correct": True} for row in released]
+    )
     assert platform(*TRAIN)[0] == 0
-    assert old.results.get("predictions", key) == [row | {"trained_on": False} for row in released]
+    assert old.results.tables.get("predictions", key) == [
+        row | {"trained_on": False} for row in released
+    ]

@@ -13,15 +13,16 @@ from common import (
     finish,
     forget_plugins,
     same_weights,
+    stored_runs,
     table,
     tiny_flags,
     tiny_job,
     write_dataset,
 )
 from raven_platform.errors import InputError
-from raven_platform.exam import Exam, sit_all
-from raven_platform.stored_runs import model_of
-from raven_platform.workspace import Workspace
+from raven_platform.runs.loading import model_of
+from raven_platform.runs.scoring import ScoringJob, score_all
+from raven_platform.workspace.workspace import Workspace
 from raven_solvers.models.johnny.model import Johnny
 from raven_solvers.training.scoring import score
 
@@ -68,9 +69,9 @@ def test_random_numbers_of_any_kind_repeat_even_across_a_resume(job_of, dataset)
         for seed in (random.seed, np.random.seed, torch.manual_seed):
             seed(len(name))
         if stop:
-            next(run for run in job_of(NOISE, name).run(CPU) if run["steps"] == stop)
+            next(run for run in job_of(NOISE, name).run(CPU) if run.steps == stop)
         job = job_of(NOISE, name)
-        Exam(job, dataset).sit(CPU)
+        ScoringJob(job, dataset).run(CPU)
         choices = list(table(job.workspace, "predictions").choice)
         return final_weights(job.workspace, job.spec.run_id), choices
 
@@ -83,7 +84,7 @@ def test_what_a_model_draws_outside_its_weights_is_the_same_when_it_is_scored(jo
     run = finish(job := job_of("0"))
     curve = table(job.workspace, "metrics").query("name == 'val/loss'").set_index("step").value
     again = score(model_of(job.workspace, run, CPU), dataset.split("val"), CPU)
-    assert again.metrics["loss"] == curve[run["best_step"]]
+    assert again.metrics["loss"] == curve[run.best_step]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_a_plugin_is_neither_marked_nor_refused_for_labels_it_never_gets(
     job_of("0")
     write_dataset(tmp_path / "data")  # without object labels
     assert platform("train", "mine.py", "--data", "data", *tiny_flags(solver="mine.py"))[0] == 0
-    assert [run["labels"] for run in workspace.results.rows("runs")] == [[]]
+    assert [run.labels for run in stored_runs(workspace)] == [[]]
 
 
 def spoil_one_score(monkeypatch, value):
@@ -122,9 +123,9 @@ def spoil_one_score(monkeypatch, value):
 def test_one_score_that_is_not_finite_fails_the_scoring(
     value, dataset, workspace, platform, monkeypatch, tmp_path
 ):
-    run_id = finish(job := tiny_job(dataset, workspace))["run_id"]
+    run_id = finish(job := tiny_job(dataset, workspace)).run_id
     spoil_one_score(monkeypatch, value)
-    (fault,) = sit_all([Exam(job, dataset)], CPU)
+    (fault,) = score_all([ScoringJob(job, dataset)], CPU)
     assert re.search(rf"{run_id} .* NaN or infinite on 1 of 40 test problems", fault)
     assert platform("evaluate", run_id)[0] == 1
     assert platform("solve", run_id, write_dataset(tmp_path / "d", 1) / "RAVEN_0_train.npz")[0] == 1
@@ -132,7 +133,5 @@ def test_one_score_that_is_not_finite_fails_the_scoring(
     assert list(table(workspace, "evaluations").split) == ["val"]
 
     run = finish(tiny_job(dataset, workspace, seed=1))
-    assert (run["status"], run["val_accuracy"]) == ("diverged", None)
-    assert "val/accuracy" not in [
-        row["name"] for row in workspace.results.get("metrics", run["run_id"])
-    ]
+    assert (run.status, run.val_accuracy) == ("diverged", None)
+    assert "val/accuracy" not in [row.name for row in workspace.results.metrics(run.run_id)]

@@ -12,21 +12,20 @@ import torch
 
 from common import (
     CPU,
-    context_of,
+    Sweep,
     final_weights,
     finish,
     same_weights,
     table,
     tiny_flags,
     tiny_job,
-    tiny_study,
+    tiny_setup,
     work_through,
     write_dataset,
     zero,
 )
-from raven_platform.exam import Exam
-from raven_platform.search.search import Search
-from raven_platform.workspace import Workspace
+from raven_platform.runs.scoring import ScoringJob
+from raven_platform.workspace.workspace import Workspace
 from raven_solvers.models.johnny.model import Johnny
 
 TRAIN = ["train", "johnny-act3", "--test", *tiny_flags()]
@@ -158,11 +157,12 @@ def test_a_damaged_table_is_rebuilt_once_it_is_moved_away(name, run_id, platform
 
 def test_a_sweep_rebuilds_what_was_moved_away(dataset, workspace):
     def sweep():
-        study = tiny_study(settings={"search.trials": 2, "search.min_survivors": 1})
-        search = Search(context := context_of(study, dataset, workspace))
+        study = tiny_setup(settings={"search.trials": 2, "search.min_survivors": 1})
+        context = Sweep(study, dataset, workspace)
+        search = context.search()
         trained = work_through(search)
-        for trial in context.ledger.trials("search"):
-            Exam(search.job(trial), dataset).sit(CPU)
+        for trial in context.log.trials("search"):
+            ScoringJob(search.job(trial), dataset).run(CPU)
         return [trial.run_id for trial in trained]
 
     _, second = sweep()
@@ -178,13 +178,13 @@ def test_a_sweep_rebuilds_what_was_moved_away(dataset, workspace):
 @pytest.mark.parametrize("name", ["{run_id}/latest.pt", "first-stages/{stage}.pt"])
 def test_a_damaged_checkpoint_is_not_trained_on_from(name, dataset, workspace):
     job = tiny_job(dataset, workspace)
-    next(run for run in job.run(CPU) if run["steps"] == 8)
+    next(run for run in job.run(CPU) if run.steps == 8)
     name = name.format(run_id=job.spec.run_id, stage=job.spec.first_stage_id)
     zero(Path(workspace.checkpoints.path, name), 20_000, 4096)
     other = tiny_job(dataset, workspace, {"model.temperature": 2})
     for each in (job, other):
         clean = replace(each, workspace=Workspace(workspace.folder / "clean"))
-        weights = [final_weights(x.workspace, finish(x)["run_id"]) for x in (each, clean)]
+        weights = [final_weights(x.workspace, finish(x).run_id) for x in (each, clean)]
         assert same_weights(*weights)
 
 

@@ -4,11 +4,10 @@ import time
 from dataclasses import replace
 
 from ablations import comparison_of, written
-from common import CPU, context_of, finish, tiny_flags, tiny_job, tiny_study, work_through
-from raven_platform.exam import Exam, sit_all
-from raven_platform.execution.limits import Limits
-from raven_platform.search.search import Search
+from common import CPU, Sweep, finish, tiny_flags, tiny_job, tiny_setup, work_through
+from raven_platform.runs.scoring import ScoringJob, score_all
 from raven_platform.tracking.mirror import Mirror
+from raven_platform.watchdog.limits import Limits
 from raven_solvers.models.johnny.model import Johnny
 from raven_solvers.training.heartbeat import beat
 
@@ -31,15 +30,15 @@ def test_an_excluded_trial_is_shown_as_such(dataset, workspace, tmp_path, platfo
     def context(choices):
         file = tmp_path / "study.yaml"
         file.write_text(f"solver: johnny-act1\nspace: {{train.lr: {{choices: {choices}}}}}")
-        return context_of(tiny_study(file, {"search.trials": 3}), dataset, workspace)
+        return Sweep(tiny_setup(file, {"search.trials": 3}), dataset, workspace)
 
     rates = [0.001, 0.002, 0.003]
     first = context(rates)
-    taken = Search(first).take()
-    first.ledger.put(replace(taken, step=2, value=0.2))
+    taken = first.search().take()
+    first.log.put(replace(taken, step=2, value=0.2))
     narrowed = context([each for each in rates if each != taken.params["train.lr"]])
-    narrowed.ledger.declare(dataset.name, narrowed.study.declaration(dataset))
-    work_through(Search(narrowed))
+    narrowed.log.declare(dataset.name, narrowed.setup.declaration(dataset))
+    work_through(narrowed.search())
 
     status, output = platform("status")
     assert (status, "1 excluded" in output, "running" in output) == (0, True, False)
@@ -59,9 +58,9 @@ def test_train_keeps_to_a_stated_limit_and_goes_on_once_it_is_raised(platform, m
 
 
 def test_a_scoring_that_hangs_does_not_block_the_others(dataset, workspace, monkeypatch):
-    exams = [Exam(tiny_job(dataset, workspace, seed=seed), dataset) for seed in range(2)]
-    for exam in exams:
-        finish(exam.job)
+    scorings = [ScoringJob(tiny_job(dataset, workspace, seed=seed), dataset) for seed in range(2)]
+    for scoring in scorings:
+        finish(scoring.job)
     assess, pauses = Johnny.assess, [600]
 
     def hang_once(*given):
@@ -71,6 +70,6 @@ def test_a_scoring_that_hangs_does_not_block_the_others(dataset, workspace, monk
         return assess(*given)
 
     monkeypatch.setattr(Johnny, "assess", hang_once)
-    (fault,) = sit_all(exams, CPU, stall_minutes=0.03)
-    assert f"scoring run {exams[0].job.spec.run_id} stalled" in fault
-    assert [bool(exam.recorded()) for exam in exams] == [False, True]
+    (fault,) = score_all(scorings, CPU, stall_minutes=0.03)
+    assert f"scoring run {scorings[0].job.spec.run_id} stalled" in fault
+    assert [scoring.is_stored(workspace.results) for scoring in scorings] == [False, True]

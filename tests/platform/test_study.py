@@ -3,11 +3,10 @@ from dataclasses import replace
 import pytest
 
 from ablations import written
-from common import ACT3, REPOSITORY
+from common import ACT3, REPOSITORY, load_setup
 from raven_platform.errors import InputError
-from raven_platform.study.document import known_studies
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import load_study
+from raven_platform.study.overrides import assignment_layer
+from raven_platform.study.yaml_reader import known_studies
 from raven_solvers.solver import PROFILES
 
 HEAD = "solver: johnny-act3\n"
@@ -23,14 +22,14 @@ def load(tmp_path):
     def load(text, *assignments, profile="laptop"):
         path = tmp_path / "study.yaml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_study(str(path), profile, assignment_layer(assignments))
+        return load_setup(str(path), profile, assignment_layer(assignments))
 
     return load
 
 
 @pytest.mark.parametrize("profile", PROFILES)
 def test_act3_searches_what_it_promises_in_every_profile(profile):
-    parameters = load_study(ACT3, profile, {}).space.parameters
+    parameters = load_setup(ACT3, profile, {}).space.parameters
     assert set(parameters) == {
         "model.codebook_size",
         "model.temperature",
@@ -41,7 +40,7 @@ def test_act3_searches_what_it_promises_in_every_profile(profile):
 
 
 def test_the_laptop_profile_is_small_but_a_real_study():
-    study = load_study(ACT3, "laptop", {})
+    study = load_setup(ACT3, "laptop", {})
     assert max(study.space.parameters["model.codebook_size"].choices) <= 64
     assert study.search.trials >= 8
     assert study.confirm.seeds >= 3
@@ -276,9 +275,9 @@ def test_the_id_ignores_budgets_and_ranges_and_nothing_else(load, dataset):
 def test_a_name_is_looked_up_nearby_and_then_among_the_bundled_studies(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert set(known_studies()) == {path.stem for path in REPOSITORY.glob("search_spaces/*.yaml")}
-    assert load_study("act3", "laptop", {}).solver.name == "johnny-act3"
+    assert load_setup("act3", "laptop", {}).solver.name == "johnny-act3"
     (tmp_path / "search_spaces").mkdir()
     (tmp_path / "search_spaces/act3.yml").write_text("solver: johnny-act1")
-    assert load_study("act3", "laptop", {}).solver.name == "johnny-act1"
+    assert load_setup("act3", "laptop", {}).solver.name == "johnny-act1"
     with pytest.raises(InputError, match="did you mean act3"):
-        load_study("atc3", "laptop", {})
+        load_setup("atc3", "laptop", {})

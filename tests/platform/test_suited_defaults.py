@@ -8,8 +8,8 @@ from ablations import written
 from common import table, tiny_flags, tiny_study, write_dataset
 from pgm import write_pgm
 from raven_data.cache.prepare import prepare
-from raven_platform.ablation.grid import Grid
-from raven_platform.cli.opening import ready
+from raven_platform.driver.plan import Plan, prepare_plan
+from raven_platform.events import ignore
 
 
 @pytest.mark.parametrize(
@@ -31,10 +31,10 @@ def test_a_run_on_pgm(solver, settings, expected, platform, workspace, tmp_path)
 @pytest.mark.parametrize(("write", "columns"), [(write_pgm, True), (write_dataset, False)])
 def test_a_sweep_and_the_arms_of_an_ablation(write, columns, tmp_path):
     data = {"data.folder": write(tmp_path / "data")}
-    sweep = ready(tiny_study(settings=data))
-    assert sweep.study.declaration(sweep.dataset)["fixed"]["model.columns"] == columns
+    (task,) = prepare_plan(tiny_study(settings=data), ignore).tasks
+    assert task.cell.setup.declaration(task.train).fixed["model.columns"] == columns
 
     arms = "{plain: {}, rows: {model.columns: false}, both: {model.columns: true}}"
-    grid = Grid.of(written(tmp_path, f"solver: johnny-act1\narms: {arms}", data), prepare)
-    found = {name: cell.study.settings({})[0].columns for name, cell in grid.study.arms.items()}
+    grid = Plan.of(written(tmp_path, f"solver: johnny-act1\narms: {arms}", data), prepare)
+    found = {name: cell.setup.settings({})[0].columns for name, cell in grid.study.arms.items()}
     assert found == {"plain": columns, "rows" if columns else "both": not columns}

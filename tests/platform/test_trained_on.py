@@ -7,14 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ablations import comparison_of, written
-from common import CPU, finish, table, tiny_flags, tiny_job, work_through, write_dataset, zero
+from ablations import run_inline, written
+from common import CPU, finish, table, tiny_flags, tiny_job, write_dataset, zero
 from raven_data.cache.contexts import TrainingContexts
 from raven_data.cache.prepare import prepare
 from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_platform.exam import sit_all
-from raven_platform.trained_on import store_contexts, stored_contexts
+from raven_platform.datasets.trained_on import store_contexts, stored_contexts
 from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.scoring import score
 
@@ -79,7 +78,7 @@ def test_exported_problems_are_recognised(platform, dataset, workspace, tmp_path
     run = finish(tiny_job(dataset, workspace))
     flags = "--count", 20, "--layout", "center_single"
     assert platform("data", "generate", "exported", *flags)[0] == 0
-    status, output = platform("evaluate", run["run_id"], "--data", "exported", "--split", "all")
+    status, output = platform("evaluate", run.run_id, "--data", "exported", "--split", "all")
     assert status == 0
     assert re.search(r"train +Center +0 +12 *\n(.*\n){2}all +8 +12 ", output)
 
@@ -103,7 +102,7 @@ def test_a_run_remembers_its_contexts_when_its_data_is_gone(platform, workspace,
 
 def test_training_accuracy_is_shown_but_stays_out_of_the_total(platform, dataset, workspace):
     run = finish(tiny_job(dataset, workspace))
-    output = platform("evaluate", run["run_id"], "--split", "all")[1]
+    output = platform("evaluate", run.run_id, "--split", "all")[1]
     assert re.search(r"train +Center +120 .*\n(.*\n){2}val and test +80 ", output)
 
 
@@ -122,9 +121,8 @@ arms: {{a: {{}}, b: {{data.max_train: 2}}}}
 datasets:
   fair: {{folder: {genuine("raven")}, test: {{folder: {genuine("raven-fair")}, split: all}}}}
 """
-    comparison = comparison_of(written(tmp_path, study, {"ablate.seeds": 1}), workspace)
-    runs = {trial.arm: trial.run_id for trial in work_through(comparison)}
-    assert sit_all(comparison.exams(), CPU) == []
+    run_inline(written(tmp_path, study, {"ablate.seeds": 1}), workspace)
+    runs = table(workspace, "trials").set_index("arm").run_id
     predictions = table(workspace, "predictions").groupby("run_id").trained_on
     assert (predictions.size()[runs["a"]], predictions.sum()[runs["a"]]) == (70, 29)
     assert 0 < predictions.sum()[runs["b"]] < 29
@@ -133,7 +131,7 @@ datasets:
 def test_contexts_that_other_code_prepared_are_not_compared(dataset, workspace, monkeypatch):
     store_contexts(workspace, dataset)
     assert len(stored_contexts(workspace, dataset.name, dataset.size).stored) == 120
-    monkeypatch.setattr("raven_platform.trained_on.edit_mark", lambda _: " edit 0123")
+    monkeypatch.setattr("raven_platform.datasets.trained_on.edit_mark", lambda _: " edit 0123")
     assert stored_contexts(workspace, dataset.name, dataset.size) is None
 
 

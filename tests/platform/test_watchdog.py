@@ -6,12 +6,12 @@ import time
 import psutil
 import pytest
 
-from common import tiny_study
+from common import tiny_setup
 from processes import PATIENCE
 from raven_platform.errors import InputError, WorkError
-from raven_platform.execution.limits import Limits
-from raven_platform.execution.stopwatch import TICK_SECONDS, Activity, Progress, Stopwatch
-from raven_platform.execution.watchdog import Watchdog
+from raven_platform.watchdog.limits import Limits
+from raven_platform.watchdog.stopwatch import TICK_SECONDS, Activity, Pulse, Stopwatch
+from raven_platform.watchdog.watchdog import Watchdog
 from raven_reports.store.folder import Folder
 from raven_solvers.training.heartbeat import beat
 
@@ -24,11 +24,11 @@ class Run:
 
     def __init__(self, limits=None, **options):
         self.n_beats, self.warm_at = 0, 2
-        self.watch = Stopwatch(limits or Limits(), Progress(0, 2, Activity.COMPUTING), **options)
+        self.watch = Stopwatch(limits or Limits(), Pulse(0, 2, Activity.COMPUTING), **options)
 
     def wait(self, seconds, activity=Activity.COMPUTING):
         """Return the seconds after which the run is stopped, if it is. None sends nothing."""
-        news = [] if activity is None else [Progress(self.n_beats, self.warm_at, activity)]
+        news = [] if activity is None else [Pulse(self.n_beats, self.warm_at, activity)]
         for n_ticks in range(int(seconds / TICK_SECONDS)):
             if error := self.watch.tick(TICK_SECONDS, news):
                 self.error = error
@@ -39,7 +39,7 @@ class Run:
         for seconds in durations:
             assert self.wait(seconds) is None
             self.n_beats += 1
-            self.watch.tick(0, [Progress(self.n_beats, self.warm_at, Activity.COMPUTING)])
+            self.watch.tick(0, [Pulse(self.n_beats, self.warm_at, Activity.COMPUTING)])
         return self
 
 
@@ -85,14 +85,14 @@ def test_the_time_limit_counts_earlier_launches():
 
 
 def test_the_limits_change_no_id_and_must_be_positive(dataset):
-    plain = tiny_study()
-    limited = tiny_study(settings={"resources.trial_hours": 2, "resources.stall_minutes": 9})
+    plain = tiny_setup()
+    limited = tiny_setup(settings={"resources.trial_hours": 2, "resources.stall_minutes": 9})
     assert limited.resources.limits == Limits(trial_hours=2, stall_minutes=9)
     assert limited.identify(dataset) == plain.identify(dataset)
     params = next(plain.space.corners())
     assert limited.spec(params, dataset, 0).run_id == plain.spec(params, dataset, 0).run_id
     with pytest.raises(InputError, match="trial_hours"):
-        tiny_study(settings={"resources.trial_hours": 0})
+        tiny_setup(settings={"resources.trial_hours": 0})
 
 
 def test_the_main_thread_is_interrupted_in_a_hang_but_not_in_a_slow_upload(tmp_path):

@@ -13,7 +13,7 @@ from common import REPOSITORY
 from pgm import write_pgm
 from processes import PLATFORM
 from raven_data.families.layouts import PGM_REGIMES
-from raven_platform.study.document import is_ablation, read_document
+from raven_platform.study.yaml_reader import is_ablation, read_document
 from raven_solvers.solver import PROFILES
 
 ON_PGM = ("table3", "table4", "table5")

@@ -17,7 +17,7 @@ import yaml
 from common import REPOSITORY, table, tiny_flags, write_dataset
 from hosts import ADDRESSES, behind_proxy, is_open, run, start_hosts
 from processes import Watched, platform
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 
 RAY = Path(sys.executable).with_name("ray")
 SMALL = tiny_flags({"confirm.candidates": 1, "search.min_survivors": 1})

@@ -13,15 +13,15 @@ from pathlib import Path
 import psutil
 import torch
 
-from common import ACT3, assert_as_if_undisturbed, table, tiny_flags
+from common import ACT3, assert_as_if_undisturbed, stored_runs, table, tiny_flags
 from nodes import cluster
 from processes import Watched, mlflow_runs
 from raven_platform.environment import configure_environment
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 
 SETTINGS = {"train.steps": 120, "train.validations": 10, "confirm.candidates": 2}
 SEEDS = 3
-TITLES = {"driver": ["raven_platform.cli.on_head"], "worker": ["ImplicitFunc", "RayTrainWorker"]}
+TITLES = {"driver": ["raven_platform.driver.process"], "worker": ["ImplicitFunc", "RayTrainWorker"]}
 
 
 class Soak:
@@ -89,7 +89,7 @@ class Soak:
         assert not table(workspace, "metrics").duplicated(["run_id", "step", "name"]).any()
         assert table(workspace, "evaluations").query("split == 'test'").run_id.is_unique
         assert len(mlflow_runs(workspace)[1]) == len(trials) + 1
-        assert_as_if_undisturbed(workspace, workspace.results.rows("runs"), self.folder)
+        assert_as_if_undisturbed(workspace, stored_runs(workspace), self.folder)
         print(f"Passed: {len(trials)} runs are as if undisturbed, after {self.n_kills} kills")
 
 

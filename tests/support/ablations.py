@@ -1,19 +1,15 @@
-"""Small ablations, conducted in this process."""
+"""Small ablations, which the real driver runs in this process."""
 
-from common import assignments
+from common import assignments, driver_of
 from raven_data.cache.prepare import prepare
-from raven_platform.ablation.campaign import Comparison
-from raven_platform.ablation.grid import Grid
-from raven_platform.ablation.slots import lay_out
-from raven_platform.ablation.tuned import taken_from_sweep
-from raven_platform.search.ledger import Ledger
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load_ablation import load_ablation
+from raven_platform.driver.plan import Plan
+from raven_platform.study.load import load_study
+from raven_platform.study.overrides import assignment_layer
 
 
 def tiny_ablation(file, settings=None, folders=None):
     options = assignment_layer(assignments({"ablate.seeds": 2} | (settings or {})))
-    return load_ablation(str(file), "laptop", options, folders or {}, "platform ablate")
+    return load_study(str(file), "laptop", options, folders)
 
 
 def written(folder, text, settings=None, folders=None):
@@ -22,8 +18,10 @@ def written(folder, text, settings=None, folders=None):
 
 
 def comparison_of(ablation, workspace):
-    grid = Grid.of(ablation, prepare)
-    ledger = Ledger(workspace.results, grid.study_id, ablation.name)
-    tuned = [taken_from_sweep(unit, workspace.results) for unit in grid.units]
-    slots = lay_out(grid, tuned, workspace, ledger)
-    return Comparison(slots, ledger, lambda trial: None, lambda trial: None)
+    return driver_of(Plan.of(ablation, prepare), workspace).line_up()[1]
+
+
+def run_inline(ablation, workspace):
+    """Train what is missing of an ablation, and score it."""
+    driver = driver_of(Plan.of(ablation, prepare), workspace)
+    driver.test(driver.compare())

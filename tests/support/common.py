@@ -1,7 +1,8 @@
 """Small studies and files that many tests share."""
 
-import json
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,15 +11,22 @@ import torch
 from raven_data.cache.prepare import prepare
 from raven_data.families.layouts import LAYOUTS
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
-from raven_platform.data import sources_of
-from raven_platform.job import Job
-from raven_platform.search.campaign import Context
-from raven_platform.search.ledger import Ledger
-from raven_platform.stored_runs import spec_of
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import load_study, single_run_study
-from raven_platform.study.sections import DataSettings
-from raven_platform.workspace import Workspace
+from raven_platform.datasets.prepare import sources_of
+from raven_platform.driver.plan import Plan, Task
+from raven_platform.driver.run import Driver
+from raven_platform.events import ignore
+from raven_platform.execution.executor import Executor
+from raven_platform.execution.resources import Placement
+from raven_platform.runs.job import Job
+from raven_platform.runs.loading import spec_of
+from raven_platform.study.load import load_study, single_run_setup
+from raven_platform.study.overrides import assignment_layer
+from raven_platform.study.settings import DataSettings
+from raven_platform.study.study import Study
+from raven_platform.trials.comparison import Comparison
+from raven_platform.trials.confirmation import confirming_trials
+from raven_platform.trials.search import Search
+from raven_platform.workspace.workspace import Workspace
 from raven_solvers.plugins import modules
 from raven_solvers.plugins.loading import LOADED, load_plugin
 from raven_solvers.registry import SOLVERS
@@ -61,9 +69,17 @@ def tiny_study(file=ACT3, settings=None, solver="johnny-act3"):
     return load_study(str(file), "laptop", assignment_layer(assignments(settings, solver)))
 
 
+def tiny_setup(*given, **named):
+    return tiny_study(*given, **named).setup
+
+
+def load_setup(*given):
+    return load_study(*given).setup
+
+
 def tiny_job(dataset, workspace, settings=None, solver="johnny-act3", seed=0):
-    study = single_run_study(solver, "laptop", assignment_layer(assignments(settings, solver)))
-    return Job(study.spec({}, dataset, seed), dataset, study.data, workspace)
+    setup = single_run_setup(solver, "laptop", assignment_layer(assignments(settings, solver)))
+    return Job.of(setup, {}, dataset, seed, workspace)
 
 
 def finish(job):
@@ -71,21 +87,46 @@ def finish(job):
     return run
 
 
-def context_of(study, dataset, workspace):
-    ledger = Ledger(workspace.results, study.identify(dataset), study.name)
-    return Context(study, dataset, workspace, ledger, lambda trial: None, lambda trial: None)
+INLINE = Placement(executor="inline", cpus=1, gpus=0, workers=1, parallel=1, on_cluster=False)
 
 
-def work_through(campaign):
-    """Train a campaign's trials one by one in this process. Returns those that needed it."""
-    taken = []
-    while trial := campaign.take():
-        taken.append(trial)
-        for _ in campaign.job(trial).run(CPU):
-            if not campaign.follow(trial):
-                break
-        campaign.end(trial, crash=None)
-    return taken
+def driver_of(plan, workspace):
+    """The real driver with the inline executor, for tests that take its steps one by one."""
+    placement = replace(INLINE, limits=plan.study.setup.resources.limits)
+    return Driver(plan, workspace, Executor(placement), ignore)
+
+
+class Sweep:
+    """One launch of a sweep, whose queues a test works through itself."""
+
+    def __init__(self, setup, dataset, workspace):
+        study = Study.of(setup)
+        self.task = Task(study.cells[0], dataset, dataset)
+        self.driver = driver_of(Plan(study, (self.task,)), workspace)
+        self.context = self.driver.context(setup.identify(dataset), setup.name)
+        self.setup, self.dataset, self.workspace = setup, dataset, workspace
+        self.log = self.context.log
+
+    def job(self, params, seed):
+        return Job.of(self.setup, params, self.dataset, seed, self.workspace)
+
+    def search(self):
+        return Search(self.context, self.setup, self.dataset)
+
+    def confirmation(self):
+        planned = confirming_trials(self.context, self.setup, self.dataset)
+        return Comparison(self.context, planned, self.setup.space.admits)
+
+
+def work_through(queue):
+    """Train a queue's trials with the inline executor, and return those that needed it."""
+    with patch.object(queue, "end", wraps=queue.end) as end:
+        Executor(INLINE).train(queue)
+    return [call.args[0] for call in end.call_args_list]
+
+
+def stored_runs(workspace, run_ids=None):
+    return workspace.results.runs(workspace.results.run_ids() if run_ids is None else run_ids)
 
 
 def final_weights(workspace, run_id):
@@ -100,7 +141,7 @@ def same_weights(first, second):
 
 def retrained(run, folder):
     """A workspace in which a stored run was trained anew, by one worker and undisturbed."""
-    settings = json.loads(run["config"])["data"]
+    settings = run.config.data
     settings = DataSettings(**settings | {"folder": settings["folder"] and str(folder / "data")})
     workspace = Workspace.create(str(folder / "undisturbed"))
     finish(Job(spec_of(run), prepare(sources_of(settings), settings.size), settings, workspace))
@@ -110,20 +151,17 @@ def retrained(run, folder):
 def assert_as_if_undisturbed(workspace, runs, folder):
     assert runs
     for run in runs:
-        undisturbed, run_id = retrained(run, folder), run["run_id"]
+        undisturbed, run_id = retrained(run, folder), run.run_id
         ours, theirs = (
-            [
-                (row["step"], row["name"], row["value"])
-                for row in each.results.get("metrics", run_id)
-            ]
+            [(row.step, row.name, row.value) for row in each.results.metrics(run_id)]
             for each in (workspace, undisturbed)
         )
         # A pruned run stops early, and may have been killed between its curve and its row.
-        last_step = max([run["steps"], *(step for step, _, _ in ours)])
+        last_step = max([run.steps, *(step for step, _, _ in ours)])
         assert last_step > 0
         assert ours == [point for point in theirs if point[0] <= last_step]
-        if run["status"] == "complete":
-            assert run["val_accuracy"] == undisturbed.results.one("runs", run_id)["val_accuracy"]
+        if run.status == "complete":
+            assert run.val_accuracy == undisturbed.results.run(run_id).val_accuracy
             assert same_weights(
                 final_weights(workspace, run_id), final_weights(undisturbed, run_id)
             )

@@ -13,7 +13,7 @@ from common import CPU, TINY, final_weights, finish, tiny_job
 from raven_data.cache.prepare import prepare
 from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 from raven_solvers.model import Moment
 from raven_solvers.training.batches import Batches
 
@@ -50,11 +50,11 @@ def check_run(dataset, workspace):
             )
             for each in (False, True)
         )
-    assert compiled["status"] == "complete", compiled["error"]
+    assert compiled.status == "complete", compiled.error
     assert len(graphs) == 4  # encoder, decoder, ℓ0 and ℓ4; none for validation
     assert_close(
         *(
-            final_weights(workspace, run["run_id"])["encoder.embed.weight"]
+            final_weights(workspace, run.run_id)["encoder.embed.weight"]
             for run in (plain, compiled)
         ),
         atol=1e-3,

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 from mlflow import MlflowClient
 
-from raven_platform.tracking.location import tracking_uri
+from raven_platform.tracking.server import tracking_uri
 
 PLATFORM = [sys.executable, "-m", "raven_platform"]
 PATIENCE = 400  # seconds; only so that a hang ends

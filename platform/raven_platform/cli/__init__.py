@@ -1,1 +1,1 @@
-"""The `platform` command. Heavy imports wait until a command needs them."""
+"""The `platform` command, which parses flags, calls the API and prints."""

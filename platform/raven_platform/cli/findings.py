@@ -1,56 +1,50 @@
-"""A study's tables, warnings and gaps, in the terminal."""
+"""Print a study's tables, warnings and gaps, and the commands that reproduce its winner."""
 
-import json
-from dataclasses import replace
-from itertools import groupby
-from typing import Any
+from typing import Any, cast
 
 from raven_data.families.layouts import LAYOUTS
-from raven_platform.accepted import accepted_source
-from raven_platform.cli.output import console, drawn, say
-from raven_platform.study.load import default_count
-from raven_platform.study.sections import DataSettings
-from raven_platform.workspace import DEFAULT_WORKSPACE
+from raven_platform.cli.output import say, say_table
+from raven_platform.study.resolve import default_count
+from raven_platform.study.settings import DataSettings
+from raven_platform.study.solvers import trusted_source
+from raven_platform.workspace.workspace import DEFAULT_WORKSPACE
 from raven_reports.analysis.experiment import Experiment
 from raven_reports.formats import Table
 from raven_reports.report.reproduction import reproductions, winning_runs
 from raven_reports.report.sections import Contents
 from raven_reports.report.warnings import failure_lines, gaps
-from raven_reports.store.folder import Folder
-from raven_reports.store.schema import Row
-from raven_reports.store.study import StudyRecord
+from raven_reports.store import Folder, Run, StudyRecord
 from raven_reports.tables.comparison import COST_COLUMNS
 from raven_solvers.plugins.loading import load_plugin
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import Settings, TrainSettings
+from raven_solvers.solver import Profile
 
 
-def say_results(study: StudyRecord) -> None:
+def say_results(study: StudyRecord, workspace: Folder) -> None:
     contents = Contents(study)
     say_failures(contents.experiment)
     say_findings(contents, ["ablation"] if study.is_ablation else ["candidates", "accuracy"])
-    say_chosen(study)
+    _say_chosen(study, workspace)
 
 
-def say_chosen(study: StudyRecord) -> None:
+def _say_chosen(study: StudyRecord, folder: Folder) -> None:
     """Print the commands that reproduce a sweep's winner, and the ids of its runs."""
     runs = winning_runs(study)
     if not runs:
         return
-    workspace = str(study.results.folder).removesuffix("/results")
-    if workspace == str(Folder.at(DEFAULT_WORKSPACE)):
-        workspace = DEFAULT_WORKSPACE
+    workspace = DEFAULT_WORKSPACE if folder == Folder.at(DEFAULT_WORKSPACE) else str(folder)
     found = reproductions(study, workspace, _implied(study, runs[0]))
-    say(f"\nChosen   {study.row['chosen_arm']}. To train its runs, or find them in the workspace:")
+    say(f"\nChosen   {study.row.chosen_arm}. To train its runs, or find them in the workspace:")
     for each in found:
         say(f"  {each.command}")
     say(f"Runs     {', '.join(f'{each.run_id} (seed {each.seed})' for each in found)}")
 
 
-def _implied(study: StudyRecord, run: Row) -> dict[str, Any]:
+def _implied(study: StudyRecord, run: Run) -> dict[str, Any]:
     """Return the values that `platform train` gives the run's solver without being told."""
-    source = accepted_source(run["solver"], json.loads(run["config"]).get("revision"))
-    solver = load_plugin(source) if source else SOLVERS.get(run["solver"])
+    source = trusted_source(run.solver, str(run.config.revision))
+    solver = load_plugin(source) if source else SOLVERS.get(run.solver)
     if solver is None:
         return {}
     sections: dict[str, type[Settings]] = {
@@ -63,11 +57,11 @@ def _implied(study: StudyRecord, run: Row) -> dict[str, Any]:
         for section, settings in sections.items()
         for name, field in settings.model_fields.items()
     }
-    profile = study.declaration["profile"]
+    profile = cast(Profile, study.sweep.profile)
     count = {f"data.{key}": each for key, each in default_count(profile, [solver]).items()}
     implied = defaults | count | dict(solver.presets[profile])
     # On PGM a model's defaults may differ from its preset, so none of them goes without saying.
-    if any(LAYOUTS[name].is_pgm for name in study.declaration["layouts"]):
+    if any(LAYOUTS[name].is_pgm for name in study.sweep.layouts):
         return {key: value for key, value in implied.items() if not key.startswith("model.")}
     return implied
 
@@ -76,27 +70,15 @@ def say_findings(contents: Contents, names: list[str]) -> None:
     sections = {section.name: section for section in contents.sections}
     for name in names:
         if isinstance(table := sections[name].content, Table):
-            say_in_full(table.without(*COST_COLUMNS) if name == "ablation" else table)
+            say_table(table.without(*COST_COLUMNS) if name == "ablation" else table)
     for warning in contents.warnings:
         say(f"\nWarning: {warning}")
     say_gaps(contents.experiment)
 
 
-def say_in_full(table: Table) -> None:
-    """Block by block, since a heading within a column would widen it."""
-    say()
-    console.print(table.caption)
-    for block, members in groupby(table.rows_with_blocks(), key=lambda each: each[0]):
-        if block:
-            say(f"\n{block}")
-        console.print(drawn(replace(table, rows=[row for _, row in members])))
-    if table.notes:
-        console.print(" ".join(table.notes))
-
-
 def say_gaps(experiment: Experiment) -> None:
     for text, command in gaps(experiment):
-        say(f"\n{text}\n  {command}")
+        say(f"\n{text}\n  {command}" if command else f"\n{text}")
 
 
 def say_failures(experiment: Experiment) -> None:

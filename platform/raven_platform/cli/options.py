@@ -1,20 +1,17 @@
-"""Options that several commands share."""
+"""Define the options that several commands share, and turn them into a study's keys."""
 
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from raven_platform.errors import InputError
-from raven_platform.execution.placement import Device, Executor
-from raven_platform.study.ablation import Ablation
-from raven_platform.study.layers import Entry, Layer, assignment_layer
-from raven_platform.study.study import Study
+from raven_platform.execution.resources import Device, ExecutorName
+from raven_platform.study.overrides import Entry, Layer, assignment_layer
 from raven_solvers.solver import Profile
 
+RunArgument = Annotated[str, Argument(metavar="RUN", help="A run's id, or the start of it.")]
 WorkspaceOption = Annotated[
     str | None,
     Option(
@@ -76,7 +73,7 @@ DeviceOption = Annotated[
     Device | None, Option("--device", help="What to compute on.", show_default="cuda if present")
 ]
 ExecutorOption = Annotated[
-    Executor | None,
+    ExecutorName | None,
     Option(
         help="Reused Tune actors, Ray Train, or this process without Ray.",
         show_default="train on a GPU or cluster, else actor",
@@ -85,34 +82,12 @@ ExecutorOption = Annotated[
 DryRunOption = Annotated[bool, Option("--dry-run", help="Check the input, show the plan and stop.")]
 
 
-@dataclass(frozen=True)
-class Where:
-    workspace: str | None
-    cluster: str | None
-    local: bool
-
-    def __post_init__(self) -> None:
-        if self.workspace == "":
-            raise InputError("--workspace is empty; give it a value or leave it out")
-
-    def command(self, name: str) -> str:
-        """Another command on the same workspace, ready to paste."""
-        words = ["platform", name, *["--local"] * self.local]
-        for flag, value in (("--cluster", self.cluster), ("--workspace", self.workspace)):
-            words += [flag, value] if value else []
-        return shlex.join(words)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """Of `platform sweep` or `platform ablate`."""
-
-    load: Callable[[Profile], Study | Ablation]
-    where: Where
-    profile: Profile | None
-    device: Device | None
-    executor: Executor | None
-    dry_run: bool
+def command_on(name: str, workspace: str | None, cluster: str | None, local: bool) -> str:
+    """Return another command on the same workspace, ready to paste."""
+    words = ["platform", name, "--local"] if local else ["platform", name]
+    for flag, value in (("--cluster", cluster), ("--workspace", workspace)):
+        words += [flag, value] if value else []
+    return shlex.join(words)
 
 
 _KEYS = {
@@ -128,7 +103,7 @@ _KEYS = {
 
 
 def options_layer(assignments: list[str] | None, **options: Any) -> Layer:
-    """Each of these options is short for one key of a study."""
+    """Return the entries of `--set` and of the options, each of which is short for one key."""
     layer = assignment_layer(assignments or [])
     for name, value in options.items():
         if value == "":
@@ -139,7 +114,7 @@ def options_layer(assignments: list[str] | None, **options: Any) -> Layer:
 
 
 def named_folders(data: list[str]) -> tuple[str | None, dict[str, str]]:
-    """From `--data DIR`, for all of an ablation's datasets, and `--data NAME=DIR`, for one."""
+    """Tell `--data DIR`, for all of an ablation's datasets, from `--data NAME=DIR`, for one."""
     plain, named = [], {}
     for text in data:
         name, equals, folder = text.partition("=")

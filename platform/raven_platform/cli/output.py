@@ -3,19 +3,15 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from dataclasses import replace
+from itertools import groupby
 
 from rich import box
 from rich.console import Console
-from rich.progress import track
 from rich.table import Table as RichTable
 
-from raven_data.problem import DataError
-from raven_platform.errors import MAX_MESSAGE, InputError, WorkError, shortened
+from raven_platform.errors import MAX_MESSAGE, InputError, WorkError, shortened, translated_errors
 from raven_reports.formats import Table
-from raven_reports.store.folder import StorageError
-
-Item = TypeVar("Item")
 
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
@@ -25,12 +21,14 @@ if not console.is_terminal:
 
 @contextmanager
 def exit_statuses() -> Iterator[None]:
+    """Turn bad input into exit status 2, and work that failed into 1."""
     try:
-        yield
-    except (InputError, DataError, StorageError) as error:
+        with translated_errors():
+            yield
+    except InputError as error:
         errors.print(f"Error: {_message(error)}")
         sys.exit(2)
-    except (WorkError, OSError) as error:
+    except WorkError as error:
         errors.print(f"Failed: {_message(error)}")
         sys.exit(1)
 
@@ -60,19 +58,20 @@ def drawn(table: Table) -> RichTable:
 
 
 def say_table(table: Table) -> None:
+    """Print a table block by block, since a heading within a column would widen it."""
     say()
     console.print(table.caption)
-    console.print(drawn(table))
+    for block, members in groupby(table.rows_with_blocks(), key=lambda each: each[0]):
+        if block:
+            say(f"\n{block}")
+        console.print(drawn(replace(table, rows=[row for _, row in members])))
+    if table.notes:
+        console.print(" ".join(table.notes))
 
 
-def with_progress_bar(items: Iterable[Item], description: str, total: int) -> Iterable[Item]:
-    return track(items, description, total, console=errors)
-
-
-def duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    if minutes > 72 * 60:
-        return f"{minutes / 60 / 24:,.0f} days"
-    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+def say_all(parts: Iterable[str | Table]) -> None:
+    for part in parts:
+        if isinstance(part, str):
+            say(part)
+        else:
+            say_table(part)

@@ -1,1 +1,1 @@
-"""Find a cluster, reach it, and run a sweep there as a Ray job."""
+"""Find a cluster, reach it, and run a study there as a Ray job."""

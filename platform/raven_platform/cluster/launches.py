@@ -1,4 +1,4 @@
-"""Whether this user has launched a cluster, told from local files alone, and where its head is."""
+"""Tell from local files which clusters this user has launched, and find their heads."""
 
 import json
 import os
@@ -9,15 +9,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from raven_data.cache.location import cache_folder
-from raven_platform.cluster.file import ClusterFile
+from raven_platform.cluster.config import ClusterFile
 from raven_platform.cluster.ssh import Ssh
 from raven_platform.errors import InputError, WorkError
-from raven_reports.store.folder import Folder
+from raven_reports.store import Folder
 from raven_solvers.training.spec import content_name
 
 
 def launches() -> Iterator[ClusterFile]:
-    """As `ray up` resolved them, newest first. They may be down again: `ray down` leaves these."""
+    """Yield the files that `ray up` has resolved, newest first. `ray down` leaves them there."""
     paths = [*Path(tempfile.gettempdir()).glob("ray-config-*"), *_records().glob("*.json")]
     own = [path for path in paths if path.lstat().st_uid == os.getuid()]
     for path in sorted(own, key=lambda each: -each.lstat().st_mtime):
@@ -26,7 +26,7 @@ def launches() -> Iterator[ClusterFile]:
 
 
 def _records() -> Path:
-    """Our own copies, which outlive the clearing of the temporary folder."""
+    """Return the folder of our own copies, which outlive the temporary folder's."""
     return cache_folder() / "clusters"
 
 
@@ -41,7 +41,7 @@ def forget(file: ClusterFile) -> None:
 
 
 def find_head(file: ClusterFile) -> Ssh | None:
-    """None if the cluster is known to be down."""
+    """Return the way to the cluster's head, or None if the cluster is known to be down."""
     if file.provider.type == "local":
         return None if _lab_is_down(file) else lab_head(file)
     if file.provider.type == "aws":
@@ -60,7 +60,7 @@ def lab_head(file: ClusterFile) -> Ssh:
 
 
 def _lab_is_down(file: ClusterFile) -> bool:
-    """From Ray's state file. Its own query would create one, which says down, if none is there."""
+    """Read Ray's state file. Ray's own query would create a missing one, which says down."""
     default = os.environ.get("TMPDIR", "/tmp") if sys.platform == "linux" else "/tmp"
     path = Path(os.environ.get("RAY_TMPDIR", default), f"ray/cluster-{file.cluster_name}.state")
     try:
@@ -70,7 +70,7 @@ def _lab_is_down(file: ClusterFile) -> bool:
 
 
 def _aws_head(file: ClusterFile) -> Ssh | None:
-    """Only EC2 knows. Ray's helpers are avoided, as they may create roles and keys on the way."""
+    """Ask EC2 for the head. Ray's helpers are avoided, as they may create roles and keys."""
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
     import boto3
     from botocore.config import Config

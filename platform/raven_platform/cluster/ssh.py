@@ -1,4 +1,4 @@
-"""The way to a cluster's head: a tunnel to its Jobs API, and rsync."""
+"""Reach a cluster's head by SSH, with a tunnel to its Jobs API and with rsync."""
 
 import os
 import shlex
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from raven_platform.cluster.file import Auth
+from raven_platform.cluster.config import Auth
 from raven_platform.errors import WorkError
 
 _READY = "tunnel-is-ready"
@@ -43,7 +43,7 @@ class Ssh:
 
     @contextmanager
     def tunnel(self, remote_port: int) -> Iterator[int]:
-        """Yields a port on loopback. The tunnel ends with its input, and so with this process."""
+        """Yield a port on loopback. The tunnel ends with its input, and so with this process."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         forward = ["-oExitOnForwardFailure=yes", f"-L127.0.0.1:{port}:127.0.0.1:{remote_port}"]
@@ -80,7 +80,7 @@ class Ssh:
         self._rsync(enter, "--checksum", "--compress", str(source), f"{self.host}:{name}")
 
     def _rsync(self, enter: str, *arguments: str) -> None:
-        """The folder is entered first, because releases of rsync quote remote paths differently."""
+        """Run rsync inside the folder, since its releases quote remote paths differently."""
         shell = " ".join('"' + word.replace('"', '""') + '"' for word in self._command())
         done = subprocess.run(
             ["rsync", f"--rsh={shell}", f"--rsync-path={enter} && rsync", *arguments],

@@ -1,102 +1,134 @@
-"""Where a command runs. Flags decide, then RAY_ADDRESS, then what this machine has launched."""
+"""Run a study on a cluster: upload its data, submit or find its job, and follow that."""
 
 import os
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
-from raven_platform.cluster.file import TO_FILL_IN, ClusterFile, read_cluster_file, read_yaml
-from raven_platform.cluster.launches import find_head, forget, lab_head, launches, remember
-from raven_platform.cluster.ssh import Ssh
-from raven_platform.errors import InputError
-from raven_platform.proxies import bypass_proxies
+from raven_platform.cluster.discovery import Cluster
+from raven_platform.cluster.jobs import Jobs, connected
+from raven_platform.cluster.storage import Storage
+from raven_platform.driver.estimate import Estimate
+from raven_platform.driver.plan import prepare_plan
+from raven_platform.driver.process import Launch, read_events
+from raven_platform.driver.run import Finished
+from raven_platform.driver.target import Target
+from raven_platform.errors import InputError, WorkError
+from raven_platform.events import Notice, OnEvent
+from raven_platform.execution.resources import Device, ExecutorName, Nodes
+from raven_platform.study.study import Study
+from raven_platform.tracking.process import MirrorProcess
+from raven_platform.workspace.workspace import Workspace
+from raven_reports.store import Folder, is_uri
 
-DASHBOARD_PORT = 8265
+_SECONDS_BETWEEN_COPIES = 30
+_WAITING = "Waiting for workers to join; on a cloud that can take ten minutes."
 
 
-@dataclass(frozen=True, kw_only=True)
-class Cluster:
-    """Up, it has an address or a head to tunnel to. Down, it has neither."""
+class ClusterTarget(Target):
+    """Places, estimates and runs studies on a cluster. It connects only once it has to."""
 
-    file: ClusterFile | None = None
-    path: Path | None = None
-    head: Ssh | None = None
-    address: str | None = None
+    on_cluster = True
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        workspace: str | None,
+        executor: ExecutorName | None,
+        device: Device | None,
+    ) -> None:
+        super().__init__(workspace, executor, device, str(cluster))
+        self._cluster, self._storage = cluster, Storage.of(cluster, workspace)
+        self.location, self.here = self._storage.location, self._storage.here
+        self._nodes = cluster.file.nodes() if cluster.file else self._jobs.live_nodes()
+
+    @cached_property
+    def _jobs(self) -> Jobs:
+        return self.enter_context(connected(self._cluster))
 
     @property
-    def is_up(self) -> bool:
-        return bool(self.head or self.address)
+    def device(self) -> Device:
+        return self._asked_device or ("cuda" if any(kind.gpus for kind in self._nodes) else "cpu")
 
-    @property
-    def files_host(self) -> Ssh | None:
-        """Who serves the shared folder to us. A lab's head does so after `ray down` too."""
-        if self.file and not self.is_up and self.file.provider.type == "local":
-            return lab_head(self.file)
-        return self.head
+    def nodes(self) -> Sequence[Nodes]:
+        return self._nodes
 
-    def __str__(self) -> str:
-        return (
-            f"cluster {self.file.cluster_name}" if self.file else f"the cluster at {self.address}"
-        )
+    def estimate(self, study: Study) -> Estimate | None:
+        is_readable = self._has_data_here(study) or not study.folders
+        return super().estimate(study) if is_readable else None
 
+    def run(self, study: Study, on_event: OnEvent) -> Finished:
+        placement, plan = self.place(study), None
+        waiting = "" if self._has_workers(study) else f" {_WAITING}"
+        is_uploaded = self._has_data_here(study)
+        self._storage.check()
+        if is_uploaded:
+            plan = prepare_plan(study, on_event)
+            on_event(Notice("Uploading the prepared data."))
+            for dataset in plan.datasets:
+                self._storage.upload(dataset)
+        launch = Launch(study, placement, self.location, plan)
+        if job := self._jobs.find(launch):
+            on_event(Notice(f"\nAttached to job {job}."))
+        else:
+            job = self._jobs.submit(launch)
+            on_event(Notice(f"\nStarted job {job}. It goes on if you close this.{waiting}"))
+        # MLflow lives on this side, so its mirror is fed from here.
+        with MirrorProcess(Workspace(Folder.at(self.here)), on_event) as mirror:
+            finished = read_events(self._output(job, study, on_event), mirror.on_event)
+            self._storage.refresh()
+            mirror.update(finished.study_id)
+        return finished
 
-def find_clusters(file: str | None, local: bool) -> list[Cluster]:
-    """The one cluster to use; or, if none is up, those of this folder that are down."""
-    if file is not None and local:
-        raise InputError("--cluster and --local contradict each other; give one")
-    # Ray's clients let these override the address that they are given.
-    addresses = [os.environ.pop(name, "") for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS")]
-    address = next(filter(None, addresses), None)
-    if file is not None:
-        path = Path(os.path.expanduser(file))
-        return [_looked_up(path, read_cluster_file(path))]
-    if local or address == "local":
-        return []
-    if own := _own_cluster():
-        bypass_proxies(own.hosts)
-        return [Cluster(file=own, address=address or f"http://127.0.0.1:{DASHBOARD_PORT}")]
-    if address:
-        return [Cluster(address=address)]
-    clusters = _launched_here()
-    up = [cluster for cluster in clusters if cluster.is_up]
-    if len(up) > 1:
-        choices = " or ".join(f"--cluster {each.path or f'<the file of {each}>'}" for each in up)
-        raise InputError(f"several clusters are up; choose with {choices}")
-    return up or clusters
+    def _output(self, job: str, study: Study, on_event: OnEvent) -> Iterator[str]:
+        """Yield the job's lines. Meanwhile copy its results, and look out for its workers."""
+        copied = time.monotonic()
+        try:
+            for lines in self._jobs.follow(job):
+                yield from lines
+                if time.monotonic() - copied > _SECONDS_BETWEEN_COPIES:
+                    with suppress(WorkError):  # there may be no results yet
+                        self._storage.refresh()
+                    if not self._has_workers(study):
+                        on_event(Notice(_WAITING))
+                    copied = time.monotonic()
+        except InputError:
+            self._jobs.stop(job)
+            raise
+        except WorkError:
+            raise
+        except (OSError, RuntimeError) as error:
+            raise WorkError(
+                f"the connection to the cluster broke ({error}).\nThe job goes on. Repeat the "
+                "command to follow it, or end it with `platform stop`."
+            ) from error
 
+    def _has_workers(self, study: Study) -> bool:
+        live = self._jobs.live_nodes()
+        try:
+            return bool(self.place(study, live))
+        except InputError:
+            if len(live) >= sum(kind.count for kind in self._nodes):
+                raise  # no more will come, and they are less than was declared
+            return False
 
-def _own_cluster() -> ClusterFile | None:
-    """`ray up` leaves the file on the head."""
-    path = Path.home() / "ray_bootstrap_config.yaml"
-    return read_cluster_file(path) if path.exists() and read_yaml(path) else None
-
-
-def _launched_here() -> list[Cluster]:
-    """Nothing is read, and nobody is asked, unless `ray up` has left a trace."""
-    launched = {tuple(each.identity): each for each in reversed(list(launches()))}
-    paths = sorted(Path().glob("cluster*.y*ml")) if launched else []
-    # A study may be called cluster-size.yaml.
-    files = {
-        path: read_cluster_file(path) for path in paths if b"cluster_name" in path.read_bytes()
-    }
-    here = [
-        _looked_up(path, each) for path, each in files.items() if tuple(each.identity) in launched
-    ]
-    if any(cluster.is_up for cluster in here):
-        return here
-    # Launched from another file or folder. Only ours name a workspace.
-    asked = [each.identity for each in files.values()]
-    others = (each for each in launched.values() if each.identity not in asked)
-    elsewhere = (_looked_up(None, each) for each in others if each.provider.workspace)
-    return here + [cluster for cluster in elsewhere if cluster.is_up]
-
-
-def _looked_up(path: Path | None, file: ClusterFile) -> Cluster:
-    if TO_FILL_IN in file.model_dump_json():
-        raise InputError(f"{path} still has {TO_FILL_IN} marks; see docs/cluster.md")
-    bypass_proxies(file.hosts)  # one of them may also serve MLflow or the workspace
-    head = find_head(file)
-    if head:
-        remember(file, head)
-    else:
-        forget(file)
-    return Cluster(file=file, path=path, head=head)
+    def _has_data_here(self, study: Study) -> bool:
+        """Return whether this machine prepares the data. Ask the head for folders that it lacks."""
+        folders = [each for each in study.folders if not is_uri(each)]
+        # Only an absolute path can be meant for the cluster.
+        absent = [
+            each
+            for each in folders
+            if each.startswith(("/", "~")) and not Path(os.path.expanduser(each)).exists()
+        ]
+        for folder in absent:
+            if not self._jobs.has_folder(folder):
+                raise InputError(f"{folder} is not a folder, here or on the head of {self.name}")
+        if absent and absent != folders:
+            raise InputError(
+                f"{absent[0]} is only on the head of {self.name}, and the study's other folders "
+                "are on this machine; put them all in one of the two places"
+            )
+        return absent != folders

@@ -6,7 +6,7 @@ The notes go through the workspace, since that is what all the nodes of a cluste
 from contextlib import suppress
 from dataclasses import dataclass
 
-from raven_reports.store.folder import Folder
+from raven_reports.store import Folder
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Studies: from YAML and options to validated settings and a search space."""
+"""Turn YAML or a dict, with its overrides, into a validated study."""

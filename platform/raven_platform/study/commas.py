@@ -16,7 +16,7 @@ _MANTISSA = re.compile(r"[1-9],(?!1[eE])[0-9]+[eE]-[0-9]+")
 
 
 class Doubtful(str):
-    """The first value of a list whose commas can also be read in another way."""
+    """Marks the first value of a list whose commas can also be read in another way."""
 
     line: int
     runs: Sequence[str]

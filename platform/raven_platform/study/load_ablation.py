@@ -1,28 +1,22 @@
-"""Resolve an ablation: for each arm and dataset, a study of its own."""
+"""Resolve an ablation into a setup for each of its arms on each of its datasets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from raven_data.problem import SPLITS
 from raven_platform.errors import InputError, suggestion
-from raven_platform.study.ablation import Ablation, Arm, Cell
-from raven_platform.study.benches import Bench, overlaid, read_benches
-from raven_platform.study.designs import read_arms
-from raven_platform.study.document import DESIGN_KEYS, find_study, is_ablation, read_document
-from raven_platform.study.layers import Layer, file_layers
-from raven_platform.study.load import (
-    data_of,
-    data_options,
-    default_count,
-    find_solver,
-    resolve_study,
-)
-from raven_platform.study.sections import AblateSettings
+from raven_platform.study.arms import read_arms
+from raven_platform.study.datasets import DatasetLayers, overlaid, read_datasets
+from raven_platform.study.overrides import Layer, file_layers
+from raven_platform.study.resolve import data_of, data_options, default_count, resolve_setup
+from raven_platform.study.settings import AblateSettings
+from raven_platform.study.solvers import find_solver
+from raven_platform.study.study import Arm, Cell, Study
 from raven_platform.study.values import fields_of, section, typed
+from raven_platform.study.yaml_reader import DESIGN_KEYS
 from raven_solvers.settings import Settings
 from raven_solvers.solver import PROFILES, Profile
 
@@ -30,7 +24,7 @@ _SOLVER_SECTIONS = ("model.", "train.")
 
 
 class _Tuning(Settings):
-    """Written in an arm, or beside the arms for all of them."""
+    """Holds the keys that say how an arm is tuned. They may also stand beside all arms."""
 
     retune: bool = False
     sweep: str | None = Field(None, min_length=1)
@@ -41,15 +35,14 @@ _ABLATE = {f"ablate.{name}": field for name, field in AblateSettings.model_field
 
 
 def load_ablation(
-    name: str, profile: Profile, options: Layer, folders: Mapping[str, str], command: str
-) -> Ablation:
-    file = find_study(name)
-    document = read_document(file)
-    if not is_ablation(document):
-        raise InputError(
-            f"{file} has no `arms`, `parts` or `factors`; to search it, use `platform sweep`"
-        )
-    source = _Source(Path(file.name).stem, str(file), document, command)
+    name: str,
+    file: str,
+    document: dict[str, Any],
+    profile: Profile,
+    options: Layer,
+    folders: Mapping[str, str],
+) -> Study:
+    source = _Document(name, file, document)
     ablation = source.resolve(profile, options, folders)
     if ablation.twins and len(ablation.arms) == 1:
         raise InputError(f"{file}: with these settings all arms are the same run")
@@ -60,13 +53,12 @@ def load_ablation(
 
 
 @dataclass(frozen=True)
-class _Source:
+class _Document:
     name: str
     file: str
     document: dict[str, Any]
-    command: str
 
-    def resolve(self, profile: Profile, options: Layer, folders: Mapping[str, str]) -> Ablation:
+    def resolve(self, profile: Profile, options: Layer, folders: Mapping[str, str]) -> Study:
         structure = (*DESIGN_KEYS, "datasets")
         plain = {key: value for key, value in self.document.items() if key not in structure}
         base, profiles = file_layers(plain, self.file)
@@ -77,21 +69,21 @@ class _Source:
             {key: each for key, each in layer.items() if key not in own}
             for layer in (common, options)
         )
-        benches = read_benches(self.document, self.file, options, folders)
+        datasets = read_datasets(self.document, self.file, options, folders)
         arms = read_arms(self.document, self.file, profile, settings.design)
         named = [(common | changes | options).get("solver") for changes in arms.values()]
         count = default_count(profile, map(find_solver, filter(None, named)))
         by_arm = {
-            name: self._cells(name, changes, common, options, benches, profile, count)
+            name: self._cells(name, changes, common, options, datasets, profile, count)
             for name, changes in arms.items()
         }
-        is_retuned = any(cells[0].study.space.parameters for cells in by_arm.values())
+        is_retuned = any(cells[0].setup.space.parameters for cells in by_arm.values())
         if not is_retuned and any(entry.searched for entry in common.values()):
             raise InputError(f"{self.file}: no arm searches the `space`; give one `retune: true`")
         fields = {
             key: field
             for cells in by_arm.values()
-            for key, field in fields_of(cells[0].study.solver).items()
+            for key, field in fields_of(cells[0].setup.solver).items()
         }
         shared = {
             key: entry
@@ -102,18 +94,13 @@ class _Source:
         if reference not in arms:
             raise InputError(f"{self.file}: no arm is {reference}; {suggestion(reference, arms)}")
         cells = tuple(cell for each in by_arm.values() for cell in each)
-        return Ablation(
+        return Study(
             name=self.name,
             description=str(common["description"].value) if "description" in common else "",
-            profile=profile,
-            seed=cells[0].study.seed,
-            settings=settings,
-            resources=cells[0].study.resources,
+            ablate=settings,
             reference=reference,
             cells=cells,
             shared=_values(shared, fields),
-            twins={},
-            command=self.command,
         ).without_twins()
 
     def _cells(
@@ -122,7 +109,7 @@ class _Source:
         changes: Layer,
         common: Layer,
         options: Layer,
-        benches: dict[str, Bench],
+        datasets: dict[str, DatasetLayers],
         profile: Profile,
         count: dict[str, int],
     ) -> list[Cell]:
@@ -163,37 +150,39 @@ class _Source:
             changes=_values(
                 {key: each for key, each in changes.items() if not each.searched}, fields | _TUNING
             ),
-            stated=tuple(sorted(set(entries).union(*(each.training for each in benches.values())))),
+            stated=tuple(
+                sorted(set(entries).union(*(each.training for each in datasets.values())))
+            ),
             sweep=None if tuning.retune else tuning.sweep,
         )
         cells = []
         titles: dict[str, str] = {}
-        for dataset, bench in benches.items():
-            data = overlaid(_of_data(common), bench.train)
+        for dataset, declared in datasets.items():
+            data = overlaid(_of_data(common), declared.train)
             # An arm may train on other problems, but all are scored on the same.
             train = overlaid(data, _of_data(changes)) | _of_data(options) | _layouts(data)
             solving = {key: each for key, each in entries.items() if not key.startswith("data.")}
             solving |= {
-                key: each for key, each in bench.training.items() if key not in changes | options
+                key: each for key, each in declared.training.items() if key not in changes | options
             }
-            study = resolve_study(self.name, origin, profile, solving | train)
+            setup = resolve_setup(self.name, origin, profile, solving | train)
             # Of the data, a solver's preset chooses only the size of the panels.
             trained_on, tested_on = (
-                data_of(count | data_options(each) | {"size": study.data.size}, profile)
-                for each in (train, overlaid(data, bench.test))
+                data_of(count | data_options(each) | {"size": setup.data.size}, profile)
+                for each in (train, overlaid(data, declared.test))
             )
             # Datasets that differ only in what they score share one search, under the first's name.
             title = titles.setdefault(
-                repr(replace(study, data=trained_on, stated=())),
+                repr(replace(setup, data=trained_on, stated=())),
                 ", ".join(filter(None, (self.name, name, dataset))),
             )
             cells.append(
                 Cell(
                     arm=arm,
                     dataset=dataset,
-                    study=replace(study, name=title, data=trained_on),
+                    setup=replace(setup, name=title, data=trained_on),
                     test=tested_on,
-                    splits=SPLITS if bench.is_scored_whole else ("test",),
+                    splits=SPLITS if declared.is_scored_whole else ("test",),
                 )
             )
         return cells

@@ -1,55 +1,31 @@
-"""The search space: ranges, choices and the conditions under which each applies."""
+"""Read a study's search space, and draw settings from it."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
 from itertools import product
 from random import Random
 from typing import Any
 
-Value = bool | int | float | str
-Params = dict[str, Value]
+from pydantic import TypeAdapter, ValidationError
+from pydantic.fields import FieldInfo
+
+from raven_platform.errors import InputError, quoted, shortened, suggestion
+from raven_platform.study.overrides import Entry, Layer, dotted
+from raven_platform.study.values import typed
+from raven_reports.store import Parameter, Params, Value
 
 _MAX_CORNERS = 2048
-
-
-@dataclass(frozen=True, kw_only=True)
-class Parameter:
-    """Either `choices`, or a range that includes both ends and is whole if they are."""
-
-    choices: tuple[Value, ...] = ()
-    low: float = 0
-    high: float = 0
-    log: bool = False
-    when: Mapping[str, tuple[Value, ...]]
-
-    @property
-    def extremes(self) -> tuple[Value, ...]:
-        return self.choices or (self.low, self.high)
-
-    def applies(self, params: Params) -> bool:
-        return all(params.get(key) in values for key, values in self.when.items())
-
-    def admits(self, value: Value) -> bool:
-        return value in self.choices if self.choices else self.low <= float(value) <= self.high
-
-    def declared(self) -> dict[str, Any]:
-        range_ = {"low": self.low, "high": self.high, "log": self.log}
-        return {**({"choices": self.choices} if self.choices else range_), "when": dict(self.when)}
-
-    def __str__(self) -> str:
-        if self.choices:
-            text = f"one of {', '.join(map(str, self.choices))}"
-        else:
-            text = f"{self.low:g} to {self.high:g}{', log scale' * self.log}"
-        conditions = (
-            f"{key} is {' or '.join(map(str, values))}" for key, values in self.when.items()
-        )
-        return ", when ".join([text, *conditions])
+_SEARCHABLE = ("model.", "train.")
+_KEYS = ("choices", "low", "high", "log", "when")
+_FORMS = "write {choices: [a, b]} or {low: a, high: b}"
 
 
 @dataclass(frozen=True)
 class Space:
+    """Holds the settings that a sweep searches, by key."""
+
     parameters: Mapping[str, Parameter]  # each after those that its condition names
 
     def draw(self, pick: Callable[[str, Parameter], Value]) -> Params:
@@ -66,7 +42,7 @@ class Space:
         )
 
     def corners(self) -> Iterator[Params]:
-        """Every combination of choices and range ends, or a fixed sample if there are too many."""
+        """Yield every combination of choices and range ends, or a fixed sample of too many."""
         extremes = [parameter.extremes for parameter in self.parameters.values()]
         combinations: Iterator[tuple[Value, ...]] = product(*extremes)
         if math.prod(map(len, extremes)) > _MAX_CORNERS:
@@ -77,3 +53,92 @@ class Space:
 
     def _applicable(self, values: Params) -> Params:
         return self.draw(lambda key, _: values[key])
+
+
+def described(parameter: Parameter) -> str:
+    """Put a parameter's range and conditions into words."""
+    text = f"one of {', '.join(map(str, parameter.choices))}"
+    if not parameter.choices:
+        text = f"{parameter.low:g} to {parameter.high:g}{', log scale' if parameter.log else ''}"
+    conditions = (f"{key} is {' or '.join(map(str, x))}" for key, x in parameter.when.items())
+    return ", when ".join([text, *conditions])
+
+
+def read_space(entries: Layer, fields: Mapping[str, FieldInfo], fixed: Mapping[str, Any]) -> Space:
+    """Read a space. A condition on a fixed setting drops out here, or else its parameter does."""
+    declared = {key: _parameter(key, entry, fields) for key, entry in entries.items()}
+    parameters: dict[str, Parameter] = {}
+    for key in _in_order(declared, entries):
+        conditions, holds = {}, True
+        for other, values in declared[key].when.items():
+            if other not in parameters:
+                holds &= fixed.get(other, fields[other].default) in values
+            elif set(values) & set(parameters[other].choices):
+                conditions[other] = values
+            else:
+                raise InputError(
+                    f"{entries[key].origin}: {key} depends on {other}, which must then be fixed, "
+                    "or have `choices` that can meet the condition"
+                )
+        if holds:
+            parameters[key] = replace(declared[key], when=conditions)
+    return Space(parameters)
+
+
+def _in_order(declared: Mapping[str, Parameter], entries: Layer) -> list[str]:
+    needs = {
+        key: [other for other in each.when if other in declared] for key, each in declared.items()
+    }
+    try:
+        return list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        cycle = error.args[1]
+        origin = entries[cycle[0]].origin
+        raise InputError(f"{origin}: conditions run in a circle: {' -> '.join(cycle)}") from error
+
+
+def _parameter(key: str, entry: Entry, fields: Mapping[str, FieldInfo]) -> Parameter:
+    where = f"{entry.origin}: {shortened(key)}"
+    searchable = [each for each in fields if each.startswith(_SEARCHABLE)]
+    if key not in searchable:
+        mend = "only model.* and train.* can" if key in fields else suggestion(key, searchable)
+        raise InputError(f"{where} is no setting that can be searched; {mend}")
+    declared = entry.value
+    if not isinstance(declared, dict):
+        raise InputError(f"{where}: {_FORMS}, got {quoted(declared)}")
+    for name in declared:
+        if name not in _KEYS:
+            raise InputError(f"{where}: unknown key {shortened(name)}; {suggestion(name, _KEYS)}")
+
+    def values(of: str, texts: Any) -> tuple[Value, ...]:
+        listed = texts if isinstance(texts, list) else [texts]
+        if not listed:
+            raise InputError(f"{where}: an empty list leaves nothing to search; give it values")
+        return tuple(dict.fromkeys(typed(fields, of, text, entry.origin) for text in listed))
+
+    conditions = declared.get("when", {})
+    if not isinstance(conditions, dict):
+        raise InputError(f"{where}: write `when` as {{KEY: VALUE}}, got {quoted(conditions)}")
+    when = {other: values(other, texts) for other, texts in dotted(conditions, entry.origin)}
+    form = set(declared) - {"when"}
+    if form == {"choices"}:
+        return Parameter(choices=values(key, declared["choices"]), when=when)
+    if form - {"log"} != {"low", "high"}:
+        raise InputError(f"{where}: {_FORMS}, got {', '.join(sorted(form)) or 'neither'}")
+    if fields[key].annotation not in (int, float):
+        raise InputError(f"{where} is not a number, so it takes `choices` and no range")
+    low, high = (typed(fields, key, declared[end], entry.origin) for end in ("low", "high"))
+    try:
+        log = TypeAdapter(bool).validate_python(declared.get("log", False))
+    except ValidationError as error:
+        raise InputError(
+            f"{where}: log must be true or false, got {quoted(declared['log'])}"
+        ) from error
+    if low >= high:
+        raise InputError(
+            f"{where}: the range is empty; low must be below high, "
+            f"got {quoted(low)} and {quoted(high)}"
+        )
+    if log and low <= 0:
+        raise InputError(f"{where}: a log range must start above 0, got {quoted(low)}")
+    return Parameter(low=low, high=high, log=log, when=when)

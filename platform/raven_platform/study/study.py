@@ -1,162 +1,106 @@
-"""A validated study, from which each run's settings follow."""
+"""Define a validated study as arms on datasets. A sweep is the case with one of each."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pydantic import ValidationError
-
-from raven_data.cache.dataset import Dataset
 from raven_data.families.layouts import LAYOUTS
-from raven_platform.errors import InputError
-from raven_platform.study.sections import (
-    ConfirmSettings,
-    DataSettings,
-    ResourceSettings,
-    SearchSettings,
-)
-from raven_platform.study.space import Params, Space
-from raven_platform.study.values import reason, section
-from raven_solvers.settings import ModelSettings, TrainSettings
-from raven_solvers.solver import Code, Profile, Solver
-from raven_solvers.training.spec import RunSpec, content_name, departures
+from raven_data.problem import Split
+from raven_platform.study.settings import MAX_SEEDS, AblateSettings, DataSettings
+from raven_platform.study.setup import Setup
 
 
-class CombinationError(ValueError):
-    """Settings that are each valid do not fit together."""
+@dataclass(frozen=True, kw_only=True)
+class Arm:
+    """Holds what one of the compared variants changes."""
+
+    name: str
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    stated: tuple[str, ...] = ()  # the keys that the file or the command sets, which no sweep does
+    sweep: str | None = None  # the name or id of a sweep to take settings from
+
+    @property
+    def has_own_data(self) -> bool:
+        return any(key.startswith("data.") for key in self.changes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell:
+    """Holds the settings of one arm on one dataset."""
+
+    arm: Arm
+    dataset: str = ""
+    setup: Setup  # in an ablation, it has a space only if the arm is retuned
+    test: DataSettings
+    splits: tuple[Split, ...]  # of `test`, to score
+
+    def content(self) -> list[object]:
+        """Return what decides the cell's runs, on each kind of data that its folder may hold."""
+        data = self.setup.data
+        layouts = data.layouts or (LAYOUTS if data.folder else ())
+        content: list[object] = [self.setup.solver.family, data, self.setup.space]
+        if self.arm.sweep:
+            content += [self.arm.sweep, self.arm.stated]
+        for setup in [self.setup.on([name]) for name in layouts] or [self.setup]:
+            model, train = setup.settings(next(setup.space.corners()))
+            content += [model.identity(), train.identity()]
+        return content
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
+    """A sweep or an ablation whose settings have all been checked. `load_study` makes one."""
+
     name: str
-    solver: Solver
-    profile: Profile
-    seed: int
-    fixed: Mapping[str, Any]  # model.* and train.*, the solver's preset included
-    stated: tuple[str, ...]  # the keys that the file or the command sets
-    space: Space
-    data: DataSettings
-    search: SearchSettings
-    confirm: ConfirmSettings
-    resources: ResourceSettings
-    code: Code = ()  # as it was where and when the study was loaded
+    cells: tuple[Cell, ...]
+    ablate: AblateSettings | None = None  # None for a sweep, which needs none of the fields below
+    description: str = ""
+    reference: str = ""
+    shared: Mapping[str, Any] = field(default_factory=dict)  # solver settings stated for all arms
+    twins: Mapping[str, str] = field(default_factory=dict)  # arms left out, with the arm they equal
+    command: str | None = field(default=None, repr=False)  # other words may ask for the same
+
+    @classmethod
+    def of(cls, setup: Setup, splits: tuple[Split, ...] = ("test",)) -> "Study":
+        """Return the study whose one arm is this setup."""
+        cell = Cell(arm=Arm(name=setup.solver.name), setup=setup, test=setup.data, splits=splits)
+        return cls(name=setup.name, cells=(cell,), reference=cell.arm.name)
+
+    @property
+    def setup(self) -> Setup:
+        """The first arm's setup, whose profile, seed and resources all arms share."""
+        return self.cells[0].setup
+
+    @property
+    def arms(self) -> dict[str, Cell]:
+        """A cell of each arm, by the arm's name."""
+        return {cell.arm.name: cell for cell in self.cells}
 
     @property
     def folders(self) -> list[str]:
-        return [self.data.folder] if self.data.folder else []
+        data = (each for cell in self.cells for each in (cell.setup.data, cell.test))
+        return list(dict.fromkeys(each.folder for each in data if each.folder))
 
     @property
-    def late_keys(self) -> set[str]:
-        """These do nothing in the first stage, and so nothing to a pruned trial."""
-        return {f"model.{name}" for name in self.solver.family.settings.late}
+    def seeds(self) -> list[int]:
+        """An ablation's seeds, which follow all that a search or its confirmation could use."""
+        first = self.setup.seed + MAX_SEEDS + 1
+        return list(range(first, first + self.ablate.seeds)) if self.ablate else []
 
-    def settings(self, params: Params) -> tuple[ModelSettings, TrainSettings]:
-        values = {**self.fixed, **params}
-        try:
-            model = self.solver.family.settings(**section(values, "model"))
-            model.check_panel_size(self.data.size)
-            train = TrainSettings(**section(values, "train"))
-            if train.batch_size % self.resources.workers:
-                raise ValueError(
-                    "resources.workers must divide train.batch_size, "
-                    f"got {self.resources.workers} and {train.batch_size}"
-                )
-            if "wrong_options" in train.identity() and not model.takes_fewer_options:
-                raise ValueError(f"{self.solver.name} needs all options; leave train.wrong_options")
-            if train.compile and not model.compiles:
-                raise ValueError(f"{self.solver.name} cannot be compiled; leave train.compile")
-            return model, train
-        except ValueError as error:
-            message = reason(error) if isinstance(error, ValidationError) else str(error)
-            raise CombinationError(message) from error
+    def without_twins(self) -> "Study":
+        """Leave out each arm that equals an earlier one.
 
-    def on(self, layouts: Iterable[str]) -> "Study":
-        """Return the study with the defaults that suit these layouts. Stated values stay."""
-        if not any(LAYOUTS[name].is_pgm for name in layouts):
-            return self
-        fields = self.solver.family.settings.model_fields
-        suited = {
-            key: on_pgm
-            for key, usual, on_pgm in self.solver.family.pgm_defaults
-            if key not in self.stated
-            and self.fixed.get(key, fields[key.removeprefix("model.")].default) == usual
-        }
-        return replace(self, fixed={**self.fixed, **suited})
-
-    def check_layouts(self, layouts: Iterable[str]) -> None:
-        for layout, params in product(dict.fromkeys(layouts), self.space.corners()):
-            try:
-                self.settings(params)[0].check_layout(LAYOUTS[layout])
-            except ValueError as error:
-                raise InputError(str(error)) from error
-
-    def spec(self, params: Params, dataset: Dataset, seed: int) -> RunSpec:
-        model, train = self.settings(params)
-        return RunSpec(
-            solver=self.solver.name,
-            model=model,
-            train=train,
-            dataset=dataset.name,
-            size=dataset.size,
-            seed=seed,
-            code=self.code,
-            n_left_out=dataset.n_left_out("val"),
+        A control may equal its reference in one profile, and a factor be idle at some levels.
+        """
+        firsts: dict[str, str] = {}
+        twins = {}
+        for name in self.arms:
+            content = repr([cell.content() for cell in self.cells if cell.arm.name == name])
+            if (first := firsts.setdefault(content, name)) != name:
+                twins[name] = first
+        return replace(
+            self,
+            cells=tuple(cell for cell in self.cells if cell.arm.name not in twins),
+            reference=twins.get(self.reference, self.reference),
+            twins={**self.twins, **twins},
         )
-
-    def confirmation_seed(self, index: int) -> int:
-        return self.seed + 1 + index
-
-    def identify(self, dataset: Dataset) -> str:
-        """The study's id. Budgets and ranges are no part of it, so they may grow."""
-        always_searched = {key for key, each in self.space.parameters.items() if not each.when}
-        defaults = {
-            f"{prefix}.{name}": field.default
-            for prefix, settings in (
-                ("model", self.solver.family.settings),
-                ("train", TrainSettings),
-            )
-            for name, field in settings.model_fields.items()
-        }
-        return content_name(
-            {
-                "name": self.name,
-                "solver": [self.solver.name, self.solver.family.revision],
-                "profile": self.profile,
-                "data": [dataset.name, dataset.size],
-                "seed": self.seed,
-                "searched": sorted(self.space.parameters),
-                "fixed": {
-                    key: value
-                    for key, value in self.fixed.items()
-                    if key not in always_searched and value != defaults[key]
-                },
-                **departures(self.code, dataset.n_left_out("val")),
-            }
-        )
-
-    def unsearched(self) -> dict[str, Any]:
-        """Every other setting of the solver and the loop, defaults included."""
-        model, train = self.settings(next(self.space.corners()))
-        return {
-            key: value
-            for prefix, settings in (("model", model), ("train", train))
-            for name, value in settings.model_dump().items()
-            if (key := f"{prefix}.{name}") not in self.space.parameters
-        }
-
-    def declaration(self, dataset: Dataset) -> dict[str, Any]:
-        return {
-            "solver": self.solver.name,
-            "profile": self.profile,
-            "seed": self.seed,
-            "objective": "val/accuracy",
-            "layouts": {name: LAYOUTS[name].column for name in dataset.layouts},
-            "fixed": self.unsearched(),
-            "space": {key: each.declared() for key, each in self.space.parameters.items()},
-            "late": sorted(self.late_keys & self.space.parameters.keys()),
-            "data": self.data.model_dump(),
-            "subset": self.data.cuts(dataset),
-            "search": self.search.model_dump(),
-            "confirm": self.confirm.model_dump(),
-        }

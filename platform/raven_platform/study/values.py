@@ -9,8 +9,8 @@ from pydantic.fields import FieldInfo
 
 from raven_platform.errors import InputError, quoted, shortened, suggestion
 from raven_platform.study.commas import Doubtful, joined_readings
-from raven_platform.study.layers import SECTIONS
-from raven_platform.study.sections import (
+from raven_platform.study.overrides import SECTIONS
+from raven_platform.study.settings import (
     ConfirmSettings,
     DataSettings,
     ResourceSettings,
@@ -30,7 +30,7 @@ class _TopLevel(Settings):
 
 
 def fields_of(solver: Solver) -> dict[str, FieldInfo]:
-    """Every key that a study of this solver may set."""
+    """Return every key that a study of this solver may set."""
     sections: dict[str, type[Settings]] = {
         "model.": solver.family.settings,
         "train.": TrainSettings,

@@ -1,1 +1,1 @@
-"""The MLflow mirror of the Parquet tables."""
+"""Mirror the Parquet tables in MLflow."""

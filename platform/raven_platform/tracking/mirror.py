@@ -1,9 +1,7 @@
 """Copy Parquet to MLflow. A pass writes only what differs, and may be repeated or cut short."""
 
-import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from datetime import datetime
 
 from filelock import FileLock
@@ -12,41 +10,37 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.store.db.utils import _initialize_tables
 from sqlalchemy import create_engine
 
-from raven_platform.tracking.entries import Entry, run_entry, study_entry, trial_entries
-from raven_platform.tracking.location import (
-    database_path,
-    own_tracking_uri,
-    sqlite_uri,
-    tracking_uri,
-)
-from raven_platform.workspace import Workspace
-from raven_reports.store.study import StudyRecord
+from raven_platform.tracking.server import database_path, own_tracking_uri, sqlite_uri, tracking_uri
+from raven_platform.workspace.workspace import Workspace
+from raven_reports.formats.mlflow_runs import MlflowRun, run_entry, study_entry, trial_entries
+from raven_reports.store import StudyRecord
 
 EXPERIMENT = "raven-platform"
 _KEY, _DIGEST = "mirror.key", "mirror.digest"
-_SECONDS_BETWEEN_PASSES = 15
 
 
 class Mirror:
+    """Brings the MLflow runs of a workspace's studies and single runs up to date."""
+
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._results = workspace, workspace.results
+        self._workspace = workspace
 
-    def sync(self, prefix: str = "") -> str:
-        """Mirror the studies, and the runs outside any, whose ids start with `prefix`.
-
-        Returns the id of the MLflow experiment.
-        """
+    def sync(self, ids: Collection[str] | None = None) -> str:
+        """Mirror the studies and single runs with these ids, or all. Return the experiment's id."""
         with FileLock(self._workspace.local / ".locks" / "mlflow.lock"):
             self._open()
-            studies = self._results.rows("studies", prefix)
-            for row in studies:
-                self._sync_study(StudyRecord.load(self._results, row))
-            if runs := self._results.rows("runs", prefix):
-                in_studies = {trial["run_id"] for trial in self._results.rows("trials")}
-                for run in runs:
-                    if run["run_id"] not in in_studies:
-                        entry = run_entry(run, self._results.rows("evaluations", run["run_id"]))
-                        self._write(entry, self._find(entry.key), parent_id=None)
+            self._results = results = self._workspace.results.snapshot()
+            studies = [StudyRecord(results, row) for row in results.studies(ids)]
+            for study in studies:
+                self._sync_study(study)
+            in_studies = {trial.run_id for study in studies for trial in study.trials}
+            run_ids = results.run_ids() if ids is None else ids
+            for run in results.runs(each for each in run_ids if each not in in_studies):
+                # `platform train` may be asked for a run that a study has already mirrored.
+                known = self._find(run.run_id)
+                if known or not self._find(run.run_id, tag="run_id"):
+                    entry = run_entry(run, results.evaluations([run.run_id])[run.run_id])
+                    self._write(entry, known, parent_id=None)
         return self._experiment_id
 
     def _open(self) -> None:
@@ -68,7 +62,7 @@ class Mirror:
         )
 
     def _follow_move(self, old: str, new: str) -> None:
-        """MLflow stores absolute paths, so a copied workspace would write into the original."""
+        """Rewrite MLflow's absolute paths, or a copied workspace would write into the original."""
         engine = create_engine(sqlite_uri(database_path(self._workspace)))
         with engine.begin() as connection:
             for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
@@ -78,7 +72,7 @@ class Mirror:
         engine.dispose()
 
     def _create_database(self) -> None:
-        """Under another name first: MLflow cannot open a database whose set-up was cut short."""
+        """Set the database up under another name, since MLflow cannot open a half-made one."""
         path = database_path(self._workspace)
         if not path.exists():
             draft = path.with_name(f".{uuid.uuid4().hex}.draft")
@@ -94,13 +88,13 @@ class Mirror:
         for entry in trial_entries(study, parent):
             self._write(entry, known, parent_id)
 
-    def _find(self, key_prefix: str) -> dict[str, Run]:
+    def _find(self, prefix: str, tag: str = _KEY) -> dict[str, Run]:
         found: dict[str, Run] = {}
         token = None
         while True:
             page = self._client.search_runs(
                 [self._experiment_id],
-                f"tags.`{_KEY}` LIKE '{key_prefix}%'",
+                f"tags.`{tag}` LIKE '{prefix}%'",
                 ViewType.ALL,
                 page_token=token,
             )
@@ -108,7 +102,7 @@ class Mirror:
             if not (token := page.token):
                 return found
 
-    def _write(self, entry: Entry, known: dict[str, Run], parent_id: str | None) -> str:
+    def _write(self, entry: MlflowRun, known: dict[str, Run], parent_id: str | None) -> str:
         client = self._client
         nesting = {"mlflow.parentRunId": parent_id} if parent_id else {}
         run = known.get(entry.key) or client.create_run(
@@ -117,12 +111,12 @@ class Mirror:
         mlflow_id: str = run.info.run_id
         if run.data.tags.get(_DIGEST) == entry.digest or run.info.lifecycle_stage == "deleted":
             return mlflow_id
-        curves = self._results.get("metrics", entry.run_id) if entry.run_id else []
+        curves = self._results.metrics(entry.run_id) if entry.run_id else []
         client.log_batch(
             mlflow_id,
             # With the times from Parquet, a point that is logged again is not doubled.
             [
-                Metric(row["name"], row["value"], _millis(row["time"]), row["step"])
+                Metric(row.name, row.value, _millis(row.time), row.step)
                 for row in curves + entry.scores
             ],
             [
@@ -148,28 +142,3 @@ class Mirror:
 
 def _millis(time: datetime) -> int:
     return round(time.timestamp() * 1000)
-
-
-def try_to_mirror(workspace: Workspace, prefix: str) -> str | None:
-    """One pass. Trouble with MLflow must not touch the work, so it is returned as a message."""
-    try:
-        Mirror(workspace).sync(prefix)
-    except Exception as error:
-        return f"{type(error).__name__}: {str(error).partition(chr(10))[0][:300]}"
-    return None
-
-
-@contextmanager
-def mirrored_meanwhile(workspace: Workspace, prefix: str) -> Iterator[None]:
-    """Passes in the background, off the path of the trials."""
-    stop = threading.Event()
-
-    def keep_up() -> None:
-        while not stop.wait(_SECONDS_BETWEEN_PASSES):
-            try_to_mirror(workspace, prefix)
-
-    threading.Thread(target=keep_up, name="mlflow-mirror", daemon=True).start()
-    try:
-        yield
-    finally:
-        stop.set()

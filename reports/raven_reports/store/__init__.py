@@ -1,1 +1,66 @@
 """Read and write a workspace's Parquet tables. No other code knows a file name or a JSON key."""
+
+from raven_reports.store.declaration import (
+    AblationDeclaration,
+    Declaration,
+    Parameter,
+    Params,
+    SweepDeclaration,
+    Value,
+)
+from raven_reports.store.folder import Folder, StorageError, is_uri
+from raven_reports.store.packed import PackedTables, is_packed
+from raven_reports.store.results import Results, Scored
+from raven_reports.store.rows import (
+    Evaluation,
+    Metric,
+    Phase,
+    Prediction,
+    Run,
+    RunConfig,
+    StudyRow,
+    Trial,
+    variant_of,
+)
+from raven_reports.store.schema import SCHEMAS, TableName
+from raven_reports.store.scorings import (
+    Outcome,
+    ScoreMismatchError,
+    has_whole_scoring,
+    record_scoring,
+)
+from raven_reports.store.study import StudyRecord, best_trials, load_studies
+
+__all__ = [
+    "SCHEMAS",
+    "AblationDeclaration",
+    "Declaration",
+    "Evaluation",
+    "Folder",
+    "Metric",
+    "Outcome",
+    "PackedTables",
+    "Parameter",
+    "Params",
+    "Phase",
+    "Prediction",
+    "Results",
+    "Run",
+    "RunConfig",
+    "ScoreMismatchError",
+    "Scored",
+    "StorageError",
+    "StudyRecord",
+    "StudyRow",
+    "SweepDeclaration",
+    "TableName",
+    "Trial",
+    "Value",
+    "best_trials",
+    "has_whole_scoring",
+    "is_packed",
+    "is_uri",
+    "load_studies",
+    "record_scoring",
+    "variant_of",
+]

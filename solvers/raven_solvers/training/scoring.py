@@ -1,6 +1,6 @@
 """Score a model on prepared problems."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -87,6 +87,18 @@ def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team 
     return Scoring(answers, {"accuracy": n_correct / count, "loss": loss / count, **measures})
 
 
+def scoring_batches(
+    parts: Sequence[Part], device: torch.device, size: int | None = None
+) -> Iterator[Batch]:
+    """Yield the problems that a score counts, by default in the batches that `score` makes."""
+    size = size or _BATCH_SIZES[device.type]
+    for part in parts:
+        source, counts = Problems(part, device), ~part.trained_on
+        for first in range(0, part.count, size):
+            if len(rows := first + np.flatnonzero(counts[first : first + size])):
+                yield _batch(source, rows)
+
+
 def check_finite(scores: Tensor, problems: str) -> None:
     """Raise NotFiniteError if any score is NaN or infinite.
 
@@ -139,10 +151,15 @@ def _added(tallies: Iterable[Tallies]) -> Tallies:
 
 
 def _assess(model: Model, source: Problems, rows: Rows) -> tuple[Records, Tensor, Tallies]:
+    batch = _batch(source, rows)
+    scores, tallies = model.assess(batch)
+    beat()
+    problems = repack_fields(batch.records[["number", "target", "rule_matrix", "meaningful"]])
+    return problems, scores.cpu(), {name: tally.cpu() for name, tally in tallies.items()}
+
+
+def _batch(source: Problems, rows: Rows) -> Batch:
     records, parcel = source.fetch(rows)
     panels = to_ink(source.pixels(parcel))
     targets = torch.tensor(records["target"].tolist(), device=panels.device)
-    scores, tallies = model.assess(Batch(panels, targets, records, [source.layout] * len(rows)))
-    beat()
-    problems = repack_fields(records[["number", "target", "rule_matrix", "meaningful"]])
-    return problems, scores.cpu(), {name: tally.cpu() for name, tally in tallies.items()}
+    return Batch(panels, targets, records, [source.layout] * len(rows))

@@ -4,11 +4,11 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from common import CPU, context_of, final_weights, retrained, table, tiny_flags, tiny_study
+from common import CPU, Sweep, final_weights, retrained, stored_runs, table, tiny_flags, tiny_setup
 from processes import platform
 from raven_data.cache.prepare import prepare
-from raven_platform.data import sources_of
-from raven_platform.stored_runs import spec_of
+from raven_platform.datasets.prepare import sources_of
+from raven_platform.runs.loading import spec_of
 from raven_solvers.training.distributed import Team
 
 STUDY = """
@@ -25,7 +25,7 @@ def outputs(workspace, run):
     """Weights are not compared: Adam magnifies rounding in biases that cancel out."""
     spec = spec_of(run)
     model = spec.family.build(spec.model, spec.size).eval()
-    model.load_state_dict(final_weights(workspace, run["run_id"]))
+    model.load_state_dict(final_weights(workspace, run.run_id))
     panels = torch.rand(4, 16, spec.size, spec.size, generator=torch.Generator().manual_seed(0))
     tokens = model.encoder(panels)
     rebuilt = model.decoder(tokens.flatten(0, 1))
@@ -36,9 +36,9 @@ def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path
     (tmp_path / "team.yaml").write_text(STUDY)
     # 41 validation problems do not divide between two workers.
     settings = {"data.count": 207, "train.lr": 0.002}
-    study = tiny_study(tmp_path / "team.yaml", settings)
+    study = tiny_setup(tmp_path / "team.yaml", settings)
     dataset = prepare(sources_of(study.data), study.data.size)
-    begun = context_of(study, dataset, workspace).job({"model.codebook_update": "gradient"}, 0)
+    begun = Sweep(study, dataset, workspace).job({"model.codebook_update": "gradient"}, 0)
     list(islice(begun.run(CPU), 2))
     before = table(workspace, "metrics")
 
@@ -46,15 +46,12 @@ def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path
     # The team took that run up at its checkpoint: a step trained again would bear a later time.
     assert len(before.merge(table(workspace, "metrics"))) == len(before) > 0
     assert "2 workers of 1 CPU each, under Ray Train" in output
-    for run in workspace.results.rows("runs"):
+    for run in stored_runs(workspace):
         alone = retrained(run, tmp_path)
-        run_id = run["run_id"]
+        run_id = run.run_id
         assert_close(outputs(workspace, run), outputs(alone, run), atol=1e-4, rtol=0)
         ours, theirs = (
-            {
-                (row["step"], row["name"]): row["value"]
-                for row in each.results.get("metrics", run_id)
-            }
+            {(row.step, row.name): row.value for row in each.results.metrics(run_id)}
             for each in (workspace, alone)
         )
         assert (10, "loss/l4_enumeration") in ours

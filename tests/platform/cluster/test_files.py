@@ -7,9 +7,9 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from common import REPOSITORY
-from raven_platform.cluster.file import read_cluster_file
+from raven_platform.cluster.config import read_cluster_file
 from raven_platform.errors import InputError
-from raven_platform.execution.placement import Nodes
+from raven_platform.execution.resources import Nodes
 
 FILES = ["cluster.yaml", "cluster-lab.yaml"]
 

@@ -2,12 +2,10 @@
 
 import signal
 
-import pandas as pd
-
-from common import ACT3, assert_as_if_undisturbed, tiny_flags, write_dataset
+from common import ACT3, assert_as_if_undisturbed, stored_runs, tiny_flags, write_dataset
 from nodes import cluster
 from processes import Watched, mlflow_runs, platform
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 
 SETTINGS = {"train.steps": 300, "resources.gpus": 0.5, "search.min_survivors": 1}
 
@@ -20,7 +18,7 @@ def test_a_sweep_outlives_its_terminal_and_a_node_and_its_results_outlive_the_cl
     sweep += ["--set", "confirm.candidates=1"]
 
     def runs():
-        return workspace.results.rows("runs")
+        return stored_runs(workspace)
 
     with cluster(tmp_path / "nodes", n_workers=2, cpus=1, gpus=1) as nodes:
         options = {"cwd": tmp_path, "env": nodes.environment | {"RAY_ADDRESS": nodes.address}}
@@ -35,9 +33,9 @@ def test_a_sweep_outlives_its_terminal_and_a_node_and_its_results_outlive_the_cl
         uploaded = workspace.data.names()
 
         with Watched(*sweep, **options) as second:
-            second.until(lambda: sum(0 < run["steps"] < 300 for run in runs()) == 2 or None)
+            second.until(lambda: sum(0 < run.steps < 300 for run in runs()) == 2 or None)
             nodes.replace_node(0)
-            metrics = pd.DataFrame(workspace.results.rows("metrics"))
+            metrics = workspace.results.table("metrics").to_pandas()
             assert second.exit_status() == 0, second.log.read_text()
         output = second.log.read_text()
         for part in (
@@ -56,9 +54,9 @@ def test_a_sweep_outlives_its_terminal_and_a_node_and_its_results_outlive_the_cl
             assert third.exit_status() == 1
         assert "the job was stopped" in third.log.read_text()
 
-    assert [run["status"] for run in runs()] == ["complete"] * 3
+    assert [run.status for run in runs()] == ["complete"] * 3
     # A step that was trained again would bear a later time.
-    assert len(metrics.merge(pd.DataFrame(workspace.results.rows("metrics")))) == len(metrics)
+    assert len(metrics.merge(workspace.results.table("metrics").to_pandas())) == len(metrics)
     assert_as_if_undisturbed(workspace, runs(), tmp_path)
     assert len(uploaded) == 3
     assert len(list(tmp_path.glob("nodes/worker-*/fetched/*-train-*.npy"))) >= 2

@@ -2,9 +2,8 @@ import time
 
 import ray
 
-from raven_platform.execution.local_ray import start_local_ray
-from raven_platform.execution.orphans import free_orphaned_reservations
-from raven_platform.execution.placement import Placement
+from raven_platform.execution.ray_internals import free_orphaned_reservations, start_local_ray
+from raven_platform.execution.resources import Placement
 
 
 def test_only_a_dead_controllers_reservation_is_freed(tmp_path):

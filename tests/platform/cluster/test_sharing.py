@@ -6,12 +6,12 @@ import pytest
 
 from common import write_dataset, zero
 from raven_data.cache.prepare import prepare
-from raven_platform.data import sources_of
+from raven_platform.datasets.prepare import sources_of
+from raven_platform.datasets.remote import fetched, publish
 from raven_platform.errors import InputError
-from raven_platform.locking import LEASE_SECONDS, sole_driver
-from raven_platform.sharing import fetched, publish
-from raven_platform.study.sections import DataSettings
-from raven_platform.workspace import Workspace
+from raven_platform.study.settings import DataSettings
+from raven_platform.workspace.lock import LEASE_SECONDS, sole_driver
+from raven_platform.workspace.workspace import Workspace
 from raven_reports.store.folder import Folder, StorageError
 
 

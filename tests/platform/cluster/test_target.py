@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from common import ACT3, REPOSITORY, finish, tiny_flags, tiny_job
-from raven_platform.cluster.target import find_clusters
-from raven_platform.workspace import Workspace
+from raven_platform.cluster.discovery import find_clusters
+from raven_platform.workspace.workspace import Workspace
 
 
 @pytest.fixture(autouse=True)
@@ -89,8 +89,8 @@ def test_a_launched_aws_cluster_is_used_while_ec2_has_its_head(platform, launch,
 def test_results_on_s3_outlive_their_cluster(platform, launch, s3, dataset):
     launch("cluster.yaml", s3)
     run = finish(tiny_job(dataset, Workspace.create(s3)))
-    assert run["run_id"] in platform("status")[1]
-    assert run["run_id"] in platform("status", "--cluster", "cluster.yaml")[1]
+    assert run.run_id in platform("status")[1]
+    assert run.run_id in platform("status", "--cluster", "cluster.yaml")[1]
     assert "holds no results" in platform("status", "--local")[1]
 
 

@@ -4,7 +4,7 @@ import json
 
 from common import table, tiny_flags
 from processes import mlflow_runs, platform
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 
 STUDY = """
 solver: johnny-act3

@@ -13,7 +13,7 @@ import pytest
 
 from common import REPOSITORY, final_weights, same_weights, table, tiny_flags
 from processes import PLATFORM, platform
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 
 NAMESPACE = [
     "unshare",
@@ -88,7 +88,7 @@ def is_loopback(text):
 def without(*packages):
     """Return a command that runs the platform where importing those packages fails."""
     block = f"import sys; sys.modules.update(dict.fromkeys({packages}))"
-    return [sys.executable, "-c", f"{block}; from raven_platform.cli.main import main; main()"]
+    return [sys.executable, "-c", f"{block}; from raven_platform.cli.app import main; main()"]
 
 
 def test_all_executors_give_the_same_weights(folders, tmp_path):

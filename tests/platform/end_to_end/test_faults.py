@@ -7,9 +7,10 @@ import torch
 from common import (
     ACT3,
     assert_as_if_undisturbed,
+    stored_runs,
     table,
     tiny_flags,
-    tiny_study,
+    tiny_setup,
 )
 from processes import Watched, mlflow_runs, platform
 from raven_platform.tracking.mirror import Mirror
@@ -69,7 +70,7 @@ def test_a_killed_worker_and_driver_lose_nothing_double_nothing_and_go_on_from_c
     assert [len(client.get_metric_history(each, "val/accuracy")) for each in children] == [10] * 5
 
     resumed = before["runs"].query("status == 'partial'").run_id
-    assert_as_if_undisturbed(workspace, workspace.results.rows("runs", tuple(resumed)), tmp_path)
+    assert_as_if_undisturbed(workspace, stored_runs(workspace, resumed), tmp_path)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "kill"])
@@ -92,7 +93,7 @@ def test_trials_that_raise_or_diverge_are_recorded_and_the_sweep_goes_on(
     file = tmp_path / "rates.yaml"
     file.write_text("solver: johnny-act1\nspace: {train.lr: {choices: [0.001, 0.002, 1e30]}}")
     settings = {"search.min_survivors": 1, "confirm.seeds": 1, "confirm.candidates": 1}
-    doomed = tiny_study(file, settings).spec({"train.lr": 0.002}, dataset, 0).run_id
+    doomed = tiny_setup(file, settings).spec({"train.lr": 0.002}, dataset, 0).run_id
     (workspace.local / "checkpoints" / doomed).mkdir(parents=True)
     torch.save({"format_version": 99}, workspace.local / "checkpoints" / doomed / "latest.pt")
 

@@ -8,15 +8,12 @@ import psutil
 import pytest
 import ray
 
-from common import CPU, assignments, context_of, table, work_through
+from common import CPU, Sweep, assignments, load_setup, table, work_through
 from processes import PATIENCE
 from raven_platform.errors import WorkError
-from raven_platform.execution.placement import Nodes, place
-from raven_platform.execution.ray_session import RaySession
-from raven_platform.search.ledger import Trial
-from raven_platform.search.search import Search
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import load_study
+from raven_platform.execution.ray_executor import RayExecutor
+from raven_platform.execution.resources import Nodes, place
+from raven_platform.study.overrides import assignment_layer
 
 SOLVER = """
 import ctypes
@@ -78,15 +75,15 @@ def context_with(faults, settings, dataset, workspace, folder):
     )
     common = {"model.folder": folder, "search.min_survivors": 1, "resources.stall_minutes": 0.1}
     layer = assignment_layer(assignments(common | settings, "faulty.py"))
-    return context_of(load_study(str(folder / "study.yaml"), "laptop", layer), dataset, workspace)
+    return Sweep(load_setup(str(folder / "study.yaml"), "laptop", layer), dataset, workspace)
 
 
-def run_search(context, folder, afterwards=lambda session: None):
+def run_search(context, folder, afterwards=lambda executor: None):
     """Return each run by its fault, once the hung processes and all reservations are gone."""
-    study = context.study
+    study = context.setup
     node = Nodes("here", cpus=study.resources.workers, gpus=0)
-    with RaySession(place(study, [node], "cpu", None, on_cluster=False), None) as session:
-        session.work_through(Search(context))
+    with RayExecutor(place(study.resources, [node], "cpu", None, on_cluster=False)) as executor:
+        executor.train(context.search())
         (hung,) = folder.glob("*.pid")  # a second attempt would have left another
         deadline = time.monotonic() + PATIENCE
         while (
@@ -94,11 +91,11 @@ def run_search(context, folder, afterwards=lambda session: None):
         ):
             assert time.monotonic() < deadline
             time.sleep(0.2)
-        afterwards(session)
+        afterwards(executor)
     assert not list(folder.rglob("stopped-*"))
     return {
-        trial.params["model.fault"]: context.workspace.results.one("runs", trial.run_id)
-        for trial in context.ledger.trials("search")
+        trial.params["model.fault"]: context.workspace.results.run(trial.run_id)
+        for trial in context.log.trials("search")
     }
 
 
@@ -110,14 +107,14 @@ def test_a_hung_and_an_overlong_trial_fail_and_the_search_goes_on(dataset, works
     # An earlier launch left the slow run at step 2, with its hour used up.
     slow = context(1).job({"model.fault": "slow"}, 0)
     *_, begun = islice(slow.run(CPU), 2)
-    workspace.results.put("runs", begun["run_id"], [begun | {"train_seconds": 3600.0}])
+    workspace.results.put_run(replace(begun, train_seconds=3600.0))
     before = table(workspace, "metrics")
 
-    def with_other_code(session):
+    def with_other_code(executor):
         """Here too, to start Ray once: what a worker raises must reach the driver."""
-        other = replace(context(1).study, code=(("mylab", "0123"),))
+        other = replace(context(1).setup, code=(("mylab", "0123"),))
         with pytest.raises(WorkError, match="mylab is not the version that this command started"):
-            session.work_through(Search(context_of(other, dataset, workspace)))
+            executor.train(Sweep(other, dataset, workspace).search())
 
     runs = run_search(context(1), tmp_path, with_other_code)
     assert [runs[each]["status"] for each in ("none", "gil", "slow")] == [
@@ -129,8 +126,8 @@ def test_a_hung_and_an_overlong_trial_fail_and_the_search_goes_on(dataset, works
     assert runs["gil"]["error"].endswith(" in hold_the_gil")
     assert runs["slow"]["error"].startswith("timed out: the run used up resources.trial_hours=1")
 
-    assert not Search(context(1)).has_work()
-    assert [each.params for each in work_through(Search(context(2)))] == [{"model.fault": "slow"}]
+    assert not context(1).search().has_work()
+    assert [each.params for each in work_through(context(2).search())] == [{"model.fault": "slow"}]
     assert slow.stored_run()["status"] == "complete"
     # A step that was trained again would bear a later time.
     assert len(before.merge(table(workspace, "metrics"))) == len(before) > 0
@@ -141,8 +138,10 @@ def test_one_worker_that_hangs_in_validation_fails_its_team(dataset, workspace, 
     context = context_with(["team", "none"], settings, dataset, workspace, tmp_path)
     params = {"model.fault": "team"}
     run_id = context.job(params, 0).spec.run_id
-    context.ledger.put(Trial(phase="search", number=0, run_id=run_id, seed=0, params=params))
+    context.log.put(
+        context.log.new_trial(phase="search", number=0, run_id=run_id, seed=0, params=params)
+    )
     run = run_search(context, tmp_path)["team"]
-    assert (run["status"], run["steps"]) == ("failed", 2)
-    assert run["error"].startswith("stalled: ")
-    assert run["error"].partition("Worker 1: ")[2].endswith(" in sleep_for_ever")
+    assert (run.status, run.steps) == ("failed", 2)
+    assert run.error.startswith("stalled: ")
+    assert run.error.partition("Worker 1: ")[2].endswith(" in sleep_for_ever")

@@ -11,7 +11,7 @@ import pytest
 
 from common import REPOSITORY, table, tiny_flags
 from processes import platform
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 
 SOURCES = ("platform", "reports", "search_spaces", "solvers")
 
@@ -63,7 +63,7 @@ def test_an_installed_copy_trains(tmp_path, package, words, n_runs):
     run(environment / "bin/python", "-m", "pip", "install", *options, package(source), cwd=tmp_path)
     shutil.rmtree(source)
     assert (packages / "raven_studies/act3.yaml").exists()
-    assert Workspace.existing(str(packages / "raven_studies/example")).results.rows("studies")
+    assert Workspace.existing(str(packages / "raven_studies/example")).results.studies()
 
     platform(*words, *tiny_flags(), cwd=tmp_path, command=[environment / "bin/platform"])
     runs = table(Workspace.existing(str(tmp_path / "workspace")), "runs")

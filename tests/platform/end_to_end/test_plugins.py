@@ -1,12 +1,12 @@
 """Plug-in solvers, with the example of docs/plugins.md."""
 
-import json
 import os
 import pickle
 import re
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -15,22 +15,25 @@ import processes
 import raven_solvers
 from common import (
     CPU,
+    INLINE,
     REPOSITORY,
     final_weights,
     finish,
     forget_plugins,
+    load_setup,
     same_weights,
+    stored_runs,
     table,
     tiny_flags,
     tiny_job,
     write_dataset,
 )
-from raven_platform.execution.placement import Nodes, place
-from raven_platform.plan import Plan
-from raven_platform.study.layers import Entry
-from raven_platform.study.load import find_solver, load_study
-from raven_platform.study.plugins import MAX_BYTES
-from raven_platform.workspace import Workspace
+from raven_platform.driver.process import Launch
+from raven_platform.study.load import load_study
+from raven_platform.study.overrides import Entry
+from raven_platform.study.solvers import find_solver
+from raven_platform.study.yaml_reader import MAX_BYTES
+from raven_platform.workspace.workspace import Workspace
 
 PAGE = (REPOSITORY / "docs/plugins.md").read_text()
 SOLVER, STUDY, COMMANDS = (
@@ -86,20 +89,20 @@ def test_the_example_is_swept_on_ray(file, tmp_path):
     assert "solver.py" in report.read_text()
 
 
-def test_a_plan_carries_the_plugin_to_another_process(file, dataset):
+def test_a_launch_carries_the_plugin_to_another_process(file, dataset):
     study = load_study(str(file.with_name("rows.yaml")), "laptop", {})
-    plan = Plan(study, place(study, [Nodes("node", 1, 0)], "cpu", None, on_cluster=True), "/shared")
-    spec = study.spec({"model.width": 32}, dataset, 0)
+    launch = Launch(study, INLINE, "/shared")
+    spec = study.setup.spec({"model.width": 32}, dataset, 0)
     file.unlink()
     program = """
 import pickle, sys
-from raven_platform.plan import Plan
+from raven_platform.driver.process import Launch
 spec, packed = pickle.load(sys.stdin.buffer)
-print(spec.run_id, Plan.unpacked(packed).key)
+print(spec.run_id, Launch.unpacked(packed).key)
 """
-    sent = pickle.dumps((spec, plan.packed()))
+    sent = pickle.dumps((spec, launch.packed()))
     output = subprocess.check_output([sys.executable, "-c", program], input=sent)
-    assert output.decode().split() == [spec.run_id, plan.key]
+    assert output.decode().split() == [spec.run_id, launch.key]
 
 
 def test_names_follow_the_text_and_not_the_folder(tmp_path, dataset):
@@ -107,7 +110,7 @@ def test_names_follow_the_text_and_not_the_folder(tmp_path, dataset):
         (tmp_path / folder).mkdir()
         (tmp_path / folder / NAME).write_bytes(text.encode())
         (tmp_path / folder / "rows.yaml").write_text(STUDY)
-        study = load_study(str(tmp_path / folder / "rows.yaml"), "laptop", {})
+        study = load_setup(str(tmp_path / folder / "rows.yaml"), "laptop", {})
         return {study.identify(dataset), study.spec({}, dataset, 0).run_id}
 
     first = names("first", SOLVER)
@@ -126,17 +129,17 @@ def test_a_path_is_relative_to_the_study_that_gives_it(place, tmp_path):
 
 def test_a_run_is_scored_as_it_was_trained_after_the_file_changed(file, platform, workspace):
     assert platform(*TRAIN, *TINY)[0] == 0
-    (run,) = workspace.results.rows("runs", "")
+    (run,) = stored_runs(workspace)
     before = table(workspace, "predictions")
     file.write_text(edited("return self.judge", "return -self.judge"))
     assert platform(*LIST)[0] == 0
     forget_plugins()
 
-    assert platform("evaluate", run["run_id"])[0] == 0
+    assert platform("evaluate", run.run_id)[0] == 0
     assert table(workspace, "predictions").equals(before)
     problem = next(write_dataset(file.parent / "data", count=1).iterdir())
-    assert "Choice" in platform("solve", run["run_id"], problem)[1]
-    assert workspace.checkpoints.read(f"{run['run_id']}/{NAME}").decode() == SOLVER
+    assert "Choice" in platform("solve", run.run_id, problem)[1]
+    assert workspace.checkpoints.read(f"{run.run_id}/{NAME}").decode() == SOLVER
 
 
 def test_a_colleagues_code_runs_only_once_it_is_named(
@@ -148,30 +151,29 @@ def test_a_colleagues_code_runs_only_once_it_is_named(
     mark.unlink()
     forget_plugins()
     monkeypatch.setenv("RAVEN_PLATFORM_CACHE", str(file.with_name("other-cache")))
-    stored = Path(workspace.checkpoints.path, run["run_id"], NAME)
+    stored = Path(workspace.checkpoints.path, run.run_id, NAME)
 
     assert platform("status")[0] == 0
-    status, output = platform("evaluate", run["run_id"])
+    status, output = platform("evaluate", run.run_id)
     assert (status, f"Read {stored};" in output) == (2, True)
     # A row cannot point at the workspace's copy in the place of an accepted one.
     file.parent.joinpath("other-cache/plugins").mkdir(parents=True)
     revision = os.path.relpath(stored.with_suffix(""), file.parent / "other-cache/plugins")
-    config = json.dumps(json.loads(run["config"]) | {"revision": revision})
-    workspace.results.put("runs", run["run_id"], [run | {"config": config}])
-    assert platform("evaluate", run["run_id"])[0] == 2
+    workspace.results.put_run(replace(run, config=replace(run.config, revision=revision)))
+    assert platform("evaluate", run.run_id)[0] == 2
     assert not mark.exists()
 
-    workspace.results.put("runs", run["run_id"], [run])
+    workspace.results.put_run(run)
     assert platform("list", stored)[0] == 0
     forget_plugins()
-    assert platform("evaluate", run["run_id"])[0] == 0
+    assert platform("evaluate", run.run_id)[0] == 0
 
 
 def test_its_own_losses_are_minimised_and_logged(file, dataset, workspace):
     file.write_text(with_losses("dict(total=self(panels).mean(), last=targets.max())"))
     run = finish(tiny_job(dataset, workspace, solver=str(file)))
     metrics = table(workspace, "metrics").pivot(index="step", columns="name", values="value")
-    assert run["status"] == "complete"
+    assert run.status == "complete"
     assert metrics["loss/total"].iloc[-1] < min(metrics["loss/total"].iloc[0], 0)
     assert metrics["loss/last"].between(1, 7).all()
 
@@ -179,9 +181,9 @@ def test_its_own_losses_are_minimised_and_logged(file, dataset, workspace):
 def test_lazy_layers_and_dropout_resume_exactly(file, dataset, workspace, tmp_path):
     file.write_text(edited("nn.Linear(size * size, width)", "nn.LazyLinear(width), nn.Dropout()"))
     other = Workspace.create(str(tmp_path / "other"))
-    next(run for run in tiny_job(dataset, other, solver=str(file)).run(CPU) if run["steps"])
+    next(run for run in tiny_job(dataset, other, solver=str(file)).run(CPU) if run.steps)
     whole, resumed = (
-        final_weights(each, finish(tiny_job(dataset, each, solver=str(file)))["run_id"])
+        final_weights(each, finish(tiny_job(dataset, each, solver=str(file))).run_id)
         for each in (workspace, other)
     )
     assert same_weights(whole, resumed)
@@ -191,7 +193,7 @@ def test_a_failure_in_training_quotes_the_line_that_ran(file, dataset, workspace
     file.write_text(edited(RETURN, f"assert len(panels) < 4\n        {RETURN}"))
     job = tiny_job(dataset, workspace, solver=str(file))
     file.unlink()
-    assert "assert len(panels) < 4" in finish(job)["error"]
+    assert "assert len(panels) < 4" in finish(job).error
 
 
 FAULTS = {

@@ -10,8 +10,9 @@ import pytest
 
 from common import ACT3, table, tiny_flags
 from processes import Watched, mlflow_runs, platform
-from raven_platform.tracking.mirror import Mirror, try_to_mirror
-from raven_platform.workspace import Workspace
+from raven_platform.tracking.mirror import Mirror
+from raven_platform.tracking.process import MirrorProcess
+from raven_platform.workspace.workspace import Workspace
 from raven_reports.store.schema import SCHEMAS
 
 SWEEP = ["sweep", ACT3, *tiny_flags({"resources.parallel": 1, "confirm.candidates": 2})]
@@ -114,7 +115,10 @@ def test_the_mirror_is_rebuilt_from_parquet_and_a_pass_cut_short_doubles_nothing
 
 def test_an_mlflow_server_that_is_down_is_only_a_message(copy, monkeypatch, free_port):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{free_port}")
-    assert "MlflowException" in try_to_mirror(copy, "")
+    notices = []
+    with MirrorProcess(copy, notices.append):
+        pass
+    assert "MlflowException" in notices[0].text
     assert not (copy.local / "mlflow.db").exists()
 
 

@@ -1,0 +1,230 @@
+"""Define `platform data prepare`, `audit`, `generate` and `show`."""
+
+import json
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from PIL import Image
+from typer import Argument, Option, Typer
+
+from raven_data.audit import summary, survey
+from raven_data.families.export import export
+from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
+from raven_data.families.sources import generated_layouts, layout_of, read_file
+from raven_data.generator.regimes import Generalization
+from raven_data.picture import GREEN, draw_problem, stacked
+from raven_data.problem import FULL_SIZE, SPLITS, Split
+from raven_data.records import Problem, fill, record_type, rule_labels
+from raven_platform.api.calls import profile_of
+from raven_platform.cli.options import DataSetOption, ProfileOption, options_layer
+from raven_platform.cli.output import say, say_facts, say_table
+from raven_platform.cli.progress import progress_view
+from raven_platform.datasets.prepare import all_cores, prepared, sources_of
+from raven_platform.errors import InputError
+from raven_platform.study.overrides import Entry, Layer
+from raven_platform.study.resolve import data_settings
+from raven_reports.formats.table import Table
+from raven_reports.report.captions import percent
+from raven_reports.store import is_uri
+
+app = Typer(help="Cache, check, make and picture problems.", no_args_is_help=True)
+
+_N_NAMED = 5
+
+FolderArgument = Annotated[
+    str, Argument(metavar="DIR|URI", help="An unpacked RAVEN, I-RAVEN, RAVEN-FAIR or PGM.")
+]
+StyleOption = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Make wrong options as RAVEN, I-RAVEN or RAVEN-FAIR does.",
+        show_default="I-RAVEN",
+    ),
+]
+GeneralizationOption = Annotated[
+    Generalization | None, Option(help="Make an ALANS-style split, of the 3x3 grid.")
+]
+DataSeedOption = Annotated[
+    int | None, Option(metavar="N", help="Seed of the generated problems.", show_default="0")
+]
+LayoutsOption = Annotated[
+    list[str] | None,
+    Option(
+        "--layout",
+        metavar="NAME",
+        help="Such as center_single or Center, or a regime of PGM. Repeatable.",
+        show_default="every one",
+    ),
+]
+
+
+def _seed_layer(seed: int | None) -> Layer:
+    return {} if seed is None else {"data.seed": Entry(seed, "--seed")}
+
+
+@app.command()
+def prepare(
+    folder: FolderArgument,
+    layout: LayoutsOption = None,
+    profile: ProfileOption = None,
+    assignments: DataSetOption = None,
+) -> None:
+    """Read a dataset into the cache now, at the profile's size, and not at its first use."""
+    options = options_layer(assignments, data=folder, layout=layout)
+    settings = data_settings(options, profile_of(profile))
+    with progress_view() as on_event:
+        dataset = prepared(sources_of(settings), settings.size, on_event)
+    parts = dataset.stored_parts
+    labels = set.intersection(*(set(part.labels) for part in parts))
+    megabytes = sum(part.path.stat().st_size for part in parts) / 1e6
+    say_facts(
+        {
+            "Labels": ", ".join(["answers", *sorted(labels)]),
+            "Cache": f"{megabytes:,.1f} MB in {parts[0].path.parent.parent}",
+        }
+    )
+
+
+@app.command()
+def audit(
+    folder: FolderArgument,
+    against: Annotated[
+        str | None, Option(metavar="DIR|URI", help="Another dataset, to look for shared contexts.")
+    ] = None,
+    layout: LayoutsOption = None,
+    assignments: DataSetOption = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, and name every problem.")] = False,
+) -> None:
+    """Count the problems, and measure answer bias, twin options and leaks between splits."""
+    settings = data_settings(options_layer(assignments, data=folder, layout=layout))
+    sources = [sources_of(settings)]
+    if against is not None:
+        sources.append(sources_of(settings.model_copy(update={"folder": against})))
+    with progress_view() as on_event:
+        report = summary(*(survey(each, all_cores(on_event)) for each in sources))
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        _say_audit(report)
+
+
+@app.command()
+def generate(
+    out: Annotated[str, Argument(metavar="OUT", help="The new dataset's folder.")],
+    style: StyleOption = None,
+    layout: LayoutsOption = None,
+    count: Annotated[
+        int, Option(metavar="N", min=1, max=10**7, help="Problems per layout, split 6:2:2.")
+    ] = 10_000,
+    seed: DataSeedOption = None,
+    generalization: GeneralizationOption = None,
+) -> None:
+    """Write problems as .npz and .xml files in RAVEN's format. Repeat the command to resume."""
+    options = options_layer(None, style=style, layout=layout, generalization=generalization)
+    settings, root = data_settings(options | _seed_layer(seed)), Path(os.path.expanduser(out))
+    if not out or is_uri(out) or root.is_file():
+        raise InputError(f"OUT must be a folder on this machine, got {out!r}")
+    layouts = generated_layouts(settings.recipe, settings.layouts, default=tuple(RAVEN_LAYOUTS))
+    with progress_view() as on_event:
+        n_written = export(root, settings.recipe, layouts, count, all_cores(on_event))
+    say_facts(
+        {
+            "Variant": settings.recipe.variant,
+            "Layouts": ", ".join(LAYOUTS[name].column for name in layouts),
+            "Wrote": f"{n_written:,} problems; {count * len(layouts) - n_written:,} were there",
+            "Use": shlex.join(["platform", "sweep", "act3", "--data", out]),
+        }
+    )
+
+
+@app.command()
+def show(
+    data: Annotated[
+        str | None,
+        Option(metavar="DIR|URI|FILE", help="A dataset, or one .npz.", show_default="generated"),
+    ] = None,
+    layout: LayoutsOption = None,
+    split: Annotated[Split, Option(help="Where the problems are taken from.")] = "train",
+    count: Annotated[int, Option(metavar="N", min=1, max=20, help="Problems per layout.")] = 1,
+    style: StyleOption = None,
+    seed: DataSeedOption = None,
+    generalization: GeneralizationOption = None,
+    out: Annotated[str, Option(metavar="FILE", help="The picture to write.")] = "problems.png",
+) -> None:
+    """Draw problems, with their answers and rules."""
+    options = options_layer(
+        None, data=data, layout=layout, style=style, generalization=generalization
+    )
+    if not out.lower().endswith(".png"):
+        raise InputError(f"--out must end in .png, got {out!r}")
+    settings = data_settings(options | _seed_layer(seed), "gpu")  # which has all layouts
+    file = Path(os.path.expanduser(settings.folder or ""))
+    if file.is_file():
+        own = layout_of(file)
+        pictures = [_picture(read_file(file, own), own, file.name)]
+    else:
+        pictures = [
+            _picture(source.read(row), LAYOUTS[source.layout], f"{split} {source.number(row)}")
+            for source in sources_of(settings)
+            if source.split == split
+            for row in range(min(count, len(source)))
+        ]
+    if not pictures:
+        raise InputError(f"{settings.folder} has no {split} problems; choose another --split")
+    path = Path(os.path.expanduser(out))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    stacked(pictures).save(path)
+    say(f"Drew {len(pictures)} problem(s) in {path}")
+
+
+def _say_audit(report: dict[str, Any]) -> None:
+    rows = {LAYOUTS[name].column: figures for name, figures in report["layouts"].items()}
+    table = Table(
+        caption=f"{report['variant']}: {report['problems']:,} problems",
+        header=["Layout", *map(str.title, SPLITS), "Options only (%)", "Ambiguous", "Leaked"],
+        rows=[
+            [
+                label,
+                *(f"{count:,}" for count in each["splits"].values()),
+                percent(each["options_only_accuracy"]),
+                str(each["ambiguous"]),
+                str(each["leaked"]),
+            ]
+            for label, each in (rows | {"All": report} if len(rows) > 1 else rows).items()
+        ],
+    )
+    say_table(table)
+    say("\nOptions only: the accuracy of a guess that never sees the context. Chance is 12.5.")
+    if n_bare := report["problems"] - report["with_objects"]:
+        say(f"  For the {n_bare:,} problems without XML it is made from pixels, and finds less.")
+    say("Ambiguous: a wrong option has the pixels of the right one.")
+    _say_some(report["ambiguous_problems"])
+    other = report.get("against")
+    say(f"Leaked: contexts that are in several splits{', or in both datasets' if other else ''}.")
+    _say_some(report["leaked_problems"])
+    if other:
+        say(
+            f"Shared with {other['variant']}: {other['shared']} contexts. It trains on "
+            f"{other['our_test_in_their_train']} of this dataset's test contexts, and tests on "
+            f"{other['their_test_in_our_train']} of its training contexts."
+        )
+
+
+def _say_some(names: list[str]) -> None:
+    for name in names[:_N_NAMED]:
+        say(f"  {name}")
+    if len(names) > _N_NAMED:
+        say(f"  and {len(names) - _N_NAMED:,} more problems, which --json names")
+
+
+def _picture(problem: Problem, layout: Layout, name: str) -> Image.Image:
+    record = np.zeros(1, record_type(layout, FULL_SIZE))[0]
+    fill(record, 0, problem, layout)
+    labels = rule_labels(record)
+    notes = ["     ".join(labels[first : first + 2]) for first in range(0, len(labels), 2)]
+    title = f"{layout.column}, {name}"
+    return draw_problem(problem.panels, title=title, frames={problem.target: GREEN}, notes=notes)

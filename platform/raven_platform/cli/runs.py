@@ -1,0 +1,163 @@
+"""Define `platform train`, `evaluate`, `solve` and `remove`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from raven_data.families.layouts import LAYOUTS
+from raven_data.families.sources import layout_of, read_file
+from raven_data.picture import GREEN, RED, draw_problem
+from raven_platform.cli.options import (
+    DataOption,
+    DataSetOption,
+    DeviceOption,
+    DryRunOption,
+    LayoutOption,
+    ProfileOption,
+    RunArgument,
+    SeedOption,
+    SetOption,
+    WorkspaceOption,
+    options_layer,
+)
+from raven_platform.cli.output import say, say_all, say_facts, say_table
+from raven_platform.cli.progress import progress_view
+from raven_platform.cli.studies import say_setting
+from raven_platform.errors import InputError
+from raven_platform.events import duration
+from raven_platform.execution.resources import choose_device, default_profile
+from raven_platform.workspace.workspace import DEFAULT_WORKSPACE, Workspace
+from raven_reports.formats.table import Table
+from raven_reports.store import Scored
+from raven_reports.tables.run import score_tables
+
+_HEADINGS = {name: layout.column for name, layout in LAYOUTS.items()}
+
+
+def train(
+    solver: Annotated[
+        str,
+        Argument(metavar="SOLVER", help="A name from `platform list`, or a plug-in's .py file."),
+    ],
+    workspace: WorkspaceOption = None,
+    data: DataOption = None,
+    layout: LayoutOption = None,
+    profile: ProfileOption = None,
+    seed: SeedOption = None,
+    assignments: SetOption = None,
+    device: DeviceOption = None,
+    test: Annotated[bool, Option("--test", help="Also score the test split.")] = False,
+    dry_run: DryRunOption = False,
+) -> None:
+    """Train one run in this process, without Ray. Repeat the command to resume."""
+    from raven_platform.api.runs import single_run_study, train_study
+    from raven_platform.driver.plan import suited_to_its_data
+
+    options = options_layer(assignments, data=data, layout=layout, seed=seed)
+    device = choose_device(device)
+    profile, workspace = profile or default_profile(device), workspace or DEFAULT_WORKSPACE
+    study = single_run_study(solver, profile, options, test=test)
+    say_setting(study, f"this machine, {device}")
+    if dry_run:
+        suited_to_its_data(study)
+        return
+    with progress_view() as on_event:
+        run = train_study(study, workspace, device, on_event)
+    opened = Workspace.existing(workspace)
+    rows = opened.results.validation(run.run_id)
+    if test:
+        rows += opened.results.first_scoring(Scored(run.run_id, run.dataset, "test"))
+    say_all(score_tables(run, rows, _HEADINGS))
+    say()
+    trained = f"{run.parameters:,} parameters in {duration(run.train_seconds or 0)}"
+    say_facts({"Trained": trained, "Weights": opened.checkpoints / run.run_id})
+
+
+def evaluate(
+    run: RunArgument,
+    workspace: WorkspaceOption = None,
+    data: DataOption = None,
+    layout: LayoutOption = None,
+    split: Annotated[
+        Literal["train", "val", "test", "all"], Option(help="What to score.")
+    ] = "test",
+    composed: Annotated[
+        bool,
+        Option("--composed", help="Also score by the option nearest to the run's composed panel."),
+    ] = False,
+    assignments: DataSetOption = None,
+    device: DeviceOption = None,
+) -> None:
+    """Score a trained run, and put the scoring on record."""
+    from raven_platform.runs.evaluating import evaluate_run
+
+    options = options_layer(assignments, data=data, layout=layout)
+    opened = Workspace.existing(workspace or DEFAULT_WORKSPACE)
+    with progress_view() as on_event:
+        scores = evaluate_run(
+            opened, run, options, split, choose_device(device), composed, on_event
+        )
+    say_all(score_tables(opened.run(run), scores[0], _HEADINGS, scores[1], with_total=True))
+
+
+def solve(
+    run: RunArgument,
+    file: Annotated[str, Argument(metavar="FILE", help="The .npz of one problem.")],
+    workspace: WorkspaceOption = None,
+    out: Annotated[str, Option(metavar="FILE", help="The picture to write.")] = "answer.png",
+    sample: Annotated[
+        int | None,
+        Option(metavar="SEED", min=0, max=2**53, help="Compose a sampled panel, not the best."),
+    ] = None,
+) -> None:
+    """Draw a trained run's answer to one problem, and any panel that it composes itself."""
+    from raven_platform.runs.evaluating import solve_with
+    from raven_platform.runs.loading import find_run
+
+    if not out.lower().endswith(".png"):
+        raise InputError(f"--out must end in .png, got {out!r}")
+    path, picture = (Path(os.path.expanduser(each)) for each in (file, out))
+    if not path.is_file():
+        raise InputError(f"{path} is no file; give the .npz of one problem")
+    layout = layout_of(path)
+    problem = read_file(path, layout)
+    opened = Workspace.existing(workspace or DEFAULT_WORKSPACE)
+    stored = find_run(opened, run)
+    with progress_view() as on_event:
+        solution = solve_with(opened, stored, problem, layout, sample, on_event)
+
+    choice = solution.choice
+    verdict = "right" if choice == problem.target else f"wrong: the answer is {problem.target}"
+    facts: dict[str, object] = {"Choice": f"option {choice}, which is {verdict}"}
+    if solution.nearest is not None:
+        kind = "best" if sample is None else "sampled"
+        facts["Composed"] = f"the ninth cell ({kind}), most like option {solution.nearest}"
+    if solution.findings:
+        facts["Drawn"] = "the ninth cell, from the rules that it induced"
+    shares = [f"{100 * each:.1f}" for each in solution.probabilities]
+    picture.parent.mkdir(parents=True, exist_ok=True)
+    draw_problem(
+        problem.panels,
+        title=f"{stored.solver} on {layout.column}, {path.name}",
+        frames={choice: RED} | {problem.target: GREEN},
+        captions=[f"{option}: {share}%" for option, share in enumerate(shares)],
+        notes=[*(f"{label}: {fact}" for label, fact in facts.items()), *solution.findings],
+        ninth=solution.ninth,
+    ).save(picture)
+
+    say_facts({"Run": f"{stored.run_id}: {stored.solver}, trained on {stored.dataset}"})
+    rows = [[str(option), share] for option, share in enumerate(shares)]
+    header, caption = ["Option", "Probability (%)"], f"{layout.column}, {path.name}:"
+    say_table(Table(caption=caption, header=header, rows=rows, bold_row=choice))
+    say()
+    if solution.findings:
+        say("\n".join(solution.findings) + "\n")
+    say_facts(facts | {"Picture": picture})
+
+
+def remove(run: RunArgument, workspace: WorkspaceOption = None) -> None:
+    """Move a run's results and checkpoints aside, so that its command trains it anew."""
+    run_id, folder = Workspace.existing(workspace or DEFAULT_WORKSPACE).remove_run(run)
+    say(f"Moved run {run_id} to {folder}. Repeat the command that made it to train it anew.")

@@ -1,0 +1,131 @@
+"""Download a dataset at a URI, and pass prepared data to a cluster's nodes by the workspace."""
+
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from filelock import FileLock
+from pyarrow import fs
+
+from raven_data.cache.checksums import checksum_of, stamp_of
+from raven_data.cache.dataset import Dataset, StoredPart
+from raven_data.cache.location import cache_folder, require_room
+from raven_data.families.folders import parse_name
+from raven_data.families.layouts import LAYOUTS
+from raven_data.families.strays import may_belong_to_problem
+from raven_data.problem import DataError
+from raven_platform.workspace.workspace import Workspace
+from raven_reports.store import Folder, StorageError
+from raven_solvers.training.spec import content_name
+
+UNSHARED = "does not see the workspace"
+DAMAGED_UPLOAD = "does not match its checksum"
+_N_DOWNLOADS = 16  # at once
+
+
+def shared_name(part: StoredPart) -> str:
+    return f"{part.layout}-{part.split}-{part.checksum}.npy"
+
+
+def _damage_note(name: str) -> str:
+    """Name the file by which a node asks for an upload again. Checking it here would be slow."""
+    return f"{name}.damaged"
+
+
+def publish(dataset: Dataset, workspace: Workspace) -> None:
+    for part in dataset.stored_parts:
+        name = shared_name(part)
+        is_damaged = workspace.data.size(_damage_note(name)) is not None
+        if is_damaged or workspace.data.size(name) != part.path.stat().st_size:
+            part.check()
+            with part.path.open("rb") as source:
+                workspace.data.write_from(name, source)
+            workspace.data.delete(_damage_note(name))
+
+
+def fetched(dataset: Dataset, workspace: Workspace) -> Dataset:
+    """Return the same data on this node's disk, where it is fetched once."""
+    parts = (
+        _fetched(part, workspace) if isinstance(part, StoredPart) else part
+        for part in dataset.parts
+    )
+    return replace(dataset, parts=tuple(parts))
+
+
+def _fetched(part: StoredPart, workspace: Workspace) -> StoredPart:
+    name = shared_name(part)
+    # Asked even when the file is here: results written to an unshared folder would be lost.
+    if workspace.data.size(name) is None:
+        node = socket.gethostname()
+        raise StorageError(f"{node} {UNSHARED} {workspace.folder}; every node must share it")
+    copy = cache_folder() / "fetched" / name
+    with FileLock(f"{copy}.lock"):
+        if not _is_sound(copy, part.checksum):
+            with workspace.data.open(name) as source:
+                Folder.at(str(copy.parent)).write_from(name, source)
+            if not _is_sound(copy, part.checksum):
+                workspace.data.write(_damage_note(name), b"")
+                raise StorageError(
+                    f"{workspace.data}/{name} {DAMAGED_UPLOAD}; "
+                    "repeating the command uploads it again"
+                )
+        return replace(part, path=copy, stamp=stamp_of(copy))
+
+
+def _is_sound(copy: Path, checksum: str) -> bool:
+    """Read the copy through only if it has been written to since a trial last did so."""
+    if not copy.exists():
+        return False
+    checked, stamp = copy.with_suffix(".checked"), stamp_of(copy).encode()
+    if checked.exists() and checked.read_bytes() == stamp:
+        return True
+    if checksum_of(copy) != checksum:
+        return False
+    checked.write_bytes(stamp)
+    return True
+
+
+def _is_wanted(path: PurePosixPath, layouts: tuple[str, ...]) -> bool:
+    """Choose the files to fetch. Misnamed problems are taken too, to be judged as in any folder."""
+    name = parse_name(f"{path.stem}.npz")
+    layout = (name and name.regime) or path.parent.name
+    is_left_out = layouts and layout in LAYOUTS and layout not in layouts
+    if is_left_out or not may_belong_to_problem(path.name):
+        return False
+    if ".." in path.parts:
+        raise DataError(f"{path} cannot be downloaded, since its name has `..`; rename it")
+    return True
+
+
+def downloaded(uri: str, layouts: tuple[str, ...]) -> Path:
+    """Bring the cache's copy of the chosen layouts' files up to date, and return its folder."""
+    remote = Folder.at(uri)
+    try:
+        listing = remote.filesystem.get_file_info(fs.FileSelector(remote.path, recursive=True))
+    except OSError as error:
+        raise DataError(f"cannot list {remote}: {error}") from error
+    root = cache_folder() / "downloads" / content_name([uri, layouts])
+    wanted = {
+        root / path.relative_to(PurePosixPath(remote.path).parent): file
+        for file in listing
+        if file.is_file and _is_wanted(path := PurePosixPath(file.path), layouts)
+    }
+    if not wanted:
+        raise DataError(f"{remote} holds no problems of {', '.join(layouts) or 'any layout'}")
+
+    require_room(sum(file.size for copy, file in wanted.items() if not copy.exists()), root)
+
+    def download(target: Path, file: fs.FileInfo) -> None:
+        if not target.exists() or target.stat().st_mtime_ns != file.mtime_ns:
+            with remote.filesystem.open_input_stream(file.path, compression=None) as source:
+                Folder.at(str(target.parent)).write_from(target.name, source)
+            os.utime(target, ns=(file.mtime_ns, file.mtime_ns))
+
+    with FileLock(root.with_suffix(".lock")), ThreadPoolExecutor(_N_DOWNLOADS) as pool:
+        list(pool.map(download, wanted, wanted.values()))
+        for copy in root.rglob("*"):
+            if copy.is_file() and copy not in wanted:
+                copy.unlink()
+    return root / PurePosixPath(remote.path).name

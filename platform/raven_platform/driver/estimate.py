@@ -1,0 +1,140 @@
+"""Work out what a study still has to train, without preparing its data or writing anything."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+import torch
+
+from raven_data.cache.dataset import Dataset
+from raven_data.cache.prepare import generated_name, is_prepared, prepare
+from raven_data.families.sources import GeneratedSource, Source
+from raven_platform.driver.plan import Plan, Task
+from raven_platform.environment import torch_threads
+from raven_platform.execution.resources import Device, Placement, choose_device
+from raven_platform.study.study import Study
+from raven_platform.trials.trial import TrialLog
+from raven_platform.trials.tuned import Tuned, taken_from_sweep
+from raven_platform.workspace.workspace import Workspace
+from raven_reports.store import Params, Results, StudyRecord
+from raven_solvers.training.checkpoints import fork_name
+from raven_solvers.training.pace import Pace, pace_of
+from raven_solvers.training.spec import content_name
+
+_N_SAMPLED = 2  # problems of each layout, to time steps on
+
+
+@dataclass
+class Need:
+    """Counts the runs of one arm. A run that serves several datasets counts once."""
+
+    on_hand: int = 0
+    missing: int = 0
+    continued: int = 0  # of the missing, those whose first stage is on hand or another's
+    tuning: int = 0  # at most so many more runs to search and confirm its settings
+    seconds: float = 0.0  # of training, on one worker
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """Says how many runs a study still needs, and how long they would take."""
+
+    needs: dict[str, Need]  # by arm
+    seconds: float | None  # of wall time; None for a sweep at GPU size that was timed on no GPU
+    device: Device  # on which a few steps were timed
+    sharers: list[tuple[str, ...]]  # arms with one first stage
+    unread: bool  # whether some files must be read before their runs can be recognised
+
+    @property
+    def runs(self) -> int:
+        """The most runs that are still to be trained."""
+        return sum(need.missing + need.tuning for need in self.needs.values())
+
+
+def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estimate:
+    device = choose_device(None) if placement.gpus else "cpu"
+    is_timed = study.ablate or device == "cuda" or study.setup.profile not in ("gpu", "paper")
+    samples, results = _Samples(), workspace.results.snapshot()
+    plan = Plan.of(study, samples.dataset)
+    paces: dict[object, Pace] = {}
+
+    def pace(task: Task, params: Params) -> Pace:
+        spec, n_val = task.cell.setup.spec(params, task.train, 0), samples.n_val[task.train.name]
+        key = spec.solver, spec.model, spec.train, spec.size, n_val
+        if is_timed and key not in paces:
+            with torch_threads(placement.cpus):
+                paces[key] = pace_of(spec, task.train, n_val, torch.device(device))
+        return paces.get(key, Pace(0, 0))
+
+    needs = {arm: Need() for arm in plan.study.arms}
+    tuned, searches = [], set()
+    for task in plan.tasks:
+        own, n_runs = _tuning(task, results, is_sweep=not study.ablate)
+        tuned.append(own)
+        if n_runs and own.sweep not in searches:  # tasks may share a search
+            searches.add(own.sweep)
+            needs[task.cell.arm.name].tuning += n_runs
+            needs[task.cell.arm.name].seconds += n_runs * sum(pace(task, own.settings))
+
+    sharers: dict[str, dict[str, None]] = defaultdict(dict)
+    started = set()
+    planned = plan.ablation_trials(tuned, workspace, TrialLog(results, plan.study_id, study.name))
+    for trial, job, task in {each.trial.run_id: each for each in planned}.values():
+        need, stage = needs[task.cell.arm.name], job.spec.first_stage_id
+        if job.spec.late_step:
+            sharers[stage][task.cell.arm.name] = None
+        if (run := job.stored_run()) and run.is_settled:
+            need.on_hand += 1
+            continue
+        is_forked = stage in started or bool(workspace.checkpoints.size(fork_name(stage)))
+        started.add(stage)
+        first, late = pace(task, trial.params)
+        need.missing += 1
+        need.continued += is_forked
+        need.seconds += late if is_forked else first + late
+    seconds = sum(need.seconds for need in needs.values()) / placement.parallel / placement.workers
+    return Estimate(
+        needs=needs,
+        seconds=seconds if is_timed else None,
+        device=device,
+        sharers=list(dict.fromkeys(tuple(each) for each in sharers.values() if len(each) > 1)),
+        unread=samples.unread,
+    )
+
+
+class _Samples:
+    """Stands a few problems in for each dataset, under its real name where that is known."""
+
+    def __init__(self) -> None:
+        self.unread, self.n_val = False, dict[str, int]()
+
+    def dataset(self, sources: list[Source], size: int) -> Dataset:
+        generated = [each for each in sources if isinstance(each, GeneratedSource)]
+        if not generated and is_prepared(sources, size):
+            data = prepare(sources, size)
+        else:
+            data = prepare([source.cut(range(_N_SAMPLED)) for source in sources], size)
+            origins = content_name([(each.origin, len(each)) for each in sources])
+            data = replace(
+                data, name=generated_name(generated) if generated else data.name + origins
+            )
+            self.unread |= not generated
+        self.n_val[data.name] = sum(len(each) for each in sources if each.split == "val")
+        return data
+
+
+def _tuning(task: Task, results: Results, *, is_sweep: bool) -> tuple[Tuned, int]:
+    """Return the task's tuned settings, and how many runs its own search has yet to make.
+
+    Until a search has a winner, take the middle one of each setting's choices and the top of each
+    range.
+    """
+    setup = task.cell.setup
+    if not (is_sweep or setup.space.parameters):
+        return taken_from_sweep(task.cell, task.train, results), 0
+    study_id, budget = setup.identify(task.train), setup.search.trials + setup.confirm.n_runs
+    params = setup.space.draw(lambda _, each: each.extremes[len(each.extremes) // 2])
+    if row := results.study(study_id):
+        record = StudyRecord(results, row)
+        params = next((trial.params for trial in record.winner()), params)
+        budget -= sum(trial.state != "running" for trial in record.trials)
+    return Tuned(params, study_id), max(budget, 0)

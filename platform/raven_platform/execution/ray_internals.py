@@ -1,0 +1,88 @@
+"""Start a private Ray, and clean up after Ray Train. Every call to Ray's internals is here."""
+
+import logging
+import os
+import secrets
+import signal
+import site
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._private import ray_constants, services
+from ray._private.state import state
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray.core.generated import gcs_pb2
+from ray.util.placement_group import PlacementGroup
+
+from raven_platform.execution.resources import Placement
+
+_OBJECT_STORE_BYTES = 128 * 2**20  # only small handles pass through it
+
+
+def start_local_ray(placement: Placement, scratch: Path) -> None:
+    """Start a Ray that keeps to loopback, asks nothing of the outside, and ends with us."""
+    if ray_constants.ENABLE_RAY_CLUSTER:
+        raise RuntimeError(
+            "Ray was imported before configure_environment(), and would not keep to loopback"
+        )
+    # A token of this launch's own keeps other users of the machine out, and ~/.ray untouched.
+    os.environ.update(RAY_AUTH_MODE="token")
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    AuthenticationTokenLoader.instance().reset_cache()  # this process may have read another
+    with _no_metadata_requests(scratch):
+        ray.init(
+            address="local",
+            num_cpus=placement.cpus * placement.workers * placement.parallel,
+            num_gpus=None if placement.gpus else 0,
+            object_store_memory=_OBJECT_STORE_BYTES,
+            # Ray Train needs the dashboard to free the workers of a stopped trial.
+            include_dashboard=placement.executor == "train",
+            dashboard_host="127.0.0.1",
+            log_to_driver=False,
+            logging_level=logging.CRITICAL,
+        )
+    # Ray's own handler ends its processes under the running search, and the driver then aborts.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@contextmanager
+def _no_metadata_requests(scratch: Path) -> Iterator[None]:
+    """Give Ray's dashboard process a home that has a ray_bootstrap_config.yaml.
+
+    That process always starts, and otherwise asks three clouds' metadata addresses.
+    """
+    (scratch / "ray_bootstrap_config.yaml").write_text("{}", encoding="utf-8")
+    start = services.start_ray_process
+
+    def start_with_home(command: list[str], process_type: str, *args: Any, **options: Any) -> Any:
+        if process_type == ray_constants.PROCESS_TYPE_DASHBOARD:
+            options["env_updates"] = {
+                **(options.get("env_updates") or {}),
+                "HOME": str(scratch),
+                "PYTHONUSERBASE": site.getuserbase(),  # packages of `pip install --user`
+            }
+        return start(command, process_type, *args, **options)
+
+    services.start_ray_process = start_with_home
+    try:
+        yield
+    finally:
+        services.start_ray_process = start
+
+
+def free_orphaned_reservations() -> None:
+    """Free the reservations of each controller of Ray Train that has died.
+
+    Ray's own cleaner learns of one only once the workers have started. If a trial dies before
+    that, its reservation stays, and the trials after it wait for ever.
+    """
+    for stored in state._connect_and_get_accessor().get_placement_group_table():
+        group = gcs_pb2.PlacementGroupTableData.FromString(stored)  # type: ignore[attr-defined]
+        if group.state != group.REMOVED and not ray.ActorID(group.creator_actor_id).is_nil():
+            creator = state.actor_table(group.creator_actor_id.hex())
+            if (creator.get("ActorClassName"), creator.get("State")) == ("TrainController", "DEAD"):
+                identity = ray.PlacementGroupID(group.placement_group_id)
+                ray.util.remove_placement_group(PlacementGroup(identity))

@@ -1,0 +1,1 @@
+"""Train, load, score and repair one run."""

@@ -1,0 +1,159 @@
+"""Score a stored run on any data, as `platform evaluate` does, and recover what that needs."""
+
+from contextlib import suppress
+from typing import Literal
+
+import torch
+
+from raven_data.cache.contexts import TrainingContexts
+from raven_data.cache.dataset import Dataset
+from raven_data.families.layouts import Layout
+from raven_data.problem import SPLITS, DataError, Split
+from raven_data.records import Problem
+from raven_platform.datasets.prepare import prepared, sources_of
+from raven_platform.datasets.trained_on import store_contexts, stored_contexts
+from raven_platform.environment import torch_threads
+from raven_platform.errors import InputError
+from raven_platform.events import Notice, OnEvent, duration, ignore
+from raven_platform.runs.job import Job
+from raven_platform.runs.loading import check_composes, find_run, model_of, spec_of
+from raven_platform.runs.scoring import answers_of, as_scoring, score_split
+from raven_platform.study.overrides import Layer
+from raven_platform.study.resolve import data_options
+from raven_platform.study.settings import DataSettings
+from raven_platform.workspace.workspace import Workspace
+from raven_reports.store import Evaluation, Run, Scored, is_uri
+from raven_solvers.composing import NearestToComposed
+from raven_solvers.solving import Solution, solve_problem
+from raven_solvers.training import checkpoints
+
+_UNCHECKED = (
+    "The run's training data was not found, so problems that it trained on may be counted. "
+    "Evaluate it once with --data naming that data, and then repeat this command."
+)
+
+
+def data_of_run(run: Run, options: Layer) -> DataSettings:
+    """Return the data to score. Without a folder, it is generated as the run's own was."""
+    asked = data_options(options)
+    if asked.setdefault("size", run.config.size) != run.config.size:
+        raise InputError(f"run {run.run_id} takes panels of {run.config.size} px only")
+    own = run.config.data | {"folder": None}
+    return DataSettings(**asked if "folder" in asked else own | asked)
+
+
+def marked_for(
+    workspace: Workspace, run: Run, dataset: Dataset, folder: str | None, splits: list[Split]
+) -> Dataset | None:
+    """Mark the problems that the run trained on, or return None if its data cannot be found."""
+    if dataset.name == run.dataset:  # preparing it has marked its held-out splits
+        return dataset
+    contexts = stored_contexts(workspace, run.dataset, dataset.size)
+    if not contexts and (trained := _training_data(run, folder)):
+        store_contexts(workspace, trained)
+        contexts = TrainingContexts.of(trained)
+    return contexts.marked(dataset, splits) if contexts else None
+
+
+@torch_threads(1)
+def evaluate_run(
+    workspace: Workspace,
+    run_id: str,
+    options: Layer,
+    split: Split | Literal["all"],
+    where: str,
+    composed: bool,
+    on_event: OnEvent,
+) -> tuple[list[Evaluation], list[int]]:
+    """Put a scoring on record, and return its rows.
+
+    With `composed`, also count for each row the problems whose right option is the nearest to the
+    panel that the run composes.
+    """
+    run, device = find_run(workspace, run_id), torch.device(where)
+    if composed:
+        check_composes(run, "--composed")
+    settings = data_of_run(run, options)
+    on_event(Notice(f"{run.run_id}: {run.solver}, trained on {run.dataset}", "Run"))
+    dataset = prepared(sources_of(settings), settings.size, on_event)
+    present = [each for each in SPLITS if any(part.split == each for part in dataset.parts)]
+    splits = present if split == "all" else [split]
+    workspace.migrate()
+    recover_weights(workspace, run, device, on_event, settings.folder)
+    marked = marked_for(workspace, run, dataset, settings.folder, splits)
+    dataset = marked or dataset.unmarked()  # its own training split says nothing about this run
+    rows: list[Evaluation] = []
+    n_composed: list[int] = []
+    for each in splits:
+        outcome = score_split(workspace, run, dataset, each, device, is_marked=bool(marked))
+        if not outcome.is_first:
+            workspace.results.add_scoring(outcome.rows)
+        if outcome.n_changed:
+            files = workspace.results.files_of_scoring(Scored.of(outcome.rows[0]))
+            text = f"The stored {each} score stands, though {outcome.n_changed:,} answers differ"
+            on_event(Notice(f"{text} this time. To replace it, move {files} away and repeat this."))
+        rows += outcome.rows
+        if composed:
+            model = NearestToComposed(model_of(workspace, run, device))
+            n_composed += [x.counts[1] for x in answers_of(model, run, dataset, each, device)]
+    if any(row.left_out is None for row in rows):
+        on_event(Notice(_UNCHECKED))
+    if dataset.name == run.dataset:
+        store_contexts(workspace, dataset)
+    return rows, n_composed
+
+
+def recover_weights(
+    workspace: Workspace,
+    run: Run,
+    device: torch.device,
+    on_event: OnEvent,
+    other_folder: str | None = None,
+) -> None:
+    """Train the run again if its final checkpoint is missing or damaged."""
+    name = checkpoints.final_name(run.run_id)
+    if checkpoints.load(workspace.checkpoints, name):
+        return
+    workspace.migrate()
+    lost = f"{workspace.checkpoints}/{name} is missing or damaged"
+    if not (dataset := _training_data(run, other_folder)):
+        raise InputError(
+            f"{lost}. Restore it, or have it trained again by giving its training data "
+            f"({run.dataset}) to `platform evaluate {run.run_id} --data`"
+        )
+    took = duration((run.train_seconds or 0) + (run.shared_seconds or 0))
+    on_event(Notice(f"{lost}, so the run is trained again. That took {took} the first time."))
+    with torch_threads(run.threads or 1):  # sums come out differently on other threads
+        list(Job(spec_of(run), dataset, DataSettings(**run.config.data), workspace).run(device))
+
+
+def _training_data(run: Run, other_folder: str | None) -> Dataset | None:
+    """Look where the run's data was, and then in a folder that the user has named."""
+    settings = DataSettings(**run.config.data)
+    folders = [settings.folder]
+    if settings.folder and is_uri(settings.folder):
+        folders = []  # a workspace may be someone else's, so its addresses are never asked
+    if settings.folder and other_folder:
+        folders.append(other_folder)
+    for folder in dict.fromkeys(folders):
+        with suppress(DataError):
+            sources = sources_of(settings.model_copy(update={"folder": folder}))
+            if (dataset := prepared(sources, settings.size, ignore)).name == run.dataset:
+                return dataset
+    return None
+
+
+def solve_with(
+    workspace: Workspace,
+    run: Run,
+    problem: Problem,
+    layout: Layout,
+    sample: int | None,
+    on_event: OnEvent,
+) -> Solution:
+    """Return the run's answer to one problem."""
+    if sample is not None:
+        check_composes(run, "--sample")
+    recover_weights(workspace, run, cpu := torch.device("cpu"), on_event)
+    with as_scoring(run):
+        return solve_problem(model_of(workspace, run, cpu), spec_of(run), problem, layout, sample)

@@ -1,1 +1,0 @@
-"""What to train next, and when to stop it. Its only memory is the Parquet tables."""

@@ -1,0 +1,129 @@
+"""Define the sections of a study other than the solver's own settings."""
+
+import re
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from raven_data.cache.dataset import Dataset
+from raven_data.families.layouts import layout_names
+from raven_data.generator.options import Style
+from raven_data.generator.puzzle import Recipe
+from raven_data.generator.regimes import Generalization
+from raven_data.problem import FULL_SIZE
+from raven_platform.watchdog.limits import DEFAULT_STALL_MINUTES, Limits
+from raven_solvers.settings import Integer, Settings
+
+MAX_SEEDS = 1000
+
+
+def _one_or_many(value: object) -> object:
+    return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+
+
+def _style(value: object) -> object:
+    by_letters = {style.replace("-", ""): style for style in get_args(Style)}
+    return by_letters.get(re.sub(r"[-_ ]", "", str(value)).upper(), value)
+
+
+class DataSettings(Settings):
+    folder: str | None = None
+    """An unpacked RAVEN, I-RAVEN, RAVEN-FAIR or PGM, as a path or URI; by default, generated."""
+    layouts: Annotated[
+        tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(layout_names)
+    ] = ()
+    """Folder names or the papers' headings, `all`, or one regime of PGM."""
+    size: Integer = Field(80, ge=8, le=FULL_SIZE)
+    """Side of a panel in pixels, after resizing."""
+    max_train: Integer | None = Field(None, ge=1)
+    """Train on each layout's first so many problems."""
+    max_held_out: Integer | None = Field(None, ge=1)
+    """The same for validation and for test; 5,000 by default if the problems are generated."""
+    count: Integer = Field(10_000, ge=10, le=10**7)
+    """Generated problems per layout, split 6:2:2."""
+    seed: Integer = Field(0, ge=0)
+    """Seed of the generated problems."""
+    style: Annotated[Style, BeforeValidator(_style)] = "I-RAVEN"
+    """Whose way of making wrong options the generated problems follow."""
+    generalization: Generalization | None = None
+    """An ALANS-style split of generated problems, whose test rules training never sees."""
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.style, self.generalization, self.seed)
+
+    def cuts(self, dataset: Dataset) -> bool:
+        """Return whether some split of a folder's problems has reached its limit."""
+        return self.folder is not None and any(
+            part.count == (self.max_train if part.split == "train" else self.max_held_out)
+            for part in dataset.parts
+        )
+
+
+class SearchSettings(Settings):
+    trials: Integer = Field(20, ge=1, le=100_000)
+    """Settings to try, counting those of earlier launches."""
+    random_trials: Integer = Field(10, ge=0)
+    """Trials that must end before TPE takes over from random draws."""
+    first_rung: float = Field(0.25, ge=0.001, le=1)
+    """Share of the steps after which ASHA first judges a trial."""
+    reduction: float = Field(2.0, ge=1.1)
+    """ASHA keeps the best 1/reduction at a rung; rungs are this factor apart."""
+    min_survivors: float = Field(0.5, ge=0, le=1)
+    """Least share of the trials that pruning leaves; 1 turns pruning off."""
+
+
+class ConfirmSettings(Settings):
+    candidates: Integer = Field(3, ge=1, le=1000)
+    """How many of the best trials are retrained."""
+    seeds: Integer = Field(5, ge=1, le=MAX_SEEDS)
+    """Fresh seeds for each candidate."""
+
+    @property
+    def n_runs(self) -> int:
+        return self.candidates * self.seeds
+
+
+class AblateSettings(Settings):
+    seeds: Integer = Field(5, ge=1, le=MAX_SEEDS)
+    """Seeds that every arm is trained on."""
+    reference: str | None = None
+    """The arm that the others are compared with; by default, the first."""
+    design: Literal["leave-one-out", "add-one"] = "leave-one-out"
+    """How `parts` become arms."""
+    per_layout: bool = False
+    """Train a model for each layout, not one for all."""
+    table: (
+        Literal[
+            "johnny-1",
+            "johnny-2",
+            "johnny-3",
+            "johnny-4",
+            "johnny-5",
+            "alans-generalization",
+            "alans-layouts",
+        ]
+        | None
+    ) = None
+    """A published table, whose form the report takes and whose rows it quotes."""
+
+
+class ResourceSettings(Settings):
+    cpus: Integer = Field(1, ge=1)
+    """Cores, and so threads, per worker. Runs repeat bit for bit at 1."""
+    gpus: float = Field(1.0, ge=0.01, le=1)
+    """Share of a GPU per worker, when the device is cuda."""
+    workers: Integer = Field(1, ge=1, le=1024)
+    """Workers per trial, which divide each batch among them (DDP)."""
+    parallel: Integer | None = Field(None, ge=1)
+    """Most trials at once; without it, search.random_trials kept between 4 and 16, or 16 arms."""
+    hours: float | None = Field(None, gt=0)
+    """A launch stops after this long, and the next goes on from its checkpoints."""
+    trial_hours: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """A trial fails once it has trained for this long, counting earlier launches."""
+    stall_minutes: float = Field(DEFAULT_STALL_MINUTES, gt=0, allow_inf_nan=False)
+    """A trial fails if it finishes no batch for this long; a slow one is given longer."""
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(stall_minutes=self.stall_minutes, trial_hours=self.trial_hours)

@@ -1,0 +1,60 @@
+"""Keep a study's trials, and write each to Parquet as it changes."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+
+from raven_reports.store import Declaration, Phase, Results, StudyRow, Trial
+
+
+class TrialLog:
+    """Holds the trials of one study, beginning with those that earlier launches stored."""
+
+    def __init__(self, results: Results, study_id: str, name: str) -> None:
+        self.results, self.study_id, self._name = results, study_id, name
+        self.new_trial = partial(Trial, study_id=study_id, study=name)
+        self._trials = {(each.phase, each.number): each for each in results.trials(study_id)}
+
+    def declare(self, dataset: str, declaration: Declaration, **chosen: str | None) -> None:
+        """Write the study's own row. Its `chosen_arm` stays as it is unless one is given."""
+        row = self.results.study(self.study_id) or StudyRow(
+            study_id=self.study_id,
+            study=self._name,
+            declaration=declaration,
+            dataset=dataset,
+            created=datetime.now(UTC),
+        )
+        arm = chosen.get("chosen_arm", row.chosen_arm)
+        self.results.put_study(replace(row, declaration=declaration, chosen_arm=arm))
+
+    def trials(self, phase: Phase) -> list[Trial]:
+        return [self._trials[key] for key in sorted(self._trials) if key[0] == phase]
+
+    def stored(self, trial: Trial) -> Trial | None:
+        return self._trials.get((trial.phase, trial.number))
+
+    def current(self, trial: Trial) -> Trial:
+        return self.stored(trial) or trial
+
+    def next_number(self, phase: Phase) -> int:
+        return max((trial.number for trial in self.trials(phase)), default=-1) + 1
+
+    def put(self, trial: Trial) -> Trial:
+        self.results.put_trial(trial)
+        self._trials[trial.phase, trial.number] = trial
+        return trial
+
+    def curve(self, trial: Trial) -> list[tuple[int, float]]:
+        """Return the validation accuracy of the trial's run, by step."""
+        return self.results.curve(trial.run_id, "val/accuracy")
+
+    def settle(self, trial: Trial) -> Trial:
+        """Bring a trial up to date with the stored outcome of its run, if there is one."""
+        run = self.results.run(trial.run_id)
+        if run is None or run.status == "partial":
+            return trial
+        if run.status == "complete":
+            return self.put(
+                replace(trial, state="complete", value=run.val_accuracy, step=run.steps)
+            )
+        return self.put(replace(trial, state="failed", value=None, step=run.steps))

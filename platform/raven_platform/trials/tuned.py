@@ -1,0 +1,69 @@
+"""Find the settings that an ablation's arm takes from a finished sweep."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from raven_data.cache.dataset import Dataset
+from raven_data.families.layouts import LAYOUTS
+from raven_platform.errors import InputError
+from raven_platform.study.setup import CombinationError
+from raven_platform.study.study import Cell
+from raven_reports.store import Results, StudyRecord, load_studies
+from raven_solvers.registry import SOLVERS
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """Holds the settings that a sweep found, and that sweep's id."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    sweep: str | None = None
+
+
+def taken_from_sweep(cell: Cell, dataset: Dataset, results: Results) -> Tuned:
+    """Return the winner's settings, except those that the arm states or that define its solver."""
+    arm, setup = cell.arm, cell.setup
+    if arm.sweep is None:
+        return Tuned()
+    record = _find_sweep(arm.sweep, cell, dataset, results)
+    declared = record.sweep
+    theirs = setup.solver if declared.solver == setup.solver.name else SOLVERS.get(declared.solver)
+    if theirs is None or theirs.family != setup.solver.family:
+        raise InputError(
+            f"arm {arm.name}: sweep {arm.sweep} tuned {declared.solver}, "
+            f"whose settings are not those of {setup.solver.name}"
+        )
+    own = setup.unsearched()
+    our_preset, their_preset = (each.presets[setup.profile] for each in (setup.solver, theirs))
+    # What suits the sweep's kind of data says nothing about another kind.
+    kinds = {LAYOUTS[name].is_pgm for name in (*declared.layouts, *dataset.layouts)}
+    by_data = [key for key, *_ in setup.solver.family.pgm_defaults] if len(kinds) > 1 else []
+    settings = {
+        key: value
+        for key, value in (declared.fixed | record.winner()[0].params).items()
+        if key not in (*arm.stated, *by_data)
+        and our_preset.get(key) == their_preset.get(key)
+        and value != own.get(key, value)
+    }
+    try:
+        setup.settings(settings)
+    except CombinationError as error:
+        raise InputError(f"arm {arm.name}, with the settings of {arm.sweep}: {error}") from error
+    return Tuned(settings, record.study_id)
+
+
+def _find_sweep(name: str, cell: Cell, dataset: Dataset, results: Results) -> StudyRecord:
+    """Find the finished sweep of that name, and prefer one on the arm's own data."""
+    arm, profile = cell.arm.name, cell.setup.profile
+    studies = load_studies(results, name)
+    found = [each for each in studies if each.declaration.profile == profile and each.winner()]
+    if not found:
+        raise InputError(
+            f"arm {arm}: this workspace has no finished sweep {name} in the {profile} profile; "
+            "run it first, or see `platform status`"
+        )
+    found = [each for each in found if each.row.dataset == dataset.name] or found
+    if len(found) > 1:
+        ids = ", ".join(each.study_id for each in found)
+        raise InputError(f"arm {arm}: several sweeps are named {name}; give one's id: {ids}")
+    return found[0]

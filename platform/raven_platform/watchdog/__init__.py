@@ -1,0 +1,1 @@
+"""Stop training or scoring that hangs, or that runs past its time limit."""
