@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from made_up import MadeUp, arm, benchmark
-from raven_platform.tracking.entries import study_entry, trial_entries
 from raven_reports.analysis.statistics import paired_difference
+from raven_reports.formats.mlflow_runs import study_entry, trial_entries
 from raven_reports.report.sections import Contents
 from raven_reports.report.write import report_files
 
@@ -102,7 +102,7 @@ def test_a_layout_of_which_nothing_remains_is_in_no_average(tmp_path, undrawn):
     assert table(files, "ablation")["new"]["Δ"] == f"{difference:+.2f}"
     assert b"None remains of Center" in files["report.md"]
     first, *_ = trial_entries(study, study_entry(study))
-    assert {each["name"] for each in first.scores if "test" in each["name"]} == {
+    assert {each.name for each in first.scores if "test" in each.name} == {
         "final/test/distribute_four"
     }
 

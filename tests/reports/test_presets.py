@@ -5,7 +5,7 @@ import os
 import pytest
 
 from common import REPOSITORY
-from raven_platform.study.load import single_run_study
+from raven_platform.study.load import single_run_setup
 from raven_reports.analysis.inherited import INHERITANCES
 from raven_reports.analysis.search import budget_of
 from raven_reports.store.folder import Folder
@@ -21,13 +21,13 @@ def test_the_table_of_sizes_follows_from_the_presets():
     lines = ["solver,profile,sizes"]
     for solver in SOLVERS:
         for profile in PROFILES:
-            study = single_run_study(solver, profile, {})
+            setup = single_run_setup(solver, profile, {})
             sizes = [
                 f"{key}={value}"
-                for key, value in study.unsearched().items()
+                for key, value in setup.unsearched().items()
                 if key.startswith("model.") and type(value) is int and key not in NO_SIZES
             ]
-            lines.append(f"{solver},{profile},data.size={study.data.size} {' '.join(sizes)}")
+            lines.append(f"{solver},{profile},data.size={setup.data.size} {' '.join(sizes)}")
     path = REPOSITORY / "reports/raven_reports/published/sizes.csv"
     if os.environ.get("RAVEN_UPDATE_EXPECTED"):
         path.write_text("\n".join([*lines, ""]), encoding="utf-8")

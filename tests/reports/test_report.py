@@ -15,11 +15,11 @@ import pytest
 
 from made_up import HOSTILE, MadeUp, arm, benchmark
 from raven_data.families.layouts import RAVEN_LAYOUTS
-from raven_platform.tracking.entries import study_entry, trial_entries
 from raven_reports.figures.chart import Chart
 from raven_reports.formats import Table
 from raven_reports.formats.latex import latex_text, to_latex
 from raven_reports.formats.markdown import markdown_text
+from raven_reports.formats.mlflow_runs import study_entry, trial_entries
 from raven_reports.formats.spreadsheet import csv_text
 from raven_reports.report.write import write_report
 from raven_reports.store.folder import Folder
@@ -125,6 +125,7 @@ def test_results_alone_give_the_same_bytes_without_torch_ray_or_mlflow(workspace
         assert figures == {"curves", "forest", "importance", "slices", "progress"}
 
 
+@pytest.mark.slow
 def test_status_shows_an_ablation_without_scipy_or_matplotlib(workspace):
     command = [sys.executable, "-X", "importtime", "-m", "raven_platform", "status"]
     result = subprocess.run(
@@ -265,7 +266,7 @@ def test_mlflow_gets_an_ablation_without_a_look_at_its_predictions(tmp_path):
     assert {"report.md", "accuracy.tex"} <= set(parent.files)
     own, far, *others = trial_entries(study, parent)
     assert (own.name, far.name, len(others)) == ("a on own, seed 100", "a on far, seed 100", 2)
-    assert {each["name"] for each in far.scores} - {each["name"] for each in own.scores} == {
+    assert {each.name for each in far.scores} - {each.name for each in own.scores} == {
         "transfer/test/center_single"
     }
 

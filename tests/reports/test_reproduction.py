@@ -6,15 +6,11 @@ import shlex
 
 import pytest
 
-from common import context_of, work_through, write_dataset
+from common import write_dataset
 from pgm import write_pgm
-from raven_data.cache.prepare import prepare
+from raven_platform import load_study, run_study
 from raven_platform.cli.findings import say_results
-from raven_platform.data import sources_of
-from raven_platform.search.confirmation import Confirmation
-from raven_platform.search.search import Search
-from raven_platform.study.load import load_study
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 from raven_reports.report.write import write_report
 
 PLUG_IN = """
@@ -58,18 +54,7 @@ model: {note: '"a b"; $(c)'}
 """
 
 
-def finished_sweep(file, profile, workspace):
-    study = load_study(str(file), profile, {})
-    dataset = prepare(sources_of(study.data), study.data.size)
-    context = context_of(study, dataset, workspace)
-    work_through(Search(context))
-    work_through(confirmation := Confirmation(context))
-    context.ledger.declare(
-        dataset.name, study.declaration(dataset), chosen_arm=confirmation.choose()
-    )
-    return context.ledger.record()
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "profile", "location"),
     [(BUILT_IN, "gpu", "my work"), (ON_PGM, "laptop", "workspace"), (OWN, "laptop", "workspace")],
@@ -85,17 +70,18 @@ def test_the_printed_commands_find_the_winners_runs(
     pgm = write_pgm(tmp_path / "PGM", counts=(4, 0, 0))
     for number, split in ((3, "val"), (4, "test")):  # problems that training does not see
         (pgm / f"PGM_neutral_train_{number}.npz").rename(pgm / f"PGM_neutral_{split}_{number}.npz")
-    workspace = Workspace.create(location)
-    study = finished_sweep(folder / "study.yaml", profile, workspace)
-    winners = [trial["run_id"] for trial in study.phase("confirm")]
-    runs = workspace.results.rows("runs")
+    declared = load_study(folder / "study.yaml", profile=profile)
+    study = run_study(declared, workspace=location, executor="inline", device="cpu").record
+    workspace = Workspace.existing(location)
+    winners = [trial.run_id for trial in study.phase("confirm")]
+    runs = workspace.results.table("runs")
 
     def run_of(*words):
         status, output = platform(*words[1:])
         assert status == 0, output
         return re.search(r"^Run +(\w+)$", output, re.MULTILINE)[1]
 
-    say_results(study)
+    say_results(study, workspace.folder)
     output = capsys.readouterr().out
     commands = re.findall(r"platform train .*", output)
     assert [run_of(*shlex.split(each)) for each in commands] == winners
@@ -108,4 +94,4 @@ def test_the_printed_commands_find_the_winners_runs(
     assert command in html.unescape(report.read("report.html").decode())
     assert run_of(*shlex.split(command), "--workspace", location) == winners[0]
     assert f"--seed 7 gives run {winners[1]}" in page
-    assert workspace.results.rows("runs") == runs  # none was added or trained again
+    assert workspace.results.table("runs").equals(runs)  # none was added or trained again

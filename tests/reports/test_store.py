@@ -42,6 +42,7 @@ def test_writing_a_key_again_replaces_its_rows(tables):
     assert tables.get("metrics", "absent") == []
 
 
+@pytest.mark.slow
 def test_a_table_opens_while_it_is_being_written(tmp_path):
     tables = Tables(Folder.at(str(tmp_path)))
     tables.create()
