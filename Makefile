@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 SCRIPT := PYTHONPATH=$(CURDIR)/tests/support $(BIN)/python -u
 
-.PHONY: setup sweep test lint test-cluster test-studies soak digests
+.PHONY: setup sweep test test-quick lint test-cluster test-studies soak digests
 
 setup: .venv/installed
 
 # The bundled studies and results are copied on installation, so a change to one installs again.
-.venv/installed: pyproject.toml constraints.txt $(wildcard search_spaces/*.yaml) reports/results/results/runs
+.venv/installed: pyproject.toml constraints.txt $(wildcard search_spaces/*.yaml) $(wildcard reports/results/results/*.parquet)
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
@@ -18,6 +18,9 @@ sweep: setup
 # In the order of their names the slow files come first, and the quick ones fill the end.
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-quick: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

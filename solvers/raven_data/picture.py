@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from raven_data.problem import N_CONTEXT, Bytes
+from raven_data.families.layouts import Layout
+from raven_data.problem import FULL_SIZE, N_CONTEXT, Bytes
+from raven_data.records import Problem, fill, record_type, rule_labels
 
 GREEN, RED = "#1a7f37", "#cf222e"
 _SIDE, _GAP, _LINE = 120, 8, 22
@@ -59,3 +62,13 @@ def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
     for index, picture in enumerate(pictures):
         page.paste(picture, (0, index * height))
     return page
+
+
+def draw_with_rules(problem: Problem, layout: Layout, name: str) -> Image.Image:
+    """Draw a problem with its answer framed, and its rules written below."""
+    record = np.zeros(1, record_type(layout, FULL_SIZE))[0]
+    fill(record, 0, problem, layout)
+    labels = rule_labels(record)
+    notes = ["     ".join(labels[first : first + 2]) for first in range(0, len(labels), 2)]
+    title = f"{layout.column}, {name}"
+    return draw_problem(problem.panels, title=title, frames={problem.target: GREEN}, notes=notes)

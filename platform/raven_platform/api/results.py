@@ -67,22 +67,6 @@ class StudyResults:
         """Write the page, tables and figures into a folder within `out`, and return that folder."""
         return str(write_report(self.record, Folder.at(os.fspath(out))))
 
-    def failure(self) -> str | None:
-        """Say why the study counts as failed, if it does. A run that diverged is a result."""
-        record = self.record
-        if not record.is_ablation:
-            return (
-                None if record.winner() else "no settings could be confirmed, since trials failed"
-            )
-        arms = {arm.name for arm in record.ablation.arms}  # a removed arm no longer counts
-        runs = (record.runs.get(trial.run_id) for trial in record.trials if trial.arm in arms)
-        if not any(run and run.status == "failed" for run in runs):
-            return None
-        return (
-            "some runs failed; repeat the command to retry them. "
-            "One that stalled or timed out is retried only once its limit is raised."
-        )
-
     def _winner(self) -> list[Trial]:
         with public_call():
             if winner := self.record.winner():

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import pandas as pd
 import torch
 
-from raven_data.problem import Split
+from raven_data.problem import SPLITS, Split
 from raven_platform.api.calls import PathLike, location_of, profile_of, public_call
 from raven_platform.api.results import load_results
 from raven_platform.datasets.prepare import prepared, sources_of
@@ -139,6 +139,8 @@ def load_problems(
     """
     if size is None and run_id is None:
         raise InputError("give the `size` of the panels, or the `run_id` whose size to take")
+    if split not in SPLITS:
+        raise InputError(f"the split must be train, val or test, got {split!r}")
     if batch_size is not None and batch_size < 1:
         raise InputError(f"batch_size must be at least 1, got {batch_size}")
     options = _data_layer(data, layouts, overrides) | override_layer(_given({"data.size": size}))
@@ -173,6 +175,8 @@ def evaluate(
     Example:
         >>> evaluate(run.run_id, data="~/I-RAVEN", split="val").accuracy.mean()
     """
+    if split not in (*SPLITS, "all"):
+        raise InputError(f"the split must be train, val, test or all, got {split!r}")
     opened, options = load_results(workspace).workspace, _data_layer(data, layouts, overrides)
     rows, counts = evaluate_run(
         opened, run_id, options, split, choose_device(device), composed, on_event

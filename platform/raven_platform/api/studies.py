@@ -19,7 +19,7 @@ from raven_platform.study.overrides import override_layer
 from raven_platform.study.study import Study
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.analysis.experiment import Experiment
-from raven_reports.report.warnings import failure_lines
+from raven_reports.report.warnings import failure_lines, study_failure
 from raven_reports.store import load_studies
 from raven_solvers.solver import Profile
 
@@ -85,7 +85,7 @@ def run_study(
     """
     with open_target(workspace, cluster, local, executor, device) as target:
         done = run_on(target, _loaded(study, target), on_event)
-    if failure := done.failure():
+    if failure := study_failure(done.record):
         raise WorkError("\n".join([failure, *failure_lines(Experiment(done.record))]))
     return done
 

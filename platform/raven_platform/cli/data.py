@@ -4,35 +4,30 @@ import json
 import os
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
-from PIL import Image
 from typer import Argument, Option, Typer
 
 from raven_data.audit import summary, survey
 from raven_data.families.export import export
-from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
+from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
 from raven_data.families.sources import generated_layouts, layout_of, read_file
 from raven_data.generator.regimes import Generalization
-from raven_data.picture import GREEN, draw_problem, stacked
-from raven_data.problem import FULL_SIZE, SPLITS, Split
-from raven_data.records import Problem, fill, record_type, rule_labels
+from raven_data.picture import draw_with_rules, stacked
+from raven_data.problem import Split
 from raven_platform.api.calls import profile_of
 from raven_platform.cli.options import DataSetOption, ProfileOption, options_layer
-from raven_platform.cli.output import say, say_facts, say_table
+from raven_platform.cli.output import HEADINGS, say, say_all, say_facts
 from raven_platform.cli.progress import progress_view
 from raven_platform.datasets.prepare import all_cores, prepared, sources_of
 from raven_platform.errors import InputError
 from raven_platform.study.overrides import Entry, Layer
 from raven_platform.study.resolve import data_settings
-from raven_reports.formats.table import Table
-from raven_reports.report.captions import percent
 from raven_reports.store import is_uri
+from raven_reports.tables.audit import audit_tables
 
 app = Typer(help="Cache, check, make and picture problems.", no_args_is_help=True)
 
-_N_NAMED = 5
 
 FolderArgument = Annotated[
     str, Argument(metavar="DIR|URI", help="An unpacked RAVEN, I-RAVEN, RAVEN-FAIR or PGM.")
@@ -109,7 +104,7 @@ def audit(
     if as_json:
         print(json.dumps(report, indent=2))
     else:
-        _say_audit(report)
+        say_all(audit_tables(report, HEADINGS))
 
 
 @app.command()
@@ -165,10 +160,12 @@ def show(
     file = Path(os.path.expanduser(settings.folder or ""))
     if file.is_file():
         own = layout_of(file)
-        pictures = [_picture(read_file(file, own), own, file.name)]
+        pictures = [draw_with_rules(read_file(file, own), own, file.name)]
     else:
         pictures = [
-            _picture(source.read(row), LAYOUTS[source.layout], f"{split} {source.number(row)}")
+            draw_with_rules(
+                source.read(row), LAYOUTS[source.layout], f"{split} {source.number(row)}"
+            )
             for source in sources_of(settings)
             if source.split == split
             for row in range(min(count, len(source)))
@@ -179,52 +176,3 @@ def show(
     path.parent.mkdir(parents=True, exist_ok=True)
     stacked(pictures).save(path)
     say(f"Drew {len(pictures)} problem(s) in {path}")
-
-
-def _say_audit(report: dict[str, Any]) -> None:
-    rows = {LAYOUTS[name].column: figures for name, figures in report["layouts"].items()}
-    table = Table(
-        caption=f"{report['variant']}: {report['problems']:,} problems",
-        header=["Layout", *map(str.title, SPLITS), "Options only (%)", "Ambiguous", "Leaked"],
-        rows=[
-            [
-                label,
-                *(f"{count:,}" for count in each["splits"].values()),
-                percent(each["options_only_accuracy"]),
-                str(each["ambiguous"]),
-                str(each["leaked"]),
-            ]
-            for label, each in (rows | {"All": report} if len(rows) > 1 else rows).items()
-        ],
-    )
-    say_table(table)
-    say("\nOptions only: the accuracy of a guess that never sees the context. Chance is 12.5.")
-    if n_bare := report["problems"] - report["with_objects"]:
-        say(f"  For the {n_bare:,} problems without XML it is made from pixels, and finds less.")
-    say("Ambiguous: a wrong option has the pixels of the right one.")
-    _say_some(report["ambiguous_problems"])
-    other = report.get("against")
-    say(f"Leaked: contexts that are in several splits{', or in both datasets' if other else ''}.")
-    _say_some(report["leaked_problems"])
-    if other:
-        say(
-            f"Shared with {other['variant']}: {other['shared']} contexts. It trains on "
-            f"{other['our_test_in_their_train']} of this dataset's test contexts, and tests on "
-            f"{other['their_test_in_our_train']} of its training contexts."
-        )
-
-
-def _say_some(names: list[str]) -> None:
-    for name in names[:_N_NAMED]:
-        say(f"  {name}")
-    if len(names) > _N_NAMED:
-        say(f"  and {len(names) - _N_NAMED:,} more problems, which --json names")
-
-
-def _picture(problem: Problem, layout: Layout, name: str) -> Image.Image:
-    record = np.zeros(1, record_type(layout, FULL_SIZE))[0]
-    fill(record, 0, problem, layout)
-    labels = rule_labels(record)
-    notes = ["     ".join(labels[first : first + 2]) for first in range(0, len(labels), 2)]
-    title = f"{layout.column}, {name}"
-    return draw_problem(problem.panels, title=title, frames={problem.target: GREEN}, notes=notes)

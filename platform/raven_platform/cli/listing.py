@@ -9,11 +9,10 @@ from raven_platform.errors import InputError, suggestion
 from raven_platform.study.load import load_study, single_run_setup
 from raven_platform.study.setup import Setup
 from raven_platform.study.solvers import is_plugin
-from raven_platform.study.space import described
 from raven_platform.study.values import fields_of
 from raven_platform.study.yaml_reader import find_study, is_ablation, known_studies, read_document
 from raven_reports.formats import Table
-from raven_reports.report.captions import setting_text
+from raven_reports.report.captions import parameter_text, setting_text
 from raven_solvers.registry import SOLVERS
 from raven_solvers.solver import PROFILES
 
@@ -72,7 +71,7 @@ def _say_settings(caption: str, setups: list[Setup], sections: tuple[str, ...]) 
 
 def _value(setup: Setup, key: str) -> str:
     if key in setup.space.parameters:
-        return described(setup.space.parameters[key])
+        return parameter_text(setup.space.parameters[key])
     model, train = setup.settings(next(setup.space.corners()))
     section, _, name = key.partition(".")
     value = getattr({"model": model, "train": train, **vars(setup)}[section], name)

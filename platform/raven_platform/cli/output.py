@@ -10,8 +10,11 @@ from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
+from raven_data.families.layouts import LAYOUTS
 from raven_platform.errors import MAX_MESSAGE, InputError, WorkError, shortened, translated_errors
 from raven_reports.formats import Table
+
+HEADINGS = {name: layout.column for name, layout in LAYOUTS.items()}
 
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)

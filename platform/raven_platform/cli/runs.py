@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from raven_data.families.layouts import LAYOUTS
 from raven_data.families.sources import layout_of, read_file
 from raven_data.picture import GREEN, RED, draw_problem
 from raven_platform.cli.options import (
@@ -22,7 +21,7 @@ from raven_platform.cli.options import (
     WorkspaceOption,
     options_layer,
 )
-from raven_platform.cli.output import say, say_all, say_facts, say_table
+from raven_platform.cli.output import HEADINGS, say, say_all, say_facts, say_table
 from raven_platform.cli.progress import progress_view
 from raven_platform.cli.studies import say_setting
 from raven_platform.errors import InputError
@@ -32,8 +31,6 @@ from raven_platform.workspace.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.formats.table import Table
 from raven_reports.store import Scored
 from raven_reports.tables.run import score_tables
-
-_HEADINGS = {name: layout.column for name, layout in LAYOUTS.items()}
 
 
 def train(
@@ -69,7 +66,7 @@ def train(
     rows = opened.results.validation(run.run_id)
     if test:
         rows += opened.results.first_scoring(Scored(run.run_id, run.dataset, "test"))
-    say_all(score_tables(run, rows, _HEADINGS))
+    say_all(score_tables(run, rows, HEADINGS))
     say()
     trained = f"{run.parameters:,} parameters in {duration(run.train_seconds or 0)}"
     say_facts({"Trained": trained, "Weights": opened.checkpoints / run.run_id})
@@ -99,7 +96,7 @@ def evaluate(
         scores = evaluate_run(
             opened, run, options, split, choose_device(device), composed, on_event
         )
-    say_all(score_tables(opened.run(run), scores[0], _HEADINGS, scores[1], with_total=True))
+    say_all(score_tables(opened.run(run), scores[0], HEADINGS, scores[1], with_total=True))
 
 
 def solve(

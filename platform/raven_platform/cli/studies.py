@@ -37,11 +37,11 @@ from raven_platform.errors import InputError, WorkError, suggestion
 from raven_platform.events import duration
 from raven_platform.execution.resources import Device, ExecutorName, Placement, default_profile
 from raven_platform.study.setup import Setup
-from raven_platform.study.space import described
 from raven_platform.study.study import Study
 from raven_platform.study.yaml_reader import find_study, is_ablation, read_document
 from raven_reports.formats.table import Table
-from raven_reports.report.captions import counted
+from raven_reports.report.captions import counted, parameter_text
+from raven_reports.report.warnings import study_failure
 from raven_reports.store import Folder
 from raven_solvers.solver import Profile
 
@@ -195,7 +195,7 @@ def _launch(
     if target.on_cluster:
         facts["Tables"] = f"{command_on('report', workspace, cluster, local)} --out DIR"
     say_facts(facts | {"MLflow": command_on("ui", workspace, cluster, local)})
-    if failure := done.failure():
+    if failure := study_failure(done.record):
         raise WorkError(failure)
 
 
@@ -218,7 +218,7 @@ def _announce(study: Study, where: str, results: str | None) -> None:
     if not study.ablate:
         say_facts({"Study": f"{study.name}: {_budget(study.setup)}"})
         for key, parameter in study.setup.space.parameters.items():
-            say(f"{'':11}{key}: {described(parameter)}")
+            say(f"{'':11}{key}: {parameter_text(parameter)}")
         return
     scope = f"{counted(len(study.arms), 'arm')} on {counted(study.ablate.seeds, 'seed')}"
     say_facts({"Study": f"{study.name}: {scope}, compared with {study.reference}"})

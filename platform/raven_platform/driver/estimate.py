@@ -1,6 +1,7 @@
 """Work out what a study still has to train, without preparing its data or writing anything."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -8,7 +9,7 @@ import torch
 from raven_data.cache.dataset import Dataset
 from raven_data.cache.prepare import generated_name, is_prepared, prepare
 from raven_data.families.sources import GeneratedSource, Source
-from raven_platform.driver.plan import Plan, Task
+from raven_platform.driver.plan import Plan, Task, suited_to_its_data
 from raven_platform.environment import torch_threads
 from raven_platform.execution.resources import Device, Placement, choose_device
 from raven_platform.study.study import Study
@@ -41,8 +42,8 @@ class Estimate:
     needs: dict[str, Need]  # by arm
     seconds: float | None  # of wall time; None for a sweep at GPU size that was timed on no GPU
     device: Device  # on which a few steps were timed
-    sharers: list[tuple[str, ...]]  # arms with one first stage
-    unread: bool  # whether some files must be read before their runs can be recognised
+    sharers: Sequence[tuple[str, ...]] = ()  # arms with one first stage
+    unread: bool = False  # whether some files must be read before their runs can be recognised
 
     @property
     def runs(self) -> int:
@@ -52,7 +53,10 @@ class Estimate:
 
 def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estimate:
     device = choose_device(None) if placement.gpus else "cpu"
-    is_timed = study.ablate or device == "cuda" or study.setup.profile not in ("gpu", "paper")
+    if not study.ablate and device == "cpu" and study.setup.profile in ("gpu", "paper"):
+        setup = suited_to_its_data(study)[0].setup
+        need = Need(tuning=setup.search.trials + setup.confirm.n_runs)
+        return Estimate(needs={study.reference: need}, seconds=None, device=device)
     samples, results = _Samples(), workspace.results.snapshot()
     plan = Plan.of(study, samples.dataset)
     paces: dict[object, Pace] = {}
@@ -60,10 +64,10 @@ def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estima
     def pace(task: Task, params: Params) -> Pace:
         spec, n_val = task.cell.setup.spec(params, task.train, 0), samples.n_val[task.train.name]
         key = spec.solver, spec.model, spec.train, spec.size, n_val
-        if is_timed and key not in paces:
+        if key not in paces:
             with torch_threads(placement.cpus):
                 paces[key] = pace_of(spec, task.train, n_val, torch.device(device))
-        return paces.get(key, Pace(0, 0))
+        return paces[key]
 
     needs = {arm: Need() for arm in plan.study.arms}
     tuned, searches = [], set()
@@ -94,7 +98,7 @@ def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estima
     seconds = sum(need.seconds for need in needs.values()) / placement.parallel / placement.workers
     return Estimate(
         needs=needs,
-        seconds=seconds if is_timed else None,
+        seconds=seconds,
         device=device,
         sharers=list(dict.fromkeys(tuple(each) for each in sharers.values() if len(each) > 1)),
         unread=samples.unread,

@@ -19,8 +19,7 @@ from raven_platform.errors import WorkError
 from raven_platform.execution.executor import Queue
 from raven_platform.execution.ray_internals import free_orphaned_reservations
 from raven_platform.execution.resources import Placement
-from raven_platform.execution.stop_notes import StopNotes
-from raven_platform.execution.workers import in_actor, under_ray_train
+from raven_platform.execution.workers import StopNotes, in_actor, under_ray_train
 
 # Under Ray Train a trial's driver reserves a sliver of the head, which outlives workers, and no
 # CPU. If drivers took the CPUs, their workers would wait for ever.

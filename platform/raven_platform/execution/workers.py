@@ -3,7 +3,8 @@
 import os
 import socket
 from collections.abc import Callable
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,39 @@ from ray import tune
 
 from raven_platform.datasets.remote import fetched
 from raven_platform.execution.resources import Placement
-from raven_platform.execution.stop_notes import StopNotes
 from raven_platform.runs.job import Job
 from raven_platform.runs.scoring import ScoringJob, score_all
 from raven_platform.watchdog.watchdog import Watchdog
+from raven_reports.store import Folder
 from raven_solvers.training.distributed import Team
+
+
+@dataclass(frozen=True)
+class StopNotes:
+    """Tells the driver why a watchdog killed a worker, by the workspace that all nodes share."""
+
+    folder: Folder
+    attempt: str  # another study may be training the same run
+
+    def write(self, rank: int, error: str) -> None:
+        self.folder.write(self._name(rank), error.encode())
+
+    def collect(self, n_workers: int) -> str | None:
+        """Remove the notes, and return their error with each worker's stack, if there are any."""
+        errors = {}
+        with suppress(OSError):  # the trial's own error tells of a workspace that cannot be used
+            for rank in range(n_workers):
+                if note := self.folder.read(self._name(rank)):
+                    errors[rank] = note.decode()
+                    self.folder.delete(self._name(rank))
+        if not errors or n_workers == 1:
+            return errors.get(0)
+        parts = {rank: error.partition("\n\n") for rank, error in errors.items()}
+        stacks = (f"Worker {rank}: {stack}" for rank, (_, _, stack) in parts.items() if stack)
+        return "\n\n".join([parts[min(parts)][0], *stacks])
+
+    def _name(self, rank: int) -> str:
+        return f"stopped-{self.attempt}-{rank}.txt"
 
 
 def _take_reservation(placement: Placement) -> torch.device:

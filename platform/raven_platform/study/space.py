@@ -55,15 +55,6 @@ class Space:
         return self.draw(lambda key, _: values[key])
 
 
-def described(parameter: Parameter) -> str:
-    """Put a parameter's range and conditions into words."""
-    text = f"one of {', '.join(map(str, parameter.choices))}"
-    if not parameter.choices:
-        text = f"{parameter.low:g} to {parameter.high:g}{', log scale' if parameter.log else ''}"
-    conditions = (f"{key} is {' or '.join(map(str, x))}" for key, x in parameter.when.items())
-    return ", when ".join([text, *conditions])
-
-
 def read_space(entries: Layer, fields: Mapping[str, FieldInfo], fixed: Mapping[str, Any]) -> Space:
     """Read a space. A condition on a fixed setting drops out here, or else its parameter does."""
     declared = {key: _parameter(key, entry, fields) for key, entry in entries.items()}

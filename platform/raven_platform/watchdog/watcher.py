@@ -72,7 +72,7 @@ def _stop(orders: Orders, error: str, exchange: int) -> None:
         # One death ends the whole team, and this worker may only be waiting for the one that hangs.
         time.sleep(_SECONDS_FOR_TEAMMATES)
     try:
-        print(error, file=sys.stderr, flush=True)
+        os.write(sys.stderr.fileno(), f"{error}\n".encode())  # the last words of the parent
     finally:
         _signal(orders, signal.SIGKILL)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from raven_reports.analysis.experiment import Experiment, Group, Score
 from raven_reports.published.sizes import is_resized
-from raven_reports.store.declaration import Arm, Benchmark
+from raven_reports.store.declaration import Arm, Benchmark, Parameter
 from raven_reports.store.rows import variant_of
 from raven_reports.store.study import StudyRecord
 
@@ -252,3 +252,12 @@ def benchmark_name(benchmark: Benchmark) -> str:
     train, test = (each.replace("_", " ") for each in (benchmark.train, benchmark.test))
     whole = ", all splits" if len(benchmark.splits) > 1 else ""
     return f"{benchmark.name} (trained on {train}, scored on {test}{whole})"
+
+
+def parameter_text(parameter: Parameter) -> str:
+    """Put a parameter's range and conditions into words."""
+    text = f"one of {', '.join(map(str, parameter.choices))}"
+    if not parameter.choices:
+        text = f"{parameter.low:g} to {parameter.high:g}{', log scale' if parameter.log else ''}"
+    conditions = (f"{key} is {' or '.join(map(str, x))}" for key, x in parameter.when.items())
+    return ", when ".join([text, *conditions])

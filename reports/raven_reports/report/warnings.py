@@ -11,6 +11,7 @@ from raven_reports.analysis.predictions import PredictionReader
 from raven_reports.analysis.search import edge_warnings
 from raven_reports.published.forms import FORMS, undeclared_columns
 from raven_reports.report.captions import counted
+from raven_reports.store.study import StudyRecord
 
 _REBUILD = "Repeat the study's command, which rebuilds what is missing."
 _REPEAT_CALL = "repeat the call that made the study"
@@ -161,3 +162,17 @@ def _tuned_elsewhere(experiment: Experiment) -> list[str]:
 def _n_pairs(experiment: Experiment, group: Group) -> int:
     reference = experiment.group(experiment.reference, group.benchmark)
     return 0 if group is reference else len({*group.score().by_seed} & {*reference.score().by_seed})
+
+
+def study_failure(study: StudyRecord) -> str | None:
+    """Say why a study that has ended counts as failed, if it does. To diverge is no failure."""
+    if not study.is_ablation:
+        return None if study.winner() else "no settings could be confirmed, since trials failed"
+    arms = {arm.name for arm in study.ablation.arms}  # a removed arm no longer counts
+    runs = (study.runs.get(trial.run_id) for trial in study.trials if trial.arm in arms)
+    if not any(run and run.status == "failed" for run in runs):
+        return None
+    return (
+        "some runs failed; repeat the command to retry them. "
+        "One that stalled or timed out is retried only once its limit is raised."
+    )

@@ -25,6 +25,9 @@ def test_a_sweep_outlives_its_terminal_and_a_node_and_its_results_outlive_the_cl
         refusal = platform(*common, "--set", "resources.cpus=2", status=2, **options)
         assert "a trial needs 2 CPU and 1 GPU, but node" in refusal
 
+        absent = platform(*common[:-1], "/no/such 'folder'", "--dry-run", status=2, **options)
+        assert "is not a folder, here or on the head" in absent
+
         with Watched(*sweep, **options) as first:
             first.until(lambda: "Started job" in first.log.read_text())
             first.process.send_signal(signal.SIGINT)
