@@ -48,6 +48,7 @@ class _SymmetricFilters(nn.Module):
     """Builds filters with one weight for all the pixels that flips and quarter turns exchange.
 
     An object's angle is noise in RAVEN. With these, its type need not be learned at each angle.
+    They read each pixel less the mean around it, so that a fill's colour does not drown an outline.
     """
 
     orbits: Tensor
@@ -57,7 +58,9 @@ class _SymmetricFilters(nn.Module):
         offsets = (torch.arange(side) - (side - 1) / 2).abs().long()  # from the middle
         names = side * offsets[:, None].maximum(offsets) + offsets[:, None].minimum(offsets)
         members = F.one_hot(names.flatten().unique(return_inverse=True)[1]).T  # orbit pixel
-        self.register_buffer("orbits", F.normalize(members.float(), dim=1), persistent=False)
+        areas = members.float().unflatten(1, (side, side))
+        edges = 9 * areas - F.avg_pool2d(areas, 3, stride=1, padding=1, divisor_override=1)
+        self.register_buffer("orbits", F.normalize(edges.flatten(1), dim=1), persistent=False)
         self.by_orbit = nn.Linear(len(members), n_filters, bias=False)
 
     def forward(self) -> Float[Tensor, "filter pixel"]:
