@@ -19,7 +19,12 @@ from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
 from raven_data.problem import DataError
 
-SOURCES = generated_sources(Recipe(), ("center_single",), 1260)  # 4, 2 and 2 chunks
+SOURCES = generated_sources(Recipe(), ("center_single",), 30)  # 4, 2 and 2 small chunks
+
+
+@pytest.fixture
+def small_chunks(monkeypatch):
+    monkeypatch.setattr("raven_data.cache.workers.CHUNK", 5)
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +50,10 @@ def contents(dataset):
     return dataset.name, [part.path.read_bytes() for part in dataset.parts]
 
 
-def test_an_interrupted_preparation_goes_on_and_gives_what_a_parallel_one_gives(tmp_path):
+@pytest.mark.slow
+def test_an_interrupted_preparation_goes_on_and_gives_what_a_parallel_one_gives(
+    tmp_path, small_chunks
+):
     with pytest.raises(KeyboardInterrupt):
         prepare(SOURCES, 16, Workers(1, Counting(stop_after=3)))
     counting = Counting()
@@ -55,7 +63,7 @@ def test_an_interrupted_preparation_goes_on_and_gives_what_a_parallel_one_gives(
     assert contents(prepare(SOURCES, 16, Workers(2))) == resumed
 
 
-def test_of_two_who_ask_at_once_one_prepares():
+def test_of_two_who_ask_at_once_one_prepares(small_chunks):
     counting = Counting()
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda _: prepare(SOURCES, 16, Workers(1, counting)), range(2))
@@ -125,11 +133,16 @@ print(sum(part.count for part in prepare(sources, 16, Workers(2)).parts))
 """
 
 
-@pytest.mark.parametrize("script", ["script.py", "-"])
+@pytest.mark.parametrize("script", ["script.py", pytest.param("-", marks=pytest.mark.slow)])
 def test_a_script_without_a_main_guard_runs_once(script, tmp_path):
     (tmp_path / "script.py").write_text(UNGUARDED)
     ended = subprocess.run(
-        [sys.executable, script], input=UNGUARDED, cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, script],
+        input=UNGUARDED,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        timeout=120,
     )
     assert (ended.returncode, ended.stdout, ended.stderr) == (0, "started\n20\n", "")
 

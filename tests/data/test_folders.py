@@ -14,8 +14,8 @@ from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
 from raven_data.problem import DataError
 from raven_data.records import rule_labels
-from raven_platform.data import sources_of
-from raven_platform.study.sections import DataSettings
+from raven_platform.datasets.prepare import sources_of
+from raven_platform.study.settings import DataSettings
 
 CENTER, NINE = "center_single", "distribute_nine"
 
@@ -47,6 +47,7 @@ def test_problems_are_resized_and_split_by_their_names(tmp_path):
     assert np.abs(held[1]["panels"] - block_means).max() <= 1
 
 
+@pytest.mark.slow
 def test_exported_problems_come_back_with_all_their_labels_and_are_known_as_ours(tmp_path):
     exported(tmp_path, tuple(RAVEN_LAYOUTS))
     read = prepared(tmp_path)

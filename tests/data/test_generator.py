@@ -1,4 +1,5 @@
 import hashlib
+import json
 from collections import Counter
 from functools import cache
 from itertools import product
@@ -9,6 +10,7 @@ import pytest
 import rule_checker
 from raven_data.audit import summary, survey
 from raven_data.cache.workers import Workers
+from raven_data.families import annotation
 from raven_data.families.annotation import annotation_of
 from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_data.families.scene import RULED, TRAITS, Figure
@@ -25,6 +27,11 @@ def puzzles(layout, recipe=Recipe(), count=1000):  # noqa: B008
     return [make_puzzle(recipe, layout, number) for number in range(count)]
 
 
+@cache
+def box_alone(slot, *_):
+    return {"bbox": json.dumps([*slot, slot.side])}
+
+
 def checked_rules(puzzle, recipe):
     """The meaningful rules as (name, parameter), once the independent checker has agreed."""
     problem = rule_checker.parse(annotation_of(puzzle, recipe))
@@ -38,11 +45,14 @@ def checked_rules(puzzle, recipe):
     return {(rule.name, rule.parameter) for group in puzzle.scene.groups for rule in group.rules}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("layout", RAVEN_LAYOUTS.values(), ids=lambda each: each.column)
-def test_the_labelled_option_and_no_other_is_right(layout, style):
+def test_the_labelled_option_and_no_other_is_right(layout, style, monkeypatch):
+    # The checker reads only an object's slot, and its mask is most of the XML.
+    monkeypatch.setattr(annotation, "_geometry", box_alone)
     recipe = Recipe(style)
-    for number in range(1000):
+    for number in range(1000):  # a faulty judge shows in as few as one problem in 200
         puzzle = make_puzzle(recipe, layout, number)
         checked_rules(puzzle, recipe)
         if number < 100:
@@ -113,6 +123,7 @@ FALLING = {("Progression", -2), ("Progression", -1), ("Arithmetic", -1), ("Distr
 RISING = {("Constant", 0), *((name, -parameter) for name, parameter in FALLING)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", ["RAVEN", "I-RAVEN"])
 @pytest.mark.parametrize(
     ("generalization", "seen", "held_out"),

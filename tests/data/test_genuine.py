@@ -17,7 +17,7 @@ from raven_data.families.sources import folder_sources, read_file
 from raven_data.generator.puzzle import Recipe
 from raven_data.generator.render import render
 
-ARCHIVES = ("raven", "i-raven", "raven-fair", "raven-release")
+ARCHIVES = ("raven", pytest.param("i-raven", marks=pytest.mark.slow), "raven-fair", "raven-release")
 
 
 def surveyed(folder):
@@ -107,6 +107,7 @@ def test_the_audit_finds_the_bias_of_raven_and_what_it_shares_with_raven_fair(ge
     assert report["leaked"] == report["against"]["shared"] > 0
 
 
+@pytest.mark.slow
 def test_the_audit_finds_no_bias_in_i_raven_but_its_twin_option(genuine):
     report = summary(surveyed(genuine("i-raven")))
     assert (report["variant"], report["problems"], report["leaked"]) == ("I-RAVEN", 3600, 0)

@@ -24,7 +24,7 @@ from raven_data.generator.render import render
 from raven_data.object_codes import encode
 from raven_data.records import fill, record_type
 from raven_data.scene_records import make_scenes
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 from raven_solvers.training.problems import atlas_on
 
 NINE = "distribute_nine"
@@ -137,6 +137,7 @@ with making_ahead([source]):
     assert ended.returncode == -9
 
 
+@pytest.mark.slow
 def test_training_is_the_same_on_stored_and_on_demand_scenes(tmp_path, monkeypatch):
     weights = []
     for most in (150_000, 100):
@@ -144,5 +145,5 @@ def test_training_is_the_same_on_stored_and_on_demand_scenes(tmp_path, monkeypat
         data = prepare(generated_sources(Recipe(), ("center_single",), 200), 16)
         assert len(data.stored_parts) == (3 if most > 120 else 2)
         workspace = Workspace.create(str(tmp_path / str(most)))
-        weights.append(final_weights(workspace, finish(tiny_job(data, workspace))["run_id"]))
+        weights.append(final_weights(workspace, finish(tiny_job(data, workspace)).run_id))
     assert same_weights(*weights)

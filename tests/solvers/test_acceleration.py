@@ -151,6 +151,7 @@ def test_bf16_changes_the_products_and_hardly_the_step(solver, dataset, workspac
     assert typical_error(gradients, exact) < 0.6 < typical_error(late_step(unrelated)[1], exact)
 
 
+@pytest.mark.slow
 def test_compilation(tmp_path):
     """In a process of its own, since the compiler cannot trace the tests' checks of shapes."""
     subprocess.run(

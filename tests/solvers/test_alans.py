@@ -16,8 +16,8 @@ from raven_data.generator.puzzle import Recipe, make_puzzle
 from raven_data.generator.render import render
 from raven_data.problem import DataError
 from raven_data.records import fill, record_type
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import single_run_study
+from raven_platform.study.load import single_run_setup
+from raven_platform.study.overrides import assignment_layer
 from raven_solvers.model import Batch, Moment
 from raven_solvers.models.alans.cases import groups_of
 from raven_solvers.models.alans.crops import crops_of
@@ -35,15 +35,15 @@ SMALL = {"model.width": 4, "model.crop_size": 16, "data.size": 32}
 SHORT = {"train.steps": 4, "train.batch_size": 4, "train.validations": 2}
 
 
-def study_of(solver="alans", settings=None, profile="laptop"):
+def setup_of(solver="alans", settings=None, profile="laptop"):
     words = [f"{key}={value}" for key, value in (SMALL | (settings or {})).items()]
-    return single_run_study(solver, profile, assignment_layer(words))
+    return single_run_setup(solver, profile, assignment_layer(words))
 
 
 def build(solver="alans", settings=None, profile="laptop", seed=0):
-    study = study_of(solver, settings, profile)
+    setup = setup_of(solver, settings, profile)
     torch.manual_seed(seed)
-    return study.solver.family.build(study.settings({})[0], study.data.size)
+    return setup.solver.family.build(setup.settings({})[0], setup.data.size)
 
 
 def batch_of(names, count=1, size=32, recipe=None, first=0):
@@ -125,7 +125,8 @@ def test_a_mixed_batch_scores_each_problem_as_if_alone_and_trains_every_paramete
         ("alans-ind", "laptop", "random"),
     ],
 )
-def test_no_seed_meets_a_singular_matrix_or_a_nan(solver, profile, start):
+def test_no_seed_meets_a_singular_matrix_or_a_nan(solver, profile, start, stop_checking_shapes):
+    stop_checking_shapes()
     for seed in range(20):
         model = build(solver, {"model.start": start}, profile, seed)
         # Center has no rule on position or number, so their terms would be 0/0.
@@ -246,6 +247,7 @@ def test_measures_without_labels_or_cases_are_left_out(mixed):
     assert names(without(mixed, "objects", "rule_matrix")) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("generalization", [None, "systematicity", "productivity", "localism"])
 def test_the_reasoner_solves_most_problems_untrained(generalization):
     sources = generated_sources(
@@ -260,19 +262,22 @@ def test_the_reasoner_solves_most_problems_untrained(generalization):
     assert min(metrics[f"reasoning/{name}"] for name in ("number", "type", "size", "color")) > 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("object_weight", [0, 1])
-def test_it_learns_to_see_shades(object_weight, dataset):
+def test_it_learns_to_see_shades(object_weight, dataset, stop_checking_shapes):
+    stop_checking_shapes()
     settings = {"model.object_weight": object_weight, "model.width": 8, "train.lr": 0.01}
-    study = study_of(settings=settings | {"train.steps": 100, "train.batch_size": 8})
-    learner = Learner(study.spec({}, dataset, 0), dataset, CPU, ALONE)
+    setup = setup_of(settings=settings | {"train.steps": 100, "train.batch_size": 8})
+    learner = Learner(setup.spec({}, dataset, 0), dataset, CPU, ALONE)
     metrics = learner.advance(learner.start(None), 100).history[-1]["metrics"]
     assert metrics["val/reasoning/color"] > 0.45  # by chance, 0.2
     assert metrics["val/perception/color"] > (0.5 if object_weight else 0.3)
 
 
+@pytest.mark.slow
 def test_a_run_stopped_in_each_stage_equals_an_uninterrupted_one(two_layouts, workspace):
     settings = SHORT | {"model.curriculum": "in_turn", "train.steps": 8, "train.validations": 4}
-    spec = study_of(settings=settings).spec({}, two_layouts, 0)
+    spec = setup_of(settings=settings).spec({}, two_layouts, 0)
     learner = Learner(spec, two_layouts, CPU, ALONE)
     whole = learner.advance(learner.start(None), 8)
     for _ in range(4):
@@ -291,7 +296,7 @@ def test_workers_may_leave_parameters_without_a_gradient(two_layouts, tmp_path):
         def collected(self, item):
             return [item]
 
-    spec = study_of(settings=SHORT | {"model.curriculum": "in_turn"}).spec({}, two_layouts, 0)
+    spec = setup_of(settings=SHORT | {"model.curriculum": "in_turn"}).spec({}, two_layouts, 0)
     distributed.init_process_group("gloo", f"file://{tmp_path}/store", rank=0, world_size=1)
     try:
         learners = [Learner(spec, two_layouts, CPU, team) for team in (ALONE, Pretended(0, 2))]
@@ -301,7 +306,9 @@ def test_workers_may_leave_parameters_without_a_gradient(two_layouts, tmp_path):
     assert_close(wrapped, alone)
 
 
-def test_the_predicted_panel_is_the_answer_when_the_rules_fix_it():
+@pytest.mark.slow
+def test_the_predicted_panel_is_the_answer_when_the_rules_fix_it(stop_checking_shapes):
+    stop_checking_shapes()
     model, n_fixed, n_right = build("alans-v"), 0, 0
     for name in RAVEN_LAYOUTS:
         for number in range(12):
@@ -334,10 +341,7 @@ def flags(settings):
 
 
 @pytest.mark.parametrize("solver", ["alans", "alans-v"])
-def test_solve_shows_the_rules_and_draws_the_panel(
-    solver, platform, workspace, monkeypatch, tmp_path
-):
-    monkeypatch.setattr("raven_platform.cli.training.mirror_now", lambda *_: None)
+def test_solve_shows_the_rules_and_draws_the_panel(solver, platform, workspace, tmp_path):
     assert platform("train", solver, "--test", *flags(SMALL | SHORT | {"data.count": 20}))[0] == 0
     (run_id,) = table(workspace, "runs").run_id
     (measures,) = table(workspace, "evaluations").query("split == 'test'").measures

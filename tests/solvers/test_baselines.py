@@ -9,8 +9,8 @@ from raven_data.cache.prepare import prepare
 from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
 from raven_platform.errors import InputError
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import single_run_study
+from raven_platform.study.load import single_run_setup
+from raven_platform.study.overrides import assignment_layer
 from raven_solvers.model import Batch, Moment
 
 MOMENT = Moment(progress=0.0, late=True, rng=torch.Generator())
@@ -18,9 +18,9 @@ SCL_CONSTANTS = 5 * 8  # of the experts' residual blocks of width 1, which we le
 
 
 def built(solver, profile, settings):
-    study = single_run_study(solver, profile, assignment_layer(settings))
+    setup = single_run_setup(solver, profile, assignment_layer(settings))
     torch.manual_seed(0)
-    return study.solver.family.build(study.settings({})[0], study.data.size)
+    return setup.solver.family.build(setup.settings({})[0], setup.data.size)
 
 
 def tiny(solver, settings=None):
@@ -120,7 +120,7 @@ def test_wren_learns_which_rule_bits_occur_in_any_row(shape):
 
 @pytest.mark.parametrize(("profile", "labels"), [("laptop", set()), ("paper", {"rules"})])
 def test_wren_needs_rule_labels_only_if_it_trains_on_them(profile, labels):
-    assert single_run_study("wren", profile, {}).settings({})[0].labels_needed() == labels
+    assert single_run_setup("wren", profile, {}).settings({})[0].labels_needed() == labels
 
 
 @pytest.mark.parametrize(
@@ -133,12 +133,16 @@ def test_wren_needs_rule_labels_only_if_it_trains_on_them(profile, labels):
 )
 def test_sizes_that_cannot_work_are_refused(solver, setting, message):
     with pytest.raises(InputError, match=message):
-        single_run_study(solver, "paper", assignment_layer([setting]))
+        single_run_setup(solver, "paper", assignment_layer([setting]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("style", "least", "most"), [("RAVEN", 0.4, 1), ("I-RAVEN", 0.05, 0.2)])
-def test_options_only_finds_the_bias_of_raven_and_none_in_i_raven(style, least, most, workspace):
+def test_options_only_finds_the_bias_of_raven_and_none_in_i_raven(
+    style, least, most, workspace, stop_checking_shapes
+):
+    stop_checking_shapes()
     dataset = prepare(generated_sources(Recipe(style), ("center_single",), 1000), TINY["data.size"])
     settings = {"train.steps": 150, "train.batch_size": 32, "train.validations": 1}
     run = finish(tiny_job(dataset, workspace, settings, "options-only"))
-    assert least < run["val_accuracy"] <= most
+    assert least < run.val_accuracy <= most

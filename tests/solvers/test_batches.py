@@ -91,7 +91,7 @@ def test_steps_drawn_together_as_on_a_gpu_equal_single_ones(kind, tmp_path, monk
         sources = folder_sources(tmp_path, ())
     parts, settings = prepare(sources, 16).split("train"), TrainSettings(batch_size=5, augment=True)
     singly = list(Batches(parts, settings, 0, CPU).over(range(3, 12)))
-    monkeypatch.setattr(batches, "free_memory", lambda _: 2**30 * (kind == "resident files"))
+    monkeypatch.setattr(batches, "free_memory", lambda _: 2**30 if kind == "resident files" else 0)
     ours = Batches(parts, settings, 0, CPU)
     assert {each._resident is not None for each in ours._problems} == {kind == "resident files"}
     together = ours._on_device(range(3, 12), ours._fetch(range(3, 12)))

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 import literal_johnny
 from common import CPU, finish, table, tiny_job, write_dataset
-from raven_platform.stored_runs import model_of
+from raven_platform.runs.loading import model_of
 from raven_solvers.composing import NearestToComposed
 from raven_solvers.models.johnny.model import Johnny
 from raven_solvers.models.johnny.settings import JohnnySettings
@@ -59,7 +59,7 @@ def test_solve_draws_what_the_run_makes_of_the_problem(platform, dataset, worksp
     panels = to_ink(torch.tensor(dataset.split("train")[0].open()[:1]["panels"]))
 
     def solved(*flags):
-        status, output = platform("solve", run["run_id"], problem, "--out", "to/a.png", *flags)
+        status, output = platform("solve", run.run_id, problem, "--out", "to/a.png", *flags)
         assert status == 0
         return output, np.asarray(Image.open("to/a.png"))[-120:-20, 270:370]  # the ninth cell
 
@@ -81,7 +81,7 @@ def test_evaluate_scores_composed_panels_too(platform, dataset, workspace):
         to_ink(torch.tensor(records["panels"]))
     )
     expected = (scores.argmax(1).numpy() == records["target"]).mean()
-    status, output = platform("evaluate", run["run_id"], "--split", "train", "--composed")
+    status, output = platform("evaluate", run.run_id, "--split", "train", "--composed")
     (stored,) = table(workspace, "evaluations").query("split == 'train'").correct
     accuracies, _, measures = output.partition("The solver's own measures:")
     assert "codebook_usage" in measures
@@ -92,7 +92,7 @@ def test_evaluate_scores_composed_panels_too(platform, dataset, workspace):
 
 
 def test_a_run_without_a_codebook_solves_but_cannot_compose(platform, dataset, workspace, problem):
-    run_id = finish(tiny_job(dataset, workspace, solver="rs-tran"))["run_id"]
+    run_id = finish(tiny_job(dataset, workspace, solver="rs-tran")).run_id
     status, output = platform("solve", run_id, problem)
     assert (status, "Choice" in output, "Composed" in output) == (0, True, False)
     problem.with_name("cut.npz").write_bytes(problem.read_bytes()[:100])

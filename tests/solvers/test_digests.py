@@ -49,8 +49,10 @@ def test_a_revision_keeps_its_results(solver, dataset, workspace):
     settings = {"train.steps": 3, "train.validations": 1}
     if SOLVERS[solver].family.name in ("johnny", "rs-tran"):
         settings = {key: PLAIN_LAPTOP.get(key, x) for key, x in RETUNED.items()} | settings
+    if solver == "johnny-act3":
+        settings["model.enumeration_weight"] = 0.25  # the preset's value at the time
     run = finish(tiny_job(dataset, workspace, settings, solver))
-    last = {row["name"]: row["value"] for row in workspace.results.get("metrics", run["run_id"])}
+    last = {row.name: row.value for row in workspace.results.metrics(run.run_id)}
     result = SOLVERS[solver].family.revision, last["loss/total"], last["val/loss"]
     assert result == pytest.approx(RESULTS[solver], rel=1e-3)
 

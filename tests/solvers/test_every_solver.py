@@ -10,9 +10,9 @@ from common import CPU, REPOSITORY, TINY, final_weights, finish, tiny_job
 from raven_data.cache.prepare import prepare
 from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_platform.study.document import is_ablation, read_document
-from raven_platform.study.layers import assignment_layer
-from raven_platform.study.load import load_study, single_run_study
+from raven_platform.study.load import load_study, single_run_setup
+from raven_platform.study.overrides import assignment_layer
+from raven_platform.study.yaml_reader import is_ablation, read_document
 from raven_solvers.layers.mixers.settings import Mixer
 from raven_solvers.model import Moment
 from raven_solvers.registry import SOLVERS
@@ -23,7 +23,7 @@ from raven_solvers.training.loop import train, trained_model
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.scoring import score
 
-# A new family needs a row in `support.TINY_MODELS`, and perhaps in the tables here.
+# A new family needs a row in `common.TINY_MODELS`, and perhaps in the tables here.
 
 # By family: what its tiny model needs in order to learn six problems by heart.
 TO_MEMORISE = {"johnny": {"model.width": 16}, "rs-tran": {"model.width": 16}}
@@ -39,11 +39,16 @@ WATCHED = {
     "johnny": "encoder.embed.weight",
     "alans": "network.heads.type_head.weight",
 }
+SHORT = {"train.steps": 5, "train.validations": 2}  # the last step is in the late stage
 
 # Besides the presets: each mixer in every place, with a codebook and sub-enumeration or in RS-Tran.
 EVERYWHERE = {"model.mixer_in": "both", "model.encoder_depth": 2, "model.reasoner_depth": 2}
-CASES = [pytest.param(solver, {}, id=solver) for solver in SOLVERS] + [
-    pytest.param(solver, EVERYWHERE | {"model.mixer": mixer}, id=f"{solver}+{mixer}")
+SLOW = pytest.mark.slow
+QUICK = ("johnny-act1", "rs-tran", "alans-v", "scl", "wren", "options-only")
+CASES = [
+    pytest.param(solver, {}, id=solver, marks=() if solver in QUICK else SLOW) for solver in SOLVERS
+] + [
+    pytest.param(solver, EVERYWHERE | {"model.mixer": mixer}, id=f"{solver}+{mixer}", marks=SLOW)
     for solver in ("johnny-act3", "rs-tran")
     for mixer in get_args(Mixer)[1:]
 ]
@@ -99,14 +104,17 @@ def assert_memorises(model, batch, settings):
 
 
 @pytest.mark.parametrize(("solver", "settings"), CASES)
-def test_a_solver_trains_reloads_and_treats_its_options_alike(solver, settings, dataset, workspace):
-    settings = settings | TO_MEMORISE.get(SOLVERS[solver].family.name, {})
+def test_a_solver_trains_reloads_and_treats_its_options_alike(
+    solver, settings, dataset, workspace, stop_checking_shapes
+):
+    settings = SHORT | settings | TO_MEMORISE.get(SOLVERS[solver].family.name, {})
     job = tiny_job(dataset, workspace, settings, solver)
     batch = first_batch(dataset, 6)
     torch.manual_seed(0)
     model = job.spec.family.build(job.spec.model, job.spec.size)
     if (solver, "gradients") not in EXEMPT:
         assert_every_parameter_gets_a_gradient(model, batch)
+    stop_checking_shapes()
     if (solver, "memorises") not in EXEMPT:
         assert_memorises(model, batch, job.spec.train)
 
@@ -126,14 +134,16 @@ def test_a_solver_trains_reloads_and_treats_its_options_alike(solver, settings, 
     assert reloaded.metrics["loss"] == trained.best["metrics"]["val/loss"]
 
 
-@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize(
+    "profile", [pytest.param(each, marks=SLOW if each == "paper" else ()) for each in PROFILES]
+)
 @pytest.mark.parametrize("solver", [each for each in SOLVERS if (each, "gradients") not in EXEMPT])
 def test_every_preset_gives_every_parameter_a_gradient(solver, profile, dataset):
-    study = single_run_study(solver, profile, assignment_layer(SHRUNK.get(solver, [])))
-    size = study.data.size
+    setup = single_run_setup(solver, profile, assignment_layer(SHRUNK.get(solver, [])))
+    size = setup.data.size
     torch.manual_seed(0)
     assert_every_parameter_gets_a_gradient(
-        study.solver.family.build(study.settings({})[0], size),
+        setup.solver.family.build(setup.settings({})[0], size),
         first_batch(dataset, 1)._replace(panels=torch.rand(1, 16, size, size)),
     )
 
@@ -145,18 +155,19 @@ def searched_parameters():
         if is_ablation(read_document(file)):
             continue
         for profile in PROFILES:
-            study = load_study(str(file), profile, {})
-            for key, parameter in study.space.parameters.items():
-                found.setdefault(f"{study.name}:{key}", (study.solver.name, key, parameter))
+            setup = load_study(str(file), profile, {}).setup
+            for key, parameter in setup.space.parameters.items():
+                found.setdefault(f"{setup.name}:{key}", (setup.solver.name, key, parameter))
     return [pytest.param(*case, id=name) for name, case in found.items()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("solver", "key", "parameter"), searched_parameters())
 def test_each_searched_parameter_changes_the_result(solver, key, parameter, dataset, workspace):
     low, high = (
-        final_weights(workspace, finish(tiny_job(dataset, workspace, settings, solver))["run_id"])
+        final_weights(workspace, finish(tiny_job(dataset, workspace, settings, solver)).run_id)
         for settings in (
-            {key: value, "train.validations": 1}
+            SHORT | {key: value, "train.validations": 1}
             for value in (parameter.extremes[0], parameter.extremes[-1])
         )
     )

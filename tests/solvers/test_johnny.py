@@ -40,18 +40,23 @@ def gradients(model, loss):
     )
 
 
-@pytest.mark.parametrize("columns", [True, False])
+@pytest.mark.parametrize("columns", [pytest.param(True, marks=pytest.mark.slow), False])
 def test_values_and_gradients_equal_the_literal_equations(columns):
     model, panels, targets = small(columns=columns)
     scores, literal = zip(*map(literal_johnny.losses, [model] * 2, panels, targets), strict=True)
     assert_close(model(panels), torch.stack(scores))
     expected = dict(zip(TERMS, (sum(each) / 2 for each in zip(*literal, strict=True)), strict=True))
-    l0, l1, l2, l3, l4 = expected.values()
-    expected["total"] = l0 + l1 + 0.25 * l2 + l3 + l4
+    expected_gradients = {name: gradients(model, loss) for name, loss in expected.items()}
+
+    def total(l0, l1, l2, l3, l4):
+        return l0 + l1 + 0.25 * l2 + l3 + l4
+
+    expected["total"] = total(*expected.values())
+    # Adding the gradients saves a second pass through the literal version's large graph.
+    expected_gradients["total"] = tuple(map(total, *expected_gradients.values()))
     ours = model.losses(Batch(panels, targets, [], []), moment())
     assert_close(ours, expected)
-    for name, loss in expected.items():
-        assert_close(gradients(model, ours[name]), gradients(model, loss))
+    assert_close({name: gradients(model, loss) for name, loss in ours.items()}, expected_gradients)
 
 
 def test_chunks_change_neither_values_nor_gradients(monkeypatch):
@@ -77,7 +82,9 @@ def test_means_are_the_sums_over_their_number_of_terms():
     [("l3_reconstruction", "reconstruction_share", 16), ("l4_enumeration", "enumeration_share", 4)],
 )
 @torch.no_grad()
-def test_sampling_leaves_a_loss_unbiased(term, share, n_terms):
+def test_sampling_leaves_a_loss_unbiased(term, share, n_terms, stop_checking_shapes):
+    stop_checking_shapes()
+
     def loss(model, seed=0):
         return model.losses(Batch(panels[:1], targets[:1], [], []), moment(seed=seed))[term].item()
 

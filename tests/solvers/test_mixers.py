@@ -6,7 +6,7 @@ from torch.testing import assert_close
 
 import literal_mixers
 from common import REPOSITORY
-from raven_platform.study.load import load_study, single_run_study
+from raven_platform.study.load import load_study, single_run_setup
 from raven_solvers.layers.mixers import attention
 from raven_solvers.layers.mixers.mixer import TokenMixer
 from raven_solvers.layers.mixers.settings import Mixer, MixerSettings
@@ -87,12 +87,12 @@ def test_the_mixer_goes_where_it_is_put(place, swapped):
 
 @pytest.mark.parametrize("profile", PROFILES)
 def test_act4_always_has_a_spin_layer(profile):
-    studies = [
-        single_run_study("johnny-act4", profile, {}),
-        single_run_study("johnny-act4-straw", profile, {}),
-        load_study(str(REPOSITORY / "search_spaces/act4.yaml"), profile, {}),
+    setups = [
+        single_run_setup("johnny-act4", profile, {}),
+        single_run_setup("johnny-act4-straw", profile, {}),
+        load_study(str(REPOSITORY / "search_spaces/act4.yaml"), profile, {}).setup,
     ]
-    models = [study.settings(corner)[0] for study in studies for corner in study.space.corners()]
+    models = [setup.settings(corner)[0] for setup in setups for corner in setup.space.corners()]
     assert {each.mixer_of("encoder") for each in models} == {"spin", "straw"}
     assert min(each.encoder_depth for each in models) >= 2
 

@@ -4,7 +4,7 @@ from torch.nn import functional as F
 from torch.testing import assert_close
 
 from common import CPU, final_weights, finish, same_weights, tiny_job
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 from raven_solvers.layers.mixers.settings import MixerSettings
 from raven_solvers.layers.pyramid import Pyramid
 from raven_solvers.training import checkpoints
@@ -44,16 +44,17 @@ def test_in_scoring_a_panels_tokens_depend_on_it_alone(levels):
     assert_close(pyramid(images)[[0, 129]], torch.cat([pyramid(images[[x]]) for x in (0, 129)]))
 
 
+@pytest.mark.slow
 def test_a_resumed_run_on_a_shared_first_stage_equals_an_uninterrupted_one(
     dataset, workspace, tmp_path
 ):
     settings = {"model.stem": "pyramid", "model.levels": 4, "model.window": 4}
     alone = Workspace.create(str(tmp_path / "alone"))
-    run_id = finish(tiny_job(dataset, alone, settings))["run_id"]
+    run_id = finish(tiny_job(dataset, alone, settings)).run_id
     for _ in range(2):
         rows = tiny_job(dataset, workspace, settings, "johnny-act2").run(CPU)
-        assert [next(rows)["status"] for _ in range(3)] == ["partial"] * 3
+        assert [next(rows).status for _ in range(3)] == ["partial"] * 3
     job = tiny_job(dataset, workspace, settings)
     assert checkpoints.load(workspace.checkpoints, checkpoints.fork_name(job.spec.first_stage_id))
-    assert finish(job)["shared_seconds"] > 0
+    assert finish(job).shared_seconds > 0
     assert same_weights(final_weights(workspace, run_id), final_weights(alone, run_id))

@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 import literal_johnny
 import literal_mixers
-from raven_platform.study.load import single_run_study
+from raven_platform.study.load import single_run_setup
 from raven_solvers.models.rs_tran.model import RSTran
 from raven_solvers.models.rs_tran.settings import RSTranSettings
 
@@ -13,14 +13,16 @@ FOR_PGM = {"width": 256, "heads": 8, "encoder_depth": 6, "reasoner_depth": 6, "c
 
 @pytest.mark.parametrize(("changes", "count"), [({}, 958_914), (FOR_PGM, 6_080_642)])
 def test_at_paper_size_it_has_as_many_parameters_as_its_authors_model(changes, count):
-    study = single_run_study("rs-tran", "paper", {})
-    model = RSTran(study.settings({})[0].model_copy(update=changes), study.data.size)
+    setup = single_run_setup("rs-tran", "paper", {})
+    model = RSTran(setup.settings({})[0].model_copy(update=changes), setup.data.size)
     assert sum(each.numel() for each in model.parameters()) == count
 
 
 def literal_score(model, panels, columns):
     """For nine panels, one viewpoint and one line at a time."""
-    lines = [(0, 1, 2), (3, 4, 5), (6, 7, 8)] + [(0, 3, 6), (1, 4, 7), (2, 5, 8)] * columns
+    lines = [(0, 1, 2), (3, 4, 5), (6, 7, 8)]
+    if columns:
+        lines += [(0, 3, 6), (1, 4, 7), (2, 5, 8)]
     encoder = model.encoder
     patches = [literal_johnny.patches(panel, encoder.patch) for panel in panels]
     z = [

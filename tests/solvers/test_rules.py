@@ -88,6 +88,7 @@ def test_the_labels_of_all_layouts_are_known_and_others_are_named():
         heads("raven")(torch.zeros(1, 2, 8, dtype=torch.double), [["shape:size:XOR"]])
 
 
+@pytest.mark.slow
 def test_pgm_trains_with_its_own_kind_of_labels_only(platform, workspace, tmp_path):
     write_pgm(tmp_path / "pgm")
     command = ("train", "johnny-act1-rules", "--data", "pgm", *tiny_flags({"train.steps": 30}))

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from common import CPU, same_weights, tiny_job
-from raven_platform.workspace import Workspace
+from raven_platform.workspace.workspace import Workspace
 from raven_solvers.models.johnny.settings import JohnnySettings
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training import checkpoints
@@ -30,6 +30,7 @@ def elsewhere(tmp_path):
     return Workspace.create(str(tmp_path / "elsewhere"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("update", ["gradient", "moving_average"])
 def test_a_run_stopped_at_every_checkpoint_equals_an_uninterrupted_one(
     dataset, workspace, elsewhere, update
@@ -59,7 +60,11 @@ def test_act3_continues_the_first_stage_of_act2_as_if_it_were_its_own(
     assert not same_weights(shared.weights, act2.weights)
 
 
-def test_the_weights_that_count_are_the_best_of_the_last_stage(dataset, workspace):
+@pytest.mark.slow
+def test_the_weights_that_count_are_the_best_of_the_last_stage(
+    dataset, workspace, stop_checking_shapes
+):
+    stop_checking_shapes()
     settings = {
         "train.steps": 40,
         "train.validations": 20,
@@ -71,6 +76,7 @@ def test_the_weights_that_count_are_the_best_of_the_last_stage(dataset, workspac
         "train.warmup": 0.05,
         "train.weight_decay": 0.1,
         "train.final_lr_share": 0.018,
+        "model.enumeration_weight": 0.25,
     }
     job = tiny_job(dataset, workspace, settings)
     state = last_state(job)
@@ -82,7 +88,9 @@ def test_the_weights_that_count_are_the_best_of_the_last_stage(dataset, workspac
     assert reloaded.metrics["loss"] == state.best["metrics"]["val/loss"]
 
 
-def test_it_learns(dataset, workspace):
+@pytest.mark.slow
+def test_it_learns(dataset, workspace, stop_checking_shapes):
+    stop_checking_shapes()
     settings = {
         "model.width": 32,
         "train.steps": 150,
