@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# NumPy's idle threads spin, and would take the cores from the other tests.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 SCRIPT := PYTHONPATH=$(CURDIR)/tests/support $(BIN)/python -u
 
 .PHONY: setup sweep test test-quick lint test-cluster test-studies soak digests
@@ -17,10 +19,10 @@ sweep: setup
 
 # In the order of their names the slow files come first, and the quick ones fill the end.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) --no-loadscope-reorder $(ARGS)
 
 test-quick: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check

@@ -1,4 +1,4 @@
-"""The two ways in which a command ends badly, and the means to word their messages."""
+"""Define the two ways in which a call ends badly, and help to word their messages."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

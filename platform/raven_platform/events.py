@@ -1,4 +1,4 @@
-"""The events by which work in progress tells its caller what happens, since it never prints."""
+"""Define the events by which work in progress speaks to its caller, since it never prints."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 import torch
@@ -50,7 +51,7 @@ def test_a_dict_is_the_same_study_as_its_file(tmp_path):
     )
     declared = {
         "solver": "johnny-act3",
-        "train": {"steps": np.int64(1000), "augment": False},
+        "train": {"steps": np.array(1000), "augment": False},
         "data.layouts": ("Center", "L-R"),
         "space": {
             "model.codebook_size": {"choices": np.array([16, 32])},
@@ -59,6 +60,11 @@ def test_a_dict_is_the_same_study_as_its_file(tmp_path):
     }
     from_file = rp.load_study(tmp_path / "mine.yaml", profile="laptop")
     assert rp.load_study(declared, name="mine", profile="laptop").cells == from_file.cells
+
+
+def test_unnamed_ablations_are_one_study_only_if_they_differ_in_their_seeds_alone():
+    others = ARMS | {"ablate": {"seeds": 3}}, ARMS | {"solver": "johnny-act2"}
+    assert [loaded(each).name == loaded(ARMS).name for each in others] == [True, False]
 
 
 LOOP = {"solver": "johnny-act1"}
@@ -74,6 +80,9 @@ LOOP["model"] = LOOP
         (lambda: rp.load_study("act3", overrides={"data.folder": None}), "data.folder is empty"),
         (lambda: rp.load_study("act3", overrides={"train.steps": True}), "train.steps"),
         (lambda: rp.load_study("act3", datasets={"a": "b"}), "names no datasets"),
+        (lambda: rp.load_study("act3", overrides=["train.steps=5"]), "must be a dict"),
+        (lambda: rp.load_study("tau", datasets={"a": None}), "a is empty"),
+        (lambda: rp.load_study(5), "a name, a path or a dict"),
         (lambda: rp.load_study(LOOP), "nested more than"),
         (lambda: rp.run_study("act3", executor="ray"), "actor, train or inline"),
         (lambda: rp.run_study("act3", device="gpu"), "cpu or cuda"),
@@ -92,11 +101,15 @@ def test_bad_input_is_an_input_error_and_leaves_nothing(call, message, tmp_path)
     assert not list(tmp_path.iterdir())
 
 
-def test_a_sweep_tells_of_its_trials_and_its_winner_can_be_trained_again(capfd):
+def test_a_sweep_tells_of_its_trials_and_its_winner_can_be_trained_again(
+    capfd, caplog, monkeypatch
+):
+    monkeypatch.setattr(optuna.logging.get_logger("optuna"), "propagate", True)
     events, environment = [], dict(os.environ)
     study = loaded(ACT3, **{"search.trials": 2, "confirm.seeds": 1, "resources.cpus": 2})
     done = rp.run_study(study, executor="inline", on_event=events.append)
     assert capfd.readouterr() == ("", "")
+    assert not caplog.records
     assert (dict(os.environ), torch.get_num_threads()) == (environment, 1)
     changes = [each for each in events if isinstance(each, rp.TrialChanged)]
     ended = [(x.trial.phase, x.n_ended, x.n_trials) for x in changes if x.trial.state != "running"]
@@ -122,7 +135,7 @@ def test_an_ablation_gives_the_numbers_of_its_table_also_from_a_packed_copy(plat
     assert platform("export", "packed")[0] == 0
     assert len([path for path in (tmp_path / "packed").rglob("*") if path.is_file()]) == 6
     packed = rp.load_results("packed")
-    pd.testing.assert_frame_equal(packed.study("study").comparison(), done.comparison())
+    pd.testing.assert_frame_equal(packed.study(done.study_id).comparison(), done.comparison())
     pd.testing.assert_frame_equal(packed.table("runs"), table(results.workspace, "runs"))
     assert platform("report", "--workspace", "packed", "--out", "paper")[0] == 0
     (rebuilt,), (original,) = (
@@ -144,9 +157,10 @@ def test_an_ablation_gives_the_numbers_of_its_table_also_from_a_packed_copy(plat
 def test_the_command_of_an_ablation_from_python_repeats_it(platform, tmp_path):
     (tmp_path / "arms.yaml").write_text("solver: johnny-act1\narms: {a: {}, b: {train.lr: 0.02}}")
     study = loaded("arms.yaml", **{"ablate.seeds": 1, "data.layouts": ["Center"]})
-    done = rp.run_study(study, executor="inline")
-    assert platform(*shlex.split(study.command)[1:], "--executor", "inline")[0] == 0
-    assert list(rp.load_results().table("trials").study_id) == [done.study_id] * 2
+    done = rp.run_study(study, workspace="my runs", executor="inline")
+    assert platform(*shlex.split(done.record.ablation.command)[1:], "--executor", "inline")[0] == 0
+    assert not (tmp_path / "workspace").exists()
+    assert list(rp.load_results("my runs").table("trials").study_id) == [done.study_id] * 2
 
 
 def test_failed_runs_are_raised_after_the_rest_are_reported(monkeypatch, tmp_path):
@@ -171,6 +185,15 @@ def test_a_model_and_its_problems_give_the_score_without_those_trained_on(tmp_pa
     assert not list(rp.load_problems("files", split="train", run_id=run.run_id))
     found = counts(model, rp.load_problems(tmp_path / "files", split="val", size=16))
     assert found == (4, scores.correct["val"])
+
+
+def test_a_runs_own_folder_is_cut_as_it_was_for_the_stored_score(tmp_path):
+    for layout in ("center_single", "distribute_four"):
+        write_dataset(tmp_path / "files", layout=layout, seed=len(layout))
+    data = {"data.folder": "files", "data.layouts": "Center", "data.max_held_out": 1}
+    run = rp.train("johnny-act1", overrides=SMALL | data)
+    batches = rp.load_problems(tmp_path / "files", split="val", run_id=run.run_id)
+    assert counts(rp.load_model(run.run_id), batches) == (1, run.val_accuracy)
 
 
 def test_a_plugins_model_is_of_its_own_class():

@@ -1,1 +1,1 @@
-"""The public functions and classes. `raven_platform` imports each on first use."""
+"""Define the public functions and classes. `raven_platform` imports each on first use."""

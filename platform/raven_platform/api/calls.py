@@ -30,3 +30,11 @@ def profile_of(profile: Profile | None, device: Device | None = None) -> Profile
     if profile not in (None, *PROFILES):
         raise InputError(f"unknown profile {profile}; {suggestion(str(profile), PROFILES)}")
     return profile or default_profile(choose_device(device))
+
+
+def place_flags(workspace: PathLike | None, cluster: PathLike | None, local: bool) -> list[str]:
+    """Return the flags that send a command to the same machines and workspace."""
+    words = ["--local"] if local else []
+    for flag, value in (("--cluster", cluster), ("--workspace", workspace)):
+        words += [flag, os.fspath(value)] if value else []
+    return words

@@ -14,13 +14,13 @@ from raven_platform.api.results import load_results
 from raven_platform.datasets.prepare import prepared, sources_of
 from raven_platform.driver.plan import prepare_plan
 from raven_platform.environment import torch_threads
-from raven_platform.errors import InputError, WorkError
+from raven_platform.errors import InputError, WorkError, translated_errors
 from raven_platform.events import Notice, OnEvent, Validated, ignore
 from raven_platform.execution.resources import Device, choose_device
 from raven_platform.runs.evaluating import data_of_run, evaluate_run, marked_for
 from raven_platform.runs.job import Job
 from raven_platform.runs.loading import find_run, model_of
-from raven_platform.runs.restoring import has_scores
+from raven_platform.runs.retraining import has_scores
 from raven_platform.runs.scoring import ScoringJob
 from raven_platform.study.load import single_run_setup
 from raven_platform.study.overrides import Layer, override_layer
@@ -146,11 +146,17 @@ def load_problems(
     options = _data_layer(data, layouts, overrides) | override_layer(_given({"data.size": size}))
     opened = None if run_id is None else load_results(workspace).workspace
     run = opened.run(run_id) if opened and run_id is not None else None
-    settings = data_of_run(run, options) if run else data_settings(options)
+    settings = data_of_run(run, options, as_trained=True) if run else data_settings(options)
     dataset = prepared(sources_of(settings), settings.size, ignore)
     if opened and run:
         dataset = marked_for(opened, run, dataset, settings.folder, [split]) or dataset.unmarked()
-    return scoring_batches(dataset.split(split), torch.device(choose_device(device)), batch_size)
+    parts, where = dataset.split(split), torch.device(choose_device(device))
+
+    def batches() -> Iterator[Batch]:
+        with translated_errors():
+            yield from scoring_batches(parts, where, batch_size)
+
+    return batches()
 
 
 @public_call()
@@ -190,7 +196,7 @@ def _data_layer(
     data: PathLike | None, layouts: Sequence[str] | None, overrides: Mapping[str, Any] | None
 ) -> Layer:
     return override_layer(
-        {**(overrides or {}), **_given({"data.folder": data, "data.layouts": layouts})}
+        {**override_layer(overrides), **_given({"data.folder": data, "data.layouts": layouts})}
     )
 
 

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from raven_platform.api.calls import PathLike, location_of, profile_of, public_call
+from raven_platform.api.calls import PathLike, location_of, place_flags, profile_of, public_call
 from raven_platform.api.results import StudyResults
 from raven_platform.cluster.discovery import find_clusters
 from raven_platform.environment import configure_environment
-from raven_platform.errors import InputError, WorkError
+from raven_platform.errors import InputError, WorkError, quoted
 from raven_platform.events import OnEvent, ignore
 from raven_platform.execution.resources import Device, ExecutorName, default_profile
 from raven_platform.study import load
-from raven_platform.study.overrides import override_layer
+from raven_platform.study.overrides import as_text, override_layer
 from raven_platform.study.study import Study
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.analysis.experiment import Experiment
@@ -43,13 +43,15 @@ def load_study(
 
     `profile` is `gpu` by default if this machine has one, and otherwise `laptop`. `overrides` fix
     settings as `--set` does. `datasets` gives folders to an ablation's datasets by their names.
-    `name` replaces the file's name, and is part of the study's id; a dict is called `study`.
+    `name` replaces the file's name, and is part of the study's id.
 
     Example:
         >>> study = load_study("act3", profile="laptop", overrides={"train.steps": 600})
     """
     profile, options = profile_of(profile), override_layer(overrides)
-    folders = {key: os.fspath(folder) for key, folder in (datasets or {}).items()}
+    folders, name = as_text(datasets or {}, "datasets"), name and str(name)
+    if not isinstance(source, Mapping | str | os.PathLike):
+        raise InputError(f"a study is loaded from a name, a path or a dict, got {quoted(source)}")
     if isinstance(source, Mapping):
         return load.load_study(source, profile, options, folders, name)
     study = load.load_study(os.fspath(source), profile, options, folders, name)
@@ -84,9 +86,14 @@ def run_study(
         >>> done.best_settings
     """
     with open_target(workspace, cluster, local, executor, device) as target:
-        done = run_on(target, _loaded(study, target), on_event)
-    if failure := study_failure(done.record):
-        raise WorkError("\n".join([failure, *failure_lines(Experiment(done.record))]))
+        study = _loaded(study, target)
+        command = (
+            study.command
+            and f"{study.command} {shlex.join(place_flags(workspace, cluster, local))}".strip()
+        )
+        done = run_on(target, replace(study, command=command), on_event)
+        if failure := study_failure(done.record):
+            raise WorkError("\n".join([failure, *failure_lines(Experiment(done.record))]))
     return done
 
 

@@ -1,1 +1,1 @@
-"""The `platform` command, which parses flags, calls the API and prints."""
+"""Define the `platform` command, which parses flags, calls the API and prints."""

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from raven_platform.api.calls import place_flags
 from raven_platform.errors import InputError
 from raven_platform.execution.resources import Device, ExecutorName
 from raven_platform.study.overrides import Entry, Layer, assignment_layer
@@ -84,10 +85,7 @@ DryRunOption = Annotated[bool, Option("--dry-run", help="Check the input, show t
 
 def command_on(name: str, workspace: str | None, cluster: str | None, local: bool) -> str:
     """Return another command on the same workspace, ready to paste."""
-    words = ["platform", name, "--local"] if local else ["platform", name]
-    for flag, value in (("--cluster", cluster), ("--workspace", workspace)):
-        words += [flag, value] if value else []
-    return shlex.join(words)
+    return shlex.join(["platform", name, *place_flags(workspace, cluster, local)])
 
 
 _KEYS = {

@@ -1,7 +1,7 @@
 """Show the events of work in progress: as a live panel on a terminal, and as lines in a log."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 from rich.console import Group, RenderableType
@@ -23,21 +23,21 @@ from raven_reports.formats.table import Table
 from raven_reports.report.captions import heading, percent, setting_text
 from raven_reports.store import Trial
 
-RESUMABLE = "Stopped. Repeat the command to go on from the last checkpoints."
+_RESUMABLE = "Stopped. Repeat the command to go on from the last checkpoints."
 
 _PHASES = {"search": "Search", "confirm": "Confirmation", "ablate": "Runs"}
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
 @contextmanager
-def progress_view(on_interrupt: str = RESUMABLE) -> Iterator[OnEvent]:
+def progress_view(on_interrupt: Callable[[], str | None] = lambda: None) -> Iterator[OnEvent]:
     """Yield a function that shows events. After Ctrl-C, print how to go on."""
     view = _View()
     try:
         with view.live if console.is_terminal else nullcontext():
             yield view.on_event
     except KeyboardInterrupt:
-        errors.print(f"\n{on_interrupt}")
+        errors.print(f"\n{on_interrupt() or _RESUMABLE}")
         raise
 
 

@@ -31,7 +31,7 @@ from raven_platform.cli.options import (
     options_layer,
 )
 from raven_platform.cli.output import say, say_facts, say_table
-from raven_platform.cli.progress import RESUMABLE, progress_view
+from raven_platform.cli.progress import progress_view
 from raven_platform.cluster.discovery import find_clusters
 from raven_platform.errors import InputError, WorkError, suggestion
 from raven_platform.events import duration
@@ -175,11 +175,7 @@ def _launch(
             if estimate := target.estimate(study):
                 _say_estimate(study, estimate, placement)
             return
-        hint = RESUMABLE
-        if target.on_cluster:
-            stop = command_on("stop", None, cluster, local)
-            hint = f"The job goes on. Repeat the command to follow it, or end it with `{stop}`."
-        with progress_view(hint) as on_event:
+        with progress_view(lambda: target.after_interruption) as on_event:
             done = run_on(target, study, on_event)
     folder = Folder.at(location)
     say_results(done.record, folder)

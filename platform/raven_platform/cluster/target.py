@@ -1,6 +1,7 @@
 """Run a study on a cluster: upload its data, submit or find its job, and follow that."""
 
 import os
+import shlex
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -56,6 +57,8 @@ class ClusterTarget(Target):
         return self._nodes
 
     def estimate(self, study: Study) -> Estimate | None:
+        if not self._cluster.is_up and self._absent(study):  # nobody can be asked for them
+            return None
         is_readable = self._has_data_here(study) or not study.folders
         return super().estimate(study) if is_readable else None
 
@@ -75,6 +78,11 @@ class ClusterTarget(Target):
         else:
             job = self._jobs.submit(launch)
             on_event(Notice(f"\nStarted job {job}. It goes on if you close this.{waiting}"))
+        flags = ["--cluster", str(self._cluster.path)] if self._cluster.path else []
+        stop = shlex.join(["platform", "stop", *flags])
+        self.after_interruption = (
+            f"The job goes on. Repeat the command to follow it, or end it with `{stop}`."
+        )
         # MLflow lives on this side, so its mirror is fed from here.
         with MirrorProcess(Workspace(Folder.at(self.here)), on_event) as mirror:
             finished = read_events(self._output(job, study, on_event), mirror.on_event)
@@ -100,10 +108,8 @@ class ClusterTarget(Target):
         except WorkError:
             raise
         except (OSError, RuntimeError) as error:
-            raise WorkError(
-                f"the connection to the cluster broke ({error}).\nThe job goes on. Repeat the "
-                "command to follow it, or end it with `platform stop`."
-            ) from error
+            broken = f"the connection to the cluster broke ({error})."
+            raise WorkError(f"{broken}\n{self.after_interruption}") from error
 
     def _has_workers(self, study: Study) -> bool:
         live = self._jobs.live_nodes()
@@ -114,15 +120,14 @@ class ClusterTarget(Target):
                 raise  # no more will come, and they are less than was declared
             return False
 
+    def _absent(self, study: Study) -> list[str]:
+        """Return the absolute paths that this machine lacks, which may be meant for the head."""
+        paths = (each for each in study.folders if each.startswith(("/", "~")))
+        return [each for each in paths if not Path(os.path.expanduser(each)).exists()]
+
     def _has_data_here(self, study: Study) -> bool:
         """Return whether this machine prepares the data. Ask the head for folders that it lacks."""
-        folders = [each for each in study.folders if not is_uri(each)]
-        # Only an absolute path can be meant for the cluster.
-        absent = [
-            each
-            for each in folders
-            if each.startswith(("/", "~")) and not Path(os.path.expanduser(each)).exists()
-        ]
+        folders, absent = [each for each in study.folders if not is_uri(each)], self._absent(study)
         for folder in absent:
             if not self._jobs.has_folder(folder):
                 raise InputError(f"{folder} is not a folder, here or on the head of {self.name}")

@@ -103,18 +103,21 @@ def read_events(lines: Iterable[str], on_event: OnEvent) -> Finished:
     others: deque[str] = deque(maxlen=_N_LINES_KEPT)
     has_started = False  # on a head, Ray's own lines come first
     for line in lines:
-        text, mark, rest = line.rstrip("\n").partition(_MARK)
-        if text or not mark:
+        text, _, rest = line.rstrip("\n").partition(_MARK)
+        kind, _, content = rest.partition(" ")
+        try:
+            event = _ADAPTERS[kind].validate_json(content)
+        except (KeyError, ValueError):  # other output, or an event that it has cut in two
+            text, event = line.rstrip("\n"), None
+        if text or not event:
             others.append(text)
             if has_started and not ending:
                 on_event(Notice(text))
-        if mark:
-            kind, _, content = rest.partition(" ")
-            has_started, event = True, _ADAPTERS[kind].validate_json(content)
-            if isinstance(event, Finished | _Failed):
-                ending = event
-            else:
-                on_event(event)
+        if isinstance(event, Finished | _Failed):
+            ending = event
+        elif event:
+            has_started = True
+            on_event(event)
     if isinstance(ending, _Failed):
         raise unshortened(InputError if ending.is_input else WorkError, ending.message)
     if ending is None:
@@ -157,8 +160,12 @@ def _stop_with_caller() -> None:
             pass
         os.kill(os.getpid(), signal.SIGTERM)
 
+    def stop(*_: object) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: None)  # a second must not cut the clean-up short
+        raise KeyboardInterrupt
+
     signal.signal(signal.SIGINT, lambda *_: None)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, stop)
     threading.Thread(target=wait, name="caller", daemon=True).start()
 
 

@@ -22,7 +22,7 @@ from raven_platform.runs.scoring import ScoringJob
 from raven_platform.trials.comparison import Comparison
 from raven_platform.trials.confirmation import confirming_trials, winning_trials
 from raven_platform.trials.progress import Progress
-from raven_platform.trials.queue import Context
+from raven_platform.trials.queue import QueueContext
 from raven_platform.trials.trial import TrialLog
 from raven_platform.trials.tuned import Tuned, taken_from_sweep
 from raven_platform.workspace.lock import sole_driver
@@ -117,10 +117,10 @@ class Driver:
             list({job.scored: job for job in jobs}.values()), self.workspace.results
         )
 
-    def context(self, study_id: str, name: str) -> Context:
+    def context(self, study_id: str, name: str) -> QueueContext:
         log, placement = TrialLog(self.workspace.results, study_id, name), self.executor.placement
         progress = Progress(log, self.on_event, placement.parallel, on_gpus=bool(placement.gpus))
-        return Context(self.workspace, log, placement.limits, progress)
+        return QueueContext(self.workspace, log, placement.limits, progress)
 
     def _retune(self, task: Task) -> Tuned:
         """Tune an arm by a sweep of its own, which scores no test split."""

@@ -29,6 +29,7 @@ class Target(ExitStack):
     """Places, estimates and runs studies on this machine."""
 
     on_cluster = False
+    after_interruption: str | None = None  # what goes on if the caller stops waiting
 
     def __init__(
         self, workspace: str | None, executor: ExecutorName | None, device: Device | None, name: str

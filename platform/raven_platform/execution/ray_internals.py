@@ -32,6 +32,7 @@ def start_local_ray(placement: Placement, scratch: Path) -> None:
     os.environ.update(RAY_AUTH_MODE="token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     AuthenticationTokenLoader.instance().reset_cache()  # this process may have read another
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     with _no_metadata_requests(scratch):
         ray.init(
             address="local",
@@ -45,7 +46,7 @@ def start_local_ray(placement: Placement, scratch: Path) -> None:
             logging_level=logging.CRITICAL,
         )
     # Ray's own handler ends its processes under the running search, and the driver then aborts.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, on_sigterm)
 
 
 @contextmanager

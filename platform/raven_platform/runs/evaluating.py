@@ -1,6 +1,8 @@
 """Score a stored run on any data, as `platform evaluate` does, and recover what that needs."""
 
+import os
 from contextlib import suppress
+from pathlib import Path
 from typing import Literal
 
 import torch
@@ -33,13 +35,18 @@ _UNCHECKED = (
 )
 
 
-def data_of_run(run: Run, options: Layer) -> DataSettings:
-    """Return the data to score. Without a folder, it is generated as the run's own was."""
+def data_of_run(run: Run, options: Layer, *, as_trained: bool = False) -> DataSettings:
+    """Return the data to score. Without a folder, it is generated as the run's own was.
+
+    With `as_trained`, the run's own folder keeps the layouts and limits that the run had.
+    """
     asked = data_options(options)
     if asked.setdefault("size", run.config.size) != run.config.size:
         raise InputError(f"run {run.run_id} takes panels of {run.config.size} px only")
-    own = run.config.data | {"folder": None}
-    return DataSettings(**asked if "folder" in asked else own | asked)
+    own = DataSettings(**run.config.data).folder
+    folders = {Path(os.path.expanduser(x or "")).resolve() for x in (own, asked.get("folder"))}
+    inherits = "folder" not in asked or (as_trained and own and len(folders) == 1)
+    return DataSettings(**run.config.data | {"folder": None} | asked if inherits else asked)
 
 
 def marked_for(

@@ -15,7 +15,7 @@ from raven_platform.datasets.trained_on import store_contexts
 from raven_platform.errors import WorkError
 from raven_platform.runs.failures import CODE_CHANGED, explained
 from raven_platform.runs.provenance import code_version
-from raven_platform.runs.restoring import GuardedCheckpoints, has_scores
+from raven_platform.runs.retraining import GuardedCheckpoints, has_scores
 from raven_platform.study.settings import DataSettings
 from raven_platform.study.setup import Setup
 from raven_platform.watchdog.limits import Limits

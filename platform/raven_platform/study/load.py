@@ -13,6 +13,7 @@ from raven_platform.study.solvers import find_solver
 from raven_platform.study.study import Study
 from raven_platform.study.yaml_reader import find_study, is_ablation, read_document
 from raven_solvers.solver import Profile
+from raven_solvers.training.spec import content_name
 
 
 def load_study(
@@ -24,7 +25,8 @@ def load_study(
 ) -> Study:
     """Return the sweep or ablation. `folders` gives an ablation's datasets their data, by name."""
     if isinstance(source, Mapping):
-        name, origin, document = name or "study", "the study", as_text(source, "the study")
+        origin, document = "the study", as_text(source, "the study")
+        name = name or _name_of(document)
     else:
         file = find_study(source)
         name, origin, document = name or Path(file.name).stem, str(file), read_document(file)
@@ -44,6 +46,12 @@ def load_study(
         if layer and other != profile and "solver" in base | layer:
             resolve_setup(name, f"{origin}, profile {other}", other, base | layer)
     return Study.of(setup)
+
+
+def _name_of(document: dict[str, Any]) -> str:
+    """Name a dict. An ablation's id leaves its arms out, so two must not get the same name."""
+    content = {key: value for key, value in document.items() if not key.startswith("ablate")}
+    return f"study-{content_name(content)[:6]}" if is_ablation(document) else "study"
 
 
 def single_run_setup(solver: str, profile: Profile, options: Layer) -> Setup:

@@ -91,8 +91,10 @@ def dotted(document: dict[str, Any], origin: str) -> Iterator[tuple[str, Any]]:
 
 def override_layer(overrides: Mapping[str, Any] | None) -> Layer:
     """Read the settings that a Python caller fixes. An `Entry` keeps the origin that it has."""
-    plain = {key: each for key, each in (overrides or {}).items() if not isinstance(each, Entry)}
-    entries = {key: each for key, each in (overrides or {}).items() if key not in plain}
+    if not isinstance(overrides := overrides or {}, Mapping):
+        raise InputError(f"overrides must be a dict of settings, got {quoted(overrides)}")
+    plain = {key: each for key, each in overrides.items() if not isinstance(each, Entry)}
+    entries = {key: each for key, each in overrides.items() if key not in plain}
     return _layer(as_text(plain, "overrides"), "overrides") | entries
 
 
@@ -100,6 +102,7 @@ def as_text(value: Any, origin: str, depth: int = 0) -> Any:
     """Turn each scalar into text, so that a dict is read by the same rules as a study file."""
     if depth > MAX_DEPTH:
         raise InputError(f"{origin}: nested more than {MAX_DEPTH} deep")
+    value = value.tolist() if hasattr(value, "tolist") else value  # of NumPy, pandas or torch
     if isinstance(value, Mapping):
         return {
             str(key): as_text(each, f"{origin}: {shortened(str(key))}", depth + 1)

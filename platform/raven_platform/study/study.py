@@ -49,7 +49,7 @@ class Cell:
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """A sweep or an ablation whose settings have all been checked. `load_study` makes one."""
+    """Holds a sweep or an ablation whose settings have all been checked."""
 
     name: str
     cells: tuple[Cell, ...]

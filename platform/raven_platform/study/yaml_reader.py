@@ -109,7 +109,7 @@ class _Reader:
         return values
 
     def _check_commas(self, node: yaml.MappingNode) -> None:
-        """In braces, YAML reads `lr: 0,5` as `lr: 0` and a key 5 that has no value."""
+        """Refuse `lr: 0,5` in braces, which YAML reads as `lr: 0` and a key 5 without a value."""
         for (_, left), (right, value) in pairwise(node.value):
             if _share_bare_comma(left, right) and value.value == "":
                 written = f"{left.value},{right.value}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from raven_platform.runs.job import Job
-from raven_platform.trials.queue import Context, TrialQueue
+from raven_platform.trials.queue import QueueContext, TrialQueue
 from raven_reports.store import Params, Trial
 from raven_solvers.training.checkpoints import fork_name
 
@@ -16,16 +16,14 @@ class Comparison(TrialQueue):
 
     def __init__(
         self,
-        context: Context,
+        context: QueueContext,
         planned: Sequence[tuple[Trial, Job]],
         is_in_space: Callable[[Params], bool] = lambda params: True,
     ) -> None:
         super().__init__(context)
         self._jobs = {trial.number: job for trial, job in planned}
         self._first_stages = {trial.number: job.spec.first_stage_id for trial, job in planned}
-        self._live: dict[
-            int, tuple[Trial, int]
-        ] = {}  # with the step at which its shared stage ends
+        self._live: dict[int, tuple[Trial, int]] = {}  # with the end of its shared stage
         trials = [trial for trial, _ in planned]
         self._progress.begin(trials, len(trials))
         for trial in trials:

@@ -8,12 +8,14 @@ from raven_data.cache.dataset import Dataset
 from raven_platform.runs.job import Job
 from raven_platform.study.setup import Setup
 from raven_platform.study.space import Space
-from raven_platform.trials.queue import Context
+from raven_platform.trials.queue import QueueContext
 from raven_platform.trials.trial import TrialLog
 from raven_reports.store import Trial, best_trials
 
 
-def confirming_trials(context: Context, setup: Setup, dataset: Dataset) -> list[tuple[Trial, Job]]:
+def confirming_trials(
+    context: QueueContext, setup: Setup, dataset: Dataset
+) -> list[tuple[Trial, Job]]:
     """Plan a trial for each candidate on each fresh seed, and keep those of earlier launches."""
     log, admits = context.log, setup.space.admits
     best = best_trials(trial for trial in log.trials("search") if admits(trial.params))
@@ -37,10 +39,13 @@ def confirming_trials(context: Context, setup: Setup, dataset: Dataset) -> list[
 def winning_trials(log: TrialLog, space: Space) -> list[Trial]:
     """Return the complete trials of the candidate with the most of them, then the best mean.
 
-    Of equal candidates, the one that did better in the search wins.
+    Of equal candidates the earlier winner stays, or else the search's better one wins.
     """
-    ranked = best_trials(log.trials("search"))
-    by_arm: dict[str | None, list[Trial]] = {f"trial {each.number}": [] for each in ranked}
+    ranked = [f"trial {each.number}" for each in best_trials(log.trials("search"))]
+    row = log.results.study(log.study_id)
+    by_arm: dict[str | None, list[Trial]] = {
+        x: [] for x in (row.chosen_arm if row else None, *ranked)
+    }
     for trial in log.trials("confirm"):
         if trial.state == "complete" and space.admits(trial.params):
             by_arm.setdefault(trial.arm, []).append(trial)

@@ -17,7 +17,7 @@ _ATTEMPTS = 3  # from one checkpoint; a run that makes headway may lose any numb
 
 
 @dataclass(frozen=True)
-class Context:
+class QueueContext:
     """Holds what all the phases of one study share."""
 
     workspace: Workspace
@@ -29,7 +29,7 @@ class Context:
 class TrialQueue(ABC):
     """Runs one phase of a study. It follows its trials through their runs' Parquet rows."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: QueueContext) -> None:
         self._context, self._log, self._progress = context, context.log, context.progress
         self._waiting: deque[Trial] = deque()
         self._n_crashes: Counter[tuple[str, int]] = Counter()  # by run and step

@@ -66,10 +66,12 @@ class Sampler:
 
 
 def _new_study(sampler: BaseSampler | None = None) -> optuna.Study:
-    """Make a study in memory. `optuna.create_study` would log a line for it."""
-    storage = optuna.storages.InMemoryStorage()
-    storage.create_new_study([optuna.study.StudyDirection.MAXIMIZE], "search")
-    return optuna.Study("search", storage, sampler)
+    """Make a study in memory, without the line that Optuna would log for it."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    optuna.logging.set_verbosity(verbosity)
+    return study
 
 
 def as_optuna_trial(setup: Setup, trial: Trial, hopeless: bool) -> FrozenTrial:

@@ -8,7 +8,7 @@ from raven_platform.runs.failures import is_out_of_memory
 from raven_platform.runs.job import Job
 from raven_platform.study.setup import CombinationError, Setup
 from raven_platform.trials.pruners import Pruner, pruning_ends
-from raven_platform.trials.queue import Context, TrialQueue
+from raven_platform.trials.queue import QueueContext, TrialQueue
 from raven_platform.trials.samplers import Sampler
 from raven_platform.trials.trial import TrialLog
 from raven_platform.watchdog.limits import is_timeout, passed_a_limit
@@ -41,7 +41,7 @@ def check_against_earlier_trials(setup: Setup, log: TrialLog) -> None:
 class Search(TrialQueue):
     """Proposes trials until the budget or the space is used up, or the first ones all fail."""
 
-    def __init__(self, context: Context, setup: Setup, dataset: Dataset) -> None:
+    def __init__(self, context: QueueContext, setup: Setup, dataset: Dataset) -> None:
         super().__init__(context)
         self._setup, self._dataset = setup, dataset
         self._sampler, self._pruner = Sampler(setup), Pruner(setup.search)

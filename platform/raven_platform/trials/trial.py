@@ -30,11 +30,8 @@ class TrialLog:
     def trials(self, phase: Phase) -> list[Trial]:
         return [self._trials[key] for key in sorted(self._trials) if key[0] == phase]
 
-    def stored(self, trial: Trial) -> Trial | None:
-        return self._trials.get((trial.phase, trial.number))
-
     def current(self, trial: Trial) -> Trial:
-        return self.stored(trial) or trial
+        return self._trials.get((trial.phase, trial.number), trial)
 
     def next_number(self, phase: Phase) -> int:
         return max((trial.number for trial in self.trials(phase)), default=-1) + 1

@@ -1,4 +1,4 @@
-"""The small process that a `Watchdog` starts, which stops its parent if that passes a limit.
+"""Run as the small process that a `Watchdog` starts, and stop the parent if it passes a limit.
 
 A thread could not do this, because no thread runs while a hung extension holds the GIL. This
 module is imported once for each trial, so it keeps to the standard library.

@@ -82,6 +82,8 @@ def test_a_launched_aws_cluster_is_used_while_ec2_has_its_head(platform, launch,
 
     aws("ec2").terminate_instances(InstanceIds=[head["InstanceId"]])
     assert "this machine (cluster raven is down)" in platform("sweep", ACT3, "--dry-run")[1]
+    on_the_head = "--cluster", "cluster.yaml", "--data", "/only/there", "--dry-run"
+    assert platform("sweep", ACT3, *on_the_head)[0] == 0
     status, output = platform("sweep", ACT3, "--cluster", "cluster.yaml")
     assert (status, "`ray up cluster.yaml`" in output) == (2, True)
 

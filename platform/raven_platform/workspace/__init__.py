@@ -1,0 +1,1 @@
+"""Open a workspace, and keep a second driver off a study in it."""
