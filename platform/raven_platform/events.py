@@ -52,13 +52,3 @@ OnEvent = Callable[[Event], object]
 
 def ignore(event: Event) -> None:
     """Do nothing with an event."""
-
-
-def duration(seconds: float) -> str:
-    """Put a span of time into words, as events and the command line give it."""
-    minutes = round(seconds / 60)
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    if minutes > 72 * 60:
-        return f"{minutes / 60 / 24:,.0f} days"
-    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"

@@ -10,17 +10,9 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from raven_platform.cli.output import console, drawn, errors, say, say_facts
-from raven_platform.events import (
-    Event,
-    Notice,
-    OnEvent,
-    Preparing,
-    TrialChanged,
-    Validated,
-    duration,
-)
+from raven_platform.events import Event, Notice, OnEvent, Preparing, TrialChanged, Validated
 from raven_reports.formats.table import Table
-from raven_reports.report.captions import heading, percent, setting_text
+from raven_reports.report.captions import duration, heading, percent, setting_text
 from raven_reports.store import Trial
 
 _RESUMABLE = "Stopped. Repeat the command to go on from the last checkpoints."

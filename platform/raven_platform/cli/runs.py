@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from raven_data.families.sources import layout_of, read_file
-from raven_data.picture import GREEN, RED, draw_problem
 from raven_platform.cli.options import (
     DataOption,
     DataSetOption,
@@ -25,10 +24,10 @@ from raven_platform.cli.output import HEADINGS, say, say_all, say_facts, say_tab
 from raven_platform.cli.progress import progress_view
 from raven_platform.cli.studies import say_setting
 from raven_platform.errors import InputError
-from raven_platform.events import duration
 from raven_platform.execution.resources import choose_device, default_profile
 from raven_platform.workspace.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.formats.table import Table
+from raven_reports.report.captions import duration
 from raven_reports.store import Scored
 from raven_reports.tables.run import score_tables
 
@@ -125,33 +124,16 @@ def solve(
     with progress_view() as on_event:
         solution = solve_with(opened, stored, problem, layout, sample, on_event)
 
-    choice = solution.choice
-    verdict = "right" if choice == problem.target else f"wrong: the answer is {problem.target}"
-    facts: dict[str, object] = {"Choice": f"option {choice}, which is {verdict}"}
-    if solution.nearest is not None:
-        kind = "best" if sample is None else "sampled"
-        facts["Composed"] = f"the ninth cell ({kind}), most like option {solution.nearest}"
-    if solution.findings:
-        facts["Drawn"] = "the ninth cell, from the rules that it induced"
-    shares = [f"{100 * each:.1f}" for each in solution.probabilities]
     picture.parent.mkdir(parents=True, exist_ok=True)
-    draw_problem(
-        problem.panels,
-        title=f"{stored.solver} on {layout.column}, {path.name}",
-        frames={choice: RED} | {problem.target: GREEN},
-        captions=[f"{option}: {share}%" for option, share in enumerate(shares)],
-        notes=[*(f"{label}: {fact}" for label, fact in facts.items()), *solution.findings],
-        ninth=solution.ninth,
-    ).save(picture)
-
+    solution.drawn(f"{stored.solver} on {layout.column}, {path.name}").save(picture)
     say_facts({"Run": f"{stored.run_id}: {stored.solver}, trained on {stored.dataset}"})
-    rows = [[str(option), share] for option, share in enumerate(shares)]
+    rows = [[str(option), share] for option, share in enumerate(solution.shares)]
     header, caption = ["Option", "Probability (%)"], f"{layout.column}, {path.name}:"
-    say_table(Table(caption=caption, header=header, rows=rows, bold_row=choice))
+    say_table(Table(caption=caption, header=header, rows=rows, bold_row=solution.choice))
     say()
     if solution.findings:
         say("\n".join(solution.findings) + "\n")
-    say_facts(facts | {"Picture": picture})
+    say_facts(solution.facts | {"Picture": picture})
 
 
 def remove(run: RunArgument, workspace: WorkspaceOption = None) -> None:

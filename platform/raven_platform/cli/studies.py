@@ -34,13 +34,12 @@ from raven_platform.cli.output import say, say_facts, say_table
 from raven_platform.cli.progress import progress_view
 from raven_platform.cluster.discovery import find_clusters
 from raven_platform.errors import InputError, WorkError, suggestion
-from raven_platform.events import duration
 from raven_platform.execution.resources import Device, ExecutorName, Placement, default_profile
 from raven_platform.study.setup import Setup
 from raven_platform.study.study import Study
 from raven_platform.study.yaml_reader import find_study, is_ablation, read_document
 from raven_reports.formats.table import Table
-from raven_reports.report.captions import counted, parameter_text
+from raven_reports.report.captions import counted, duration, parameter_text
 from raven_reports.report.warnings import study_failure
 from raven_reports.store import Folder
 from raven_solvers.solver import Profile

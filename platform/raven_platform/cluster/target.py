@@ -3,7 +3,7 @@
 import os
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from raven_platform.driver.run import Finished
 from raven_platform.driver.target import Target
 from raven_platform.errors import InputError, WorkError
 from raven_platform.events import Notice, OnEvent
-from raven_platform.execution.resources import Device, ExecutorName, Nodes
+from raven_platform.execution.resources import Device, ExecutorName
 from raven_platform.study.study import Study
 from raven_platform.tracking.process import MirrorProcess
 from raven_platform.workspace.workspace import Workspace
@@ -43,7 +43,7 @@ class ClusterTarget(Target):
         super().__init__(workspace, executor, device, str(cluster))
         self._cluster, self._storage = cluster, Storage.of(cluster, workspace)
         self.location, self.here = self._storage.location, self._storage.here
-        self._nodes = cluster.file.nodes() if cluster.file else self._jobs.live_nodes()
+        self.nodes = cluster.file.nodes() if cluster.file else self._jobs.live_nodes()
 
     @cached_property
     def _jobs(self) -> Jobs:
@@ -51,10 +51,7 @@ class ClusterTarget(Target):
 
     @property
     def device(self) -> Device:
-        return self._asked_device or ("cuda" if any(kind.gpus for kind in self._nodes) else "cpu")
-
-    def nodes(self) -> Sequence[Nodes]:
-        return self._nodes
+        return self._asked_device or ("cuda" if any(kind.gpus for kind in self.nodes) else "cpu")
 
     def estimate(self, study: Study) -> Estimate | None:
         if not self._cluster.is_up and self._absent(study):  # nobody can be asked for them
@@ -116,7 +113,7 @@ class ClusterTarget(Target):
         try:
             return bool(self.place(study, live))
         except InputError:
-            if len(live) >= sum(kind.count for kind in self._nodes):
+            if len(live) >= sum(kind.count for kind in self.nodes):
                 raise  # no more will come, and they are less than was declared
             return False
 

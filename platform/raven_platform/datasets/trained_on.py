@@ -1,11 +1,8 @@
-"""Keep what each run trained on with its weights, and refuse studies that hold little out."""
-
-from collections.abc import Sequence
+"""Keep the contexts that each run trained on with its weights."""
 
 from raven_data.cache.contexts import TrainingContexts, packed, unpacked
-from raven_data.cache.dataset import Dataset, Part
+from raven_data.cache.dataset import Dataset
 from raven_data.code.edits import edit_mark
-from raven_platform.errors import InputError
 from raven_platform.workspace.workspace import Workspace
 from raven_solvers.training.spec import content_name
 
@@ -27,17 +24,3 @@ def store_contexts(workspace: Workspace, dataset: Dataset) -> None:
         contexts = TrainingContexts.of(dataset)
         if not contexts.on_demand:  # those can always be made again
             workspace.checkpoints.write(_name(dataset.name, dataset.size), packed(contexts.stored))
-
-
-def check_held_out(parts: Sequence[Part], problems: str) -> None:
-    """Raise InputError if most of the problems were trained on, or all of one layout."""
-    layouts = dict.fromkeys(part.layout for part in parts)
-    for layout in (None, *layouts):
-        own = [part for part in parts if layout in (None, part.layout)]
-        count, n_trained_on = sum(x.count for x in own), sum(x.n_trained_on for x in own)
-        if n_trained_on == count if layout else 2 * n_trained_on > count:
-            raise InputError(
-                f"{n_trained_on:,} of the {count:,} {problems}{f' in {layout}' if layout else ''} "
-                "have the context of a training problem, which leaves too few to score; hold out "
-                "other problems (`platform data audit` lists the repeated ones)"
-            )

@@ -6,13 +6,12 @@ from functools import cache
 from itertools import count, product
 from typing import NamedTuple
 
-from raven_data.cache.contexts import TrainingContexts
+from raven_data.cache.contexts import TrainingContexts, check_held_out
 from raven_data.cache.dataset import Dataset, Part
 from raven_data.families.layouts import LAYOUTS
 from raven_data.families.sources import Source
 from raven_data.problem import Split
 from raven_platform.datasets.prepare import check_splits, prepared, sources_of
-from raven_platform.datasets.trained_on import check_held_out
 from raven_platform.errors import InputError
 from raven_platform.events import OnEvent
 from raven_platform.runs.job import Job

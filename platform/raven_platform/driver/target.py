@@ -38,19 +38,17 @@ class Target(ExitStack):
         self.name, self._executor, self._asked_device = name, executor, device
         # The workspace as the driver names it, and as this process reads it.
         self.location = self.here = workspace or DEFAULT_WORKSPACE
+        # Unlike os.cpu_count, joblib knows the limits of a container.
+        self.nodes = [Nodes("this machine", joblib.cpu_count(), torch.cuda.device_count())]
 
     @property
     def device(self) -> Device:
         return choose_device(self._asked_device)
 
-    def nodes(self) -> Sequence[Nodes]:
-        # Unlike os.cpu_count, joblib knows the limits of a container.
-        return [Nodes("this machine", joblib.cpu_count(), torch.cuda.device_count())]
-
     def place(self, study: Study, nodes: Sequence[Nodes] | None = None) -> Placement:
         # TPE learns nothing from trials that run together, so a sweep's first wave is random.
         wave = None if study.ablate else study.setup.search.random_trials
-        nodes = self.nodes() if nodes is None else nodes
+        nodes = self.nodes if nodes is None else nodes
         resources = study.setup.resources
         return place(resources, nodes, self.device, self._executor, self.on_cluster, wave)
 

@@ -16,7 +16,7 @@ from raven_platform.datasets.prepare import prepared, sources_of
 from raven_platform.datasets.trained_on import store_contexts, stored_contexts
 from raven_platform.environment import torch_threads
 from raven_platform.errors import InputError
-from raven_platform.events import Notice, OnEvent, duration, ignore
+from raven_platform.events import Notice, OnEvent, ignore
 from raven_platform.runs.job import Job
 from raven_platform.runs.loading import check_composes, find_run, model_of, spec_of
 from raven_platform.runs.scoring import answers_of, as_scoring, score_split
@@ -24,6 +24,7 @@ from raven_platform.study.overrides import Layer
 from raven_platform.study.resolve import data_options
 from raven_platform.study.settings import DataSettings
 from raven_platform.workspace.workspace import Workspace
+from raven_reports.report.captions import duration
 from raven_reports.store import Evaluation, Run, Scored, is_uri
 from raven_solvers.composing import NearestToComposed
 from raven_solvers.solving import Solution, solve_problem

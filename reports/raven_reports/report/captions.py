@@ -261,3 +261,13 @@ def parameter_text(parameter: Parameter) -> str:
         text = f"{parameter.low:g} to {parameter.high:g}{', log scale' if parameter.log else ''}"
     conditions = (f"{key} is {' or '.join(map(str, x))}" for key, x in parameter.when.items())
     return ", when ".join([text, *conditions])
+
+
+def duration(seconds: float) -> str:
+    """Put a span of time into words."""
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    if minutes > 72 * 60:
+        return f"{minutes / 60 / 24:,.0f} days"
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"

@@ -6,7 +6,7 @@ RAVEN-FAIR share contexts, and so do generated problems and the files exported f
 
 import hashlib
 import uuid
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from raven_data.cache.dataset import Dataset, Mask, OnDemandPart, Part, StoredPa
 from raven_data.cache.workers import chunks, n_workers
 from raven_data.families.sources import UNTOLD
 from raven_data.generator.puzzle import GENERATED
-from raven_data.problem import N_CONTEXT, Split
+from raven_data.problem import N_CONTEXT, DataError, Split
 from raven_data.scene_records import SceneRecords
 
 Hashes = NDArray[np.uint64]
@@ -123,3 +123,17 @@ def _by_number(trained: OnDemandPart, part: Part, hashes: Hashes) -> Mask:
         if (position := trained.source.position(number)) is not None:
             found[row] = _hash(trained.source.read(position, trained.size).panels) == hashes[row]
     return found
+
+
+def check_held_out(parts: Sequence[Part], problems: str) -> None:
+    """Raise DataError if most of the problems were trained on, or all of one layout."""
+    layouts = dict.fromkeys(part.layout for part in parts)
+    for layout in (None, *layouts):
+        own = [part for part in parts if layout in (None, part.layout)]
+        count, n_trained_on = sum(x.count for x in own), sum(x.n_trained_on for x in own)
+        if n_trained_on == count if layout else 2 * n_trained_on > count:
+            raise DataError(
+                f"{n_trained_on:,} of the {count:,} {problems}{f' in {layout}' if layout else ''} "
+                "have the context of a training problem, which leaves too few to score; hold out "
+                "other problems (`platform data audit` lists the repeated ones)"
+            )

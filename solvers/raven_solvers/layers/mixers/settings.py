@@ -27,7 +27,7 @@ class MixerSettings(ModelSettings):
     window_features: Integer = Field(24, ge=1, le=8192)
     """Length of the vector that the pyramid makes of each window."""
     symmetric_filters: Integer = Field(0, ge=0, lt=N_FILTERS)
-    """How many of the pyramid's 64 filters read only edges, alike in all flips and quarter turns."""
+    """How many of the pyramid's 64 filters read only edges, and ignore flips and quarter turns."""
     width: Integer = Field(128, ge=2, le=8192)
     """Token width d."""
     heads: Integer = Field(4, ge=1)
