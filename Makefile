@@ -17,7 +17,6 @@ setup: .venv/installed
 sweep: setup
 	$(BIN)/platform sweep act3 $(ARGS)
 
-# In the order of their names the slow files come first, and the quick ones fill the end.
 test: lint
 	$(PYTEST) --no-loadscope-reorder $(ARGS)
 

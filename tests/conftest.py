@@ -162,3 +162,24 @@ def unmirrored(monkeypatch):
 @pytest.fixture
 def mirrored():
     """Lets the `platform` fixture feed MLflow, as the command does."""
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that start Ray are all slow. They go first, so that quick ones fill the end."""
+
+    def starts_ray(item):
+        names = "test_ddp.py", "test_multi_node.py", "test_orphans.py"
+        return item.path.parent.name == "end_to_end" or item.path.name in names
+
+    items.sort(key=starts_ray, reverse=True)
+    for item in filter(starts_ray, items):
+        item.add_marker("slow")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def unsynced_writes():
+    """What tests write in this process need not survive a power cut, and syncing it is slow."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("os.fsync", lambda _: None)
+        yield

@@ -57,6 +57,7 @@ def test_if_the_arm_that_trains_a_shared_stage_fails_the_next_takes_over(workspa
     assert table(workspace, "trials").state.value_counts().to_dict() == {"complete": 4, "failed": 1}
 
 
+@pytest.mark.slow
 def test_an_arm_on_a_shared_stage_equals_one_trained_alone(workspace, tmp_path):
     work_through(comparison_of(tiny_ablation(TAU, {"ablate.seeds": 1}), workspace))
     continued = [run for run in stored_runs(workspace) if run.shared_seconds]
@@ -65,6 +66,7 @@ def test_an_arm_on_a_shared_stage_equals_one_trained_alone(workspace, tmp_path):
         assert_as_if_undisturbed(workspace, [run], tmp_path / str(index))
 
 
+@pytest.mark.slow
 def test_only_what_is_missing_is_trained_and_the_estimate_says_so(workspace, tmp_path):
     def go(text, seeds):
         ablation = written(tmp_path, text, {"ablate.seeds": seeds})

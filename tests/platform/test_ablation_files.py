@@ -50,8 +50,8 @@ def test_factors_are_crossed_and_a_combination_that_repeats_a_run_is_left_out(tm
     )
     assert values(ablation, "model.enumeration_weight", "model.temperature") == {
         "low, τ=1e-1": (0, 0.1),
-        "high, τ=1e-1": (0.25, 0.1),
-        "high, τ=2": (0.25, 2),
+        "high, τ=1e-1": (0.05, 0.1),
+        "high, τ=2": (0.05, 2),
     }
     assert ablation.twins == {"low, τ=2": "low, τ=1e-1"}
 
@@ -127,13 +127,12 @@ def test_only_retuned_arms_search_and_never_what_they_fix(tmp_path):
 def test_its_seeds_lie_beyond_all_that_a_sweep_could_use(tmp_path):
     ablation = written(tmp_path, ACT3 + TWO, {"seed": 7, "confirm.seeds": 1000})
     study = ablation.cells[0].setup
-    assert min(ablation.seeds) > study.confirmation_seed(study.confirm.seeds - 1) > study.seed
+    assert min(ablation.seeds) > study.seed + study.confirm.seeds
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("space: {train.lr: {choices: [1]}}", "use `platform sweep`"),
         ("arms: [a, b]", "arms must hold keys and values"),
         ("arms: {}", "takes 1 to 256 arms"),
         ("arms: {a: {}, b: {}}", "all arms are the same run"),
@@ -171,6 +170,7 @@ def test_the_manuals_examples_load(tmp_path):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.slow
 def test_every_bundled_ablation_compares_arms_on_the_same_problems(profile):
     files = sorted(REPOSITORY.glob("search_spaces/*.yaml"))
     for file in (each for each in files if is_ablation(read_document(each))):

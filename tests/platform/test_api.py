@@ -106,11 +106,13 @@ def test_a_sweep_tells_of_its_trials_and_its_winner_can_be_trained_again(
 ):
     monkeypatch.setattr(optuna.logging.get_logger("optuna"), "propagate", True)
     events, environment = [], dict(os.environ)
-    study = loaded(ACT3, **{"search.trials": 2, "confirm.seeds": 1, "resources.cpus": 2})
+    study = loaded(ACT3, **{"search.trials": 2, "confirm.seeds": 1})
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)  # really using more would be slow
+    monkeypatch.setattr(torch, "set_num_threads", (threads := []).append)
     done = rp.run_study(study, executor="inline", on_event=events.append)
     assert capfd.readouterr() == ("", "")
     assert not caplog.records
-    assert (dict(os.environ), torch.get_num_threads()) == (environment, 1)
+    assert (dict(os.environ), threads[0], threads[-1]) == (environment, 1, 3)
     changes = [each for each in events if isinstance(each, rp.TrialChanged)]
     ended = [(x.trial.phase, x.n_ended, x.n_trials) for x in changes if x.trial.state != "running"]
     assert ended == [("search", 1, 2), ("search", 2, 2), ("confirm", 1, 1)]

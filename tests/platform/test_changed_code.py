@@ -99,6 +99,7 @@ def edit(path, text):
 
 
 @pytest.mark.parametrize("way", IMPORTS)
+@pytest.mark.slow
 def test_an_edit_to_a_users_module_gives_a_new_run(way, lab, platform, workspace):
     write_plugin(lab, way)
     assert platform("train", "mine.py", *TINY)[0] == 0
@@ -156,7 +157,7 @@ def test_a_package_installed_from_a_folder_is_the_users(
     (metadata / "RECORD").write_text("mylab/net.py,,\n")
     (metadata / note).write_text("{}")
     run = finish(tiny_job(dataset, workspace, solver="mine.py"))
-    assert ("mylab.net" in json.loads(run["config"]).get("code", ())) == is_users
+    assert ("mylab.net" in run.config.code) == is_users
     libraries = json.loads(run["libraries"])
     assert (libraries["mylab"], libraries["torch"]) == ("1.5", torch.__version__)
 
@@ -202,6 +203,7 @@ for solver in ("johnny-act3", "scl"):
 """
 
 
+@pytest.mark.slow
 def test_an_edit_in_the_checkout_renames_what_computes_with_it(dataset, workspace, tmp_path):
     checkout = tmp_path / "solvers"
     shutil.copytree(REPOSITORY / "solvers", checkout, ignore=shutil.ignore_patterns("*.pyc"))

@@ -21,6 +21,8 @@ from raven_platform.workspace.workspace import Workspace
         (["sweep", ACT3, "--layout", "middle"], "unknown layout"),
         (["sweep", ACT3, "--device", "cuda"], "finds no GPU"),
         (["sweep", ACT3, "--workspace", ACT3, *tiny_flags()], "cannot use"),
+        (["ablate", ACT3], "use `platform sweep`"),
+        (["sweep", "tau"], "run it with `platform ablate`"),
         (["train", "johny-act1"], "did you mean johnny-act1?"),
         (["evaluate", "abc"], "holds no results"),
         (["status"], "holds no results"),
@@ -48,6 +50,7 @@ def test_damaged_or_incomplete_data_is_refused_before_anything_starts(platform, 
 
 
 @pytest.mark.parametrize("profile", ["laptop", "gpu", "paper"])
+@pytest.mark.slow
 def test_a_dry_run_says_what_would_run_and_writes_nothing(platform, tmp_path, profile):
     status, output = platform("sweep", ACT3, "--profile", profile, "--dry-run")
     assert status == 0
@@ -103,6 +106,7 @@ def test_a_diverged_run_ends_with_status_1(platform):
     assert (status, "diverged" in output) == (1, True)
 
 
+@pytest.mark.slow
 def test_train_keeps_its_workspace_on_s3(platform, mirrored, s3, tmp_path):
     assert platform("train", "johnny-act1", "--test", "--workspace", s3, *tiny_flags())[0] == 0
     workspace = Workspace.existing(s3)

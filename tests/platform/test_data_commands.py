@@ -17,6 +17,7 @@ def audit(platform, *words):
     return json.JSONDecoder().raw_decode(output)[0]  # the progress bar follows, on stderr
 
 
+@pytest.mark.slow
 def test_generating_again_adds_what_is_missing_and_overwrites_nothing(platform, tmp_path):
     words = ["data", "generate", "my data", "--style", "raven", "--seed", 3, "--count"]
     assert "14 problems; 0 were there" in platform(*words, 2)[1]
@@ -81,6 +82,7 @@ def test_a_subset_of_pgm_is_trained_on_and_the_rest_is_never_read(platform, work
     assert [list(each) for each in predictions.rules] == [["shape:size:progression"]] * 2
 
 
+@pytest.mark.slow
 def test_a_run_trains_on_problems_that_are_never_stored(platform, workspace):
     settings = {"data.count": 10**6, "data.max_held_out": 10, "data.generalization": "localism"}
     status, output = platform("train", "johnny-act1", *tiny_flags(settings))

@@ -39,6 +39,7 @@ def search_of(dataset, workspace, **changes):
     return Sweep(replace(tiny_setup(settings=NO_PRUNING), **changes), dataset, workspace).search()
 
 
+@pytest.mark.slow
 def test_a_trial_may_lose_any_number_of_workers_while_it_makes_headway(dataset, workspace):
     search = search_of(dataset, workspace)
     for step in (2, 4, 6, 8):
@@ -50,6 +51,7 @@ def test_a_trial_may_lose_any_number_of_workers_while_it_makes_headway(dataset, 
     assert set(table(workspace, "trials").state) == {"complete"}
 
 
+@pytest.mark.slow
 def test_out_of_memory_is_an_outcome_of_that_trial(dataset, workspace, monkeypatch):
     search, losses = search_of(dataset, workspace), Johnny.losses
     first = search.take()
@@ -68,6 +70,7 @@ def test_out_of_memory_is_an_outcome_of_that_trial(dataset, workspace, monkeypat
     assert table(workspace, "runs").error.dropna().str.startswith("out of memory: ").sum() == 3
 
 
+@pytest.mark.slow
 def test_a_search_whose_first_trials_all_fail_stops_and_goes_on_once_mended(
     dataset, workspace, monkeypatch
 ):
@@ -101,6 +104,7 @@ CAN_MOUNT = shutil.which("unshare") and not subprocess.run([*MOUNTS, "true"]).re
 
 
 @pytest.mark.skipif(not CAN_MOUNT, reason="needs Linux namespaces, for a small disk")
+@pytest.mark.slow
 def test_a_full_disk_stops_the_search_and_damages_nothing(dataset, tmp_path):
     (tmp_path / "disk").mkdir()
     script = 'mount -t tmpfs -o size=300k small disk && "$@" && cp -r disk/workspace .'
@@ -132,6 +136,7 @@ if __name__ == "__main__":  # on the small disk
         work_through(search)
 
 
+@pytest.mark.slow
 def test_a_moved_workspace_keeps_its_mlflow_artifacts_to_itself(dataset, workspace, tmp_path):
     finish(tiny_job(dataset, workspace))
     mirror.Mirror(workspace).sync()

@@ -44,6 +44,7 @@ def assert_rows_are_kept(workspace):
         pd.testing.assert_frame_equal(table(workspace, name)[released.columns], released)
 
 
+@pytest.mark.slow
 def test_its_commands_train_nothing_and_report_the_same_numbers(
     old, platform, monkeypatch, undrawn
 ):
@@ -91,6 +92,7 @@ def test_reading_it_changes_nothing(old, platform, tmp_path, undrawn):
         assert Path(old.folder.path, path.relative_to(FIXTURE)).read_bytes() == path.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_migration_may_be_killed_at_any_write(old, monkeypatch):
     write = Folder.write
 

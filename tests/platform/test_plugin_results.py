@@ -120,6 +120,7 @@ def spoil_one_score(monkeypatch, value):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.slow
 def test_one_score_that_is_not_finite_fails_the_scoring(
     value, dataset, workspace, platform, monkeypatch, tmp_path
 ):

@@ -64,6 +64,7 @@ def train_otherwise(monkeypatch):
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: zero(path, 8192, 4096)])
 @pytest.mark.parametrize("command", ["train", "evaluate", "solve"])
+@pytest.mark.slow
 def test_lost_weights_are_trained_again(command, harm, run_id, platform, workspace, tmp_path):
     weights, before = final_weights(workspace, run_id), table(workspace, "runs")
     harm(final(workspace, run_id))
@@ -77,6 +78,7 @@ def test_lost_weights_are_trained_again(command, harm, run_id, platform, workspa
 
 
 @pytest.mark.parametrize("lost", [[], ["runs"], ["runs", "metrics", "evaluations"]])
+@pytest.mark.slow
 def test_other_weights_never_take_the_place_of_lost_ones(
     lost, run_id, platform, workspace, monkeypatch
 ):
@@ -99,6 +101,7 @@ def test_other_weights_never_take_the_place_of_lost_ones(
     assert len(table(workspace, "evaluations")) == 2
 
 
+@pytest.mark.slow
 def test_lost_weights_are_trained_on_as_many_threads_as_before(platform, workspace, monkeypatch):
     assert platform(*TRAIN, "--set", "resources.cpus=2")[0] == 0
     run_id, threads, losses = table(workspace, "runs").run_id[0], set(), Johnny.losses
@@ -140,6 +143,7 @@ def test_lost_weights_whose_data_has_moved(platform, workspace, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["runs", *TABLES])
+@pytest.mark.slow
 def test_a_damaged_table_is_rebuilt_once_it_is_moved_away(name, run_id, platform, workspace):
     before = numbers(workspace)
     paths = list(Path(workspace.results.folder.path, name).glob(f"{run_id}*"))
@@ -155,6 +159,7 @@ def test_a_damaged_table_is_rebuilt_once_it_is_moved_away(name, run_id, platform
     assert numbers(workspace) == before
 
 
+@pytest.mark.slow
 def test_a_sweep_rebuilds_what_was_moved_away(dataset, workspace):
     def sweep():
         study = tiny_setup(settings={"search.trials": 2, "search.min_survivors": 1})
@@ -176,6 +181,7 @@ def test_a_sweep_rebuilds_what_was_moved_away(dataset, workspace):
 
 
 @pytest.mark.parametrize("name", ["{run_id}/latest.pt", "first-stages/{stage}.pt"])
+@pytest.mark.slow
 def test_a_damaged_checkpoint_is_not_trained_on_from(name, dataset, workspace):
     job = tiny_job(dataset, workspace)
     next(run for run in job.run(CPU) if run.steps == 8)

@@ -146,6 +146,7 @@ def test_however_bad_the_trials_enough_of_them_survive(share, count):
     assert share * count <= sum(each.state == "complete" for each in trials) <= share * count + 1
 
 
+@pytest.mark.slow
 def test_a_search_relaunched_after_every_trial_decides_like_an_unbroken_one(
     dataset, workspace, tmp_path
 ):
@@ -161,6 +162,7 @@ def test_a_search_relaunched_after_every_trial_decides_like_an_unbroken_one(
     assert piece.log.trials("search") == trials
 
 
+@pytest.mark.slow
 def test_no_setting_is_trained_twice(dataset, workspace, tmp_path):
     study = study_of(
         tmp_path, "model.temperature: {choices: [1, 2, 3]}, train.augment: {choices: [yes, no]}"
@@ -205,6 +207,7 @@ def test_a_trial_that_keeps_crashing_is_recorded_and_goes_on_at_the_next_launch(
     assert [run.steps for run in search.job(search.take()).run(CPU)] == [4, 6, 8, 10]
 
 
+@pytest.mark.slow
 def test_confirmation_uses_fresh_seeds_and_adds_only_what_is_missing(dataset, workspace):
     def context(seeds):
         budget = {

@@ -3,6 +3,8 @@
 import time
 from dataclasses import replace
 
+import pytest
+
 from ablations import comparison_of, written
 from common import CPU, Sweep, finish, tiny_flags, tiny_job, tiny_setup, work_through
 from raven_platform.runs.scoring import ScoringJob, score_all
@@ -57,6 +59,7 @@ def test_train_keeps_to_a_stated_limit_and_goes_on_once_it_is_raised(platform, m
     assert platform(*train, "resources.trial_hours=1")[0] == 0
 
 
+@pytest.mark.slow
 def test_a_scoring_that_hangs_does_not_block_the_others(dataset, workspace, monkeypatch):
     scorings = [ScoringJob(tiny_job(dataset, workspace, seed=seed), dataset) for seed in range(2)]
     for scoring in scorings:

@@ -21,6 +21,7 @@ from raven_platform.events import ignore
         ("johnny-act1", {"model.columns": False}, {"columns": False}),
     ],
 )
+@pytest.mark.slow
 def test_a_run_on_pgm(solver, settings, expected, platform, workspace, tmp_path):
     folder = write_pgm(tmp_path / "pgm")
     assert platform("train", solver, "--data", folder, *tiny_flags(settings, solver))[0] == 0

@@ -114,6 +114,7 @@ def test_problems_that_are_drawn_on_demand_are_recognised(tmp_path):
         assert contexts.marked(files, ["train"]).n_left_out("train") == expected
 
 
+@pytest.mark.slow
 def test_raven_fair_shares_29_of_70_problems_with_ravens_training(genuine, workspace, tmp_path):
     study = f"""
 solver: johnny-act1

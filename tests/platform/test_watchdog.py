@@ -117,8 +117,8 @@ def test_the_main_thread_is_interrupted_in_a_hang_but_not_in_a_slow_upload(tmp_p
 HANGS_BEFORE_ITS_FIRST_BATCH = """
 import sys, threading
 from pathlib import Path
-from raven_platform.execution.limits import Limits
-from raven_platform.execution.watchdog import Watchdog
+from raven_platform.watchdog.limits import Limits
+from raven_platform.watchdog.watchdog import Watchdog
 
 def build():
     while True: pass

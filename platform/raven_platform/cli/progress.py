@@ -47,6 +47,8 @@ class _View:
                 say_facts({label: text})
             case Preparing(description, done, total):
                 self._show(f"{description} {done / total:.0%}", done, total)
+                if done == total:
+                    errors.print(f"{description}: done")
             case Validated(step, steps, metrics):
                 if "val/accuracy" in metrics:
                     say(_validation(event))

@@ -3,6 +3,7 @@
 import pkgutil
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -29,11 +30,14 @@ def reachable(roots: Iterable[str], skipped: Iterable[str] = ()) -> dict[str, Sy
     seen: set[str] = set()
     waiting = list(roots)
     skipped_starts = tuple(f"{name}." for name in skipped)
+    is_editable = cache(lambda package: bool(_editable_spec(package)))
     while waiting:
         name = waiting.pop()
         if name in seen or f"{name}.".startswith(skipped_starts):
             continue
         seen.add(name)
+        if not (_is_path(name) or is_editable(name.partition(".")[0])):
+            continue
         parent, _, last = name.rpartition(".")
         if parent and not _is_path(name):
             waiting.append(parent)

@@ -60,12 +60,14 @@ class RunSpec:
     def changed_modules(self) -> list[str]:
         """Return the modules of this run whose files now differ, or cannot be found."""
         family = self.family
-        if family.changed_modules(self.code) and isinstance(family, PluginFamily):
+        changed = family.changed_modules(self.code)
+        if changed and isinstance(family, PluginFamily):
             from raven_solvers.plugins.check import rehearse
 
             with suppress(PluginError):  # a model may add to Python's path as it is built
                 rehearse(family, self.model, self.size)
-        return family.changed_modules(self.code)
+            return family.changed_modules(self.code)
+        return changed
 
     def _content(self, leave_out: frozenset[str]) -> dict[str, Any]:
         model = self.model.identity()

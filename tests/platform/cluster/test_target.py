@@ -67,6 +67,7 @@ def test_a_machine_that_has_launched_nothing_asks_no_cloud(platform, launch, mon
     assert (status, output.startswith("Runs on  this machine, ")) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_launched_aws_cluster_is_used_while_ec2_has_its_head(platform, launch, aws, tmp_path):
     launch("cluster.yaml", "s3://bucket/workspace")
     head = start_head(aws)
@@ -88,6 +89,7 @@ def test_a_launched_aws_cluster_is_used_while_ec2_has_its_head(platform, launch,
     assert (status, "`ray up cluster.yaml`" in output) == (2, True)
 
 
+@pytest.mark.slow
 def test_results_on_s3_outlive_their_cluster(platform, launch, s3, dataset):
     launch("cluster.yaml", s3)
     run = finish(tiny_job(dataset, Workspace.create(s3)))
@@ -168,6 +170,7 @@ def test_storage_out_of_reach_is_refused(platform, aws, free_port):
     assert (status, "cannot use s3://bucket/x" in output) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_cluster_launched_from_another_file_is_used_too(platform, launch, tmp_path):
     launch("cluster-lab.yaml")
     (tmp_path / "cluster-lab.yaml").unlink()
