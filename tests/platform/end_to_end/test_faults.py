@@ -13,6 +13,7 @@ from common import (
     tiny_setup,
 )
 from processes import Watched, mlflow_runs, platform
+from raven_platform.driver.process import MODULE
 from raven_platform.tracking.mirror import Mirror
 
 # Long enough for a run to be caught halfway.
@@ -45,7 +46,8 @@ def test_a_killed_worker_and_driver_lose_nothing_double_nothing_and_go_on_from_c
                 (table(workspace, "trials").state == "complete").any() and len(halfway(workspace))
             )
         )
-        sweep.process.kill()
+        next(each for each in sweep.process.children() if MODULE in each.cmdline()).kill()
+        assert (sweep.exit_status(), "driver was lost" in sweep.log.read_text()) == (1, True)
         # Ray's two agents spend a minute on trying to report the death, and then end.
         assert sweep.survivors(seconds=150) == []
     platform("status", cwd=tmp_path)
@@ -73,16 +75,17 @@ def test_a_killed_worker_and_driver_lose_nothing_double_nothing_and_go_on_from_c
     assert_as_if_undisturbed(workspace, stored_runs(workspace, resumed), tmp_path)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "kill"])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
 def test_a_second_driver_is_refused_and_the_first_stops_cleanly(stop, workspace, tmp_path):
     endless = [*SLOW_SWEEP, "--set", "train.steps=1e6"]
     with Watched(*endless, cwd=tmp_path) as sweep:
         sweep.until(lambda: len(table(workspace, "runs")))
-        assert "already running" in platform(*endless, cwd=tmp_path, status=2)
+        if stop == signal.SIGINT:
+            assert "already running" in platform(*endless, cwd=tmp_path, status=2)
         sweep.process.send_signal(stop)
-        assert sweep.exit_status() == 130
+        assert sweep.exit_status() == (-stop if stop == signal.SIGKILL else 130)
         assert sweep.survivors() == []
-    assert "Repeat the command" in sweep.log.read_text()
+    assert ("Repeat the command" in sweep.log.read_text()) == (stop != signal.SIGKILL)
     assert "Traceback" not in sweep.log.read_text()
     assert set(table(workspace, "trials").state) == {"running"}
 
