@@ -127,12 +127,12 @@ def open_target(
     device: Device | None,
 ) -> Iterator["Target"]:
     """Choose between this machine and a cluster, as docs/cluster.md describes."""
-    from raven_platform.driver.target import Target
-
     location, file = location_of(workspace), None if cluster is None else os.fspath(cluster)
     if executor == "inline" and file:
         raise InputError("--executor inline runs on this machine; leave out it or --cluster")
     with public_call():
+        from raven_platform.driver.target import Target  # joblib sets a variable as it is imported
+
         configure_environment()
         clusters = find_clusters(file, local or executor == "inline")
         if clusters and (clusters[0].is_up or file):

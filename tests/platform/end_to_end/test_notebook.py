@@ -12,11 +12,13 @@ import os, signal, ray, torch
 for name in ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED"):
     assert name not in os.environ
 def state():
-    handlers = [signal.getsignal(each) for each in (signal.SIGTERM, signal.SIGUSR2)]
-    return dict(os.environ), handlers, torch.get_num_threads(), ray.is_initialized()
+    handlers = ((each, signal.getsignal(each)) for each in (signal.SIGTERM, signal.SIGUSR2))
+    others = ("threads", torch.get_num_threads()), ("Ray", ray.is_initialized())
+    return {*os.environ.items(), *handlers, *others}
 torch.set_num_threads(2)
 before = state()
 """
+AFTER = "assert state() == before, state() ^ before"
 
 
 def test_the_notebook_recomputes_a_stored_score_and_leaves_its_kernel_as_it_was(
@@ -25,7 +27,7 @@ def test_the_notebook_recomputes_a_stored_score_and_leaves_its_kernel_as_it_was(
     for name in ("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_USAGE_STATS_ENABLED"):
         monkeypatch.delenv(name)
     notebook = nbformat.read(REPOSITORY / "examples/quickstart.ipynb", as_version=4)
-    first, last = map(nbformat.v4.new_code_cell, (BEFORE, "assert state() == before"))
+    first, last = map(nbformat.v4.new_code_cell, (BEFORE, AFTER))
     notebook.cells = [first, *notebook.cells, last]
     NotebookClient(notebook, timeout=PATIENCE, resources={"metadata": {"path": tmp_path}}).execute()
 
