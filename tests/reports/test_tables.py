@@ -289,7 +289,7 @@ def test_alans_measures_show_only_what_an_arm_reports(made_up):
 
 
 def test_three_published_averages_do_not_follow_from_their_cells():
-    assert len(quotes()) == 635
+    assert len(quotes()) == 654
     assert {
         (quote.model, quote.dataset, quote.value, round(mean, 2))
         for form in FORMS.values()
@@ -311,6 +311,22 @@ def test_a_distance_is_given_only_on_the_papers_own_dataset(made_up):
     rows = table(made_up.ablation("s", arms, datasets, n_seeds=1), "distance").rows
     assert [(row[0], row[3]) for row in rows] == [("SCL", "91.6"), ("SCL", "74.2")]
     assert rows[0][-1].numbers[0].value == pytest.approx(rows[0][4].numbers[0].value - 91.6)
+
+
+def test_an_average_printed_without_its_cells_needs_all_our_layouts(made_up):
+    arms = [arm("PredRNet", "predrnet"), arm("Rel-Base", "rel-base")]
+    datasets = [
+        benchmark("all", "RAVEN-FAIR", RAVEN_LAYOUTS),
+        benchmark("some", "I-RAVEN", TWO),
+        benchmark("pgm", "PGM", ["extrapolation"]),
+    ]
+    rows = table(made_up.ablation("s", arms, datasets, n_seeds=1), "distance").rows
+    assert sorted((row[0], row[1], row[3]) for row in rows) == [
+        ("PredRNet", "PGM, Extrapolation", "22.9"),
+        ("PredRNet", "RAVEN-FAIR, Average", "97.1"),
+        ("PredRNet", "RAVEN-FAIR, Average", "97.9"),
+        ("Rel-Base", "RAVEN-FAIR, Average", "93.5"),
+    ]
 
 
 def test_a_form_prefers_the_published_dataset_and_holds_no_arm_trained_elsewhere(made_up):

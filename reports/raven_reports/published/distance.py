@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from raven_reports.analysis.experiment import Experiment, Group, Score
 from raven_reports.formats import Cell, Number, Table
 from raven_reports.published.forms import FORMS
-from raven_reports.published.numbers import NAMESAKES, Quote
+from raven_reports.published.numbers import NAMESAKES, PREDRNET_TABLES, Quote, quotes
 from raven_reports.report.captions import arm_name, labels_note, points, scope
 from raven_reports.tables.cells import SPREAD, quoted_number, score_cells
 from raven_reports.tables.left_out import left_out_notes
 
 # Table II repeats Table I, and our generalisation splits are only a reconstruction.
 _FORMS = ("johnny-1", "johnny-3", "johnny-4", "johnny-5", "alans-layouts")
+_TABLES = (*(FORMS[name].table for name in _FORMS), *PREDRNET_TABLES)
 
 
 def distance_table(experiment: Experiment) -> Table | None:
@@ -49,15 +50,18 @@ def distance_table(experiment: Experiment) -> Table | None:
 
 
 def _counterparts(group: Group) -> Iterator[tuple[Quote, Score]]:
-    """Pair quotes with our scores: the average if we ran all its layouts, or else each layout."""
+    """Pair quotes with our scores: the average if we ran all the layouts, or else each layout."""
     arm, benchmark = group.arm, group.benchmark
     changed = {key for key in arm.changes if key.startswith("model.")} - {"model.rule_labels"}
     if group.is_transfer or changed:
         return
     namesake = (NAMESAKES.get(arm.solver), benchmark.test)
-    for name in _FORMS:
-        printed = {x.column: x for x in FORMS[name].quotes if (x.model, x.dataset) == namesake}
-        if set(printed) == {*benchmark.layouts.values(), "Average"}:
+    has_all_layouts = {*benchmark.layouts.values(), "Average"} == set(FORMS["johnny-1"].columns)
+    for table in _TABLES:
+        printed = {
+            x.column: x for x in quotes() if x.table == table and (x.model, x.dataset) == namesake
+        }
+        if has_all_layouts and "Average" in printed:
             yield printed["Average"], group.score()
             continue
         for layout, column in benchmark.layouts.items():

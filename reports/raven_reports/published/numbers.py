@@ -13,6 +13,10 @@ ALANS = (
     "the poster of Zhang et al., “Learning Algebraic Representation for Systematic Generalization "
     "in Abstract Reasoning”"
 )
+# These tables give averages that none of our forms holds. The first is in Yang et al., "Neural
+# Prediction Errors enable Analogical Visual Reasoning in Human Standard Intelligence Tests", and
+# the second in their repository, ZjjConan/AVR-PredRNet.
+PREDRNET_TABLES = ("Table 1", "README")
 # The papers' names for our solvers.
 NAMESAKES = {
     "johnny-act1": "Johnny ACT1",
@@ -22,6 +26,10 @@ NAMESAKES = {
     "johnny-act4-straw": "Johnny ACT4-",
     "johnny-act1-rules": "Johnny ACT1+metadata",
     "rs-tran": "RS-Tran",
+    "rs-cnn": "RS-CNN",
+    "mrnet": "MRNet",
+    "predrnet": "PredRNet",
+    "rel-base": "Rel-Base",
     "alans": "ALANS",
     "alans-ind": "ALANS-Ind",
     "alans-v": "ALANS-V",
