@@ -21,7 +21,7 @@ from raven_data.cache.prepare import prepare
 from raven_platform.datasets.prepare import sources_of
 from raven_platform.study.load import single_run_setup
 from raven_platform.study.overrides import assignment_layer
-from raven_solvers.model import Moment
+from raven_solvers.hooks import Moment, losses_of
 from raven_solvers.models.johnny import reasoner
 from raven_solvers.solver import PROFILES, Profile
 from raven_solvers.training.batches import Batches
@@ -85,8 +85,8 @@ def count(solver: str, profile: Profile) -> None:
     with Counts() as of_data, HostIndices() as data_indices:
         n_steps = len(list(batches.over(range(16))))
     with FlopCounterMode(display=False) as flops, Counts() as counts, HostIndices() as indices:
-        moment = Moment(progress=0.9, late=True, rng=torch.Generator())
-        model.losses(batch, moment)["total"].backward()
+        moment = Moment(progress=0.9, late=True, rng=torch.Generator(), labels=())
+        losses_of(model, batch, moment)["total"].backward()
     by_operator = flops.get_flop_counts()["Global"]
     other = sum(each for operator, each in by_operator.items() if "flash" not in str(operator))
     n_blocking = (

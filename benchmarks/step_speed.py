@@ -12,12 +12,14 @@ import time
 from collections.abc import Callable
 from statistics import median
 
+import numpy as np
 import torch
 
 from baseline.literal import Literal
 from raven_platform.study.load import single_run_setup
 from raven_platform.study.overrides import assignment_layer
-from raven_solvers.model import Batch, Moment
+from raven_solvers.hooks import Moment, losses_of
+from raven_solvers.model import Batch
 from raven_solvers.training.acceleration import compile_model, in_precision, keep_freed_memory
 from raven_solvers.training.distributed import ALONE
 from raven_solvers.training.optimizer import Optimizer
@@ -59,7 +61,7 @@ def compare(size: str, case: str, device: torch.device, compiled: bool) -> None:
     literal = Literal(copy.deepcopy(model)).to(device)
     count = BATCH_SIZES[device.type, size][solver == "johnny-act3"]
     panels = torch.rand(count, 16, study.data.size, study.data.size, device=device)
-    batch = Batch(panels, torch.randint(8, (count,), device=device), [], [])
+    batch = Batch(panels, torch.randint(8, (count,), device=device), np.empty(0), [])
     moment = Moment(progress=1.0, late=True, rng=torch.Generator())
     if compiled:
         compile_model(model, device, ALONE)
@@ -67,7 +69,7 @@ def compare(size: str, case: str, device: torch.device, compiled: bool) -> None:
 
     def our_step() -> None:
         with in_precision(train, device):
-            loss = model.losses(batch, moment)["total"]
+            loss = losses_of(model, batch, moment)["total"]
         loss.backward()
         optimizers[0].step(0.0)
 

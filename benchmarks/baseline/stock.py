@@ -27,7 +27,7 @@ from torch.utils.data import DataLoader, Dataset
 from baseline.literal import Literal
 from raven_data.families.layouts import LAYOUTS
 from raven_data.problem import resize
-from raven_solvers.training.augmentation import jittered, reflected
+from raven_solvers.training.augmentation import drawn_symmetries, jittered, reflected
 from raven_solvers.training.batches import to_ink
 from raven_solvers.training.optimizer import Optimizer
 from raven_solvers.training.schedule import learning_rate, validation_steps
@@ -82,7 +82,7 @@ def run(spec: RunSpec, stop: int, folder: Path, scores_test: bool) -> None:
     started = time.perf_counter() - seconds["reading"]
     for step, (panels, targets) in zip(range(stop), batches("train"), strict=False):
         layouts, late = [LAYOUTS[folder.name]] * len(panels), step >= spec.late_step
-        panels = reflected(panels, layouts, torch.rand(panels.shape[:2]))
+        panels = reflected(panels, drawn_symmetries(layouts, torch.rand(panels.shape[:2])))
         panels = jittered(panels, settings.jitter, torch.rand(4, len(panels)))
         model.loss(panels, targets, late, rng).backward()
         optimizer.step(learning_rate(settings, step))

@@ -12,7 +12,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 from one_gpu.session import Figures, Session, attempted, dataset_of
 from raven_data.cache.dataset import Dataset
 from raven_data.cache.workers import Workers, n_workers
-from raven_solvers.model import Model, Moment
+from raven_solvers.hooks import Moment, losses_of, measured
 from raven_solvers.registry import SOLVERS
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.distributed import ALONE
@@ -80,12 +80,14 @@ def _against_the_cpu(spec: RunSpec, data: Dataset, device: torch.device) -> Figu
     return {name: _error(ours[name].cpu(), exact[name]) for name in exact}
 
 
-def _outcome(model: Model, spec: RunSpec, data: Dataset, device: torch.device) -> dict[str, Tensor]:
+def _outcome(
+    model: torch.nn.Module, spec: RunSpec, data: Dataset, device: torch.device
+) -> dict[str, Tensor]:
     settings = spec.train.model_copy(update={"batch_size": _N_PROBLEMS})
     batch = next(Batches(data.split("train"), settings, 0, device).over(range(2)))
     model.eval()
-    scores = model.assess(batch)[0]
-    loss = model.losses(batch, Moment(0.9, True, torch.Generator().manual_seed(0)))["total"]
+    scores = measured(model, batch)[0]
+    loss = losses_of(model, batch, Moment(0.9, True, torch.Generator().manual_seed(0)))["total"]
     loss.backward()
     gradients = [each.grad.flatten() for each in model.parameters() if each.grad is not None]
     found = {"pixels": batch.panels, "scores": scores, "loss": loss}

@@ -18,7 +18,7 @@ Label = Literal["rules", "objects"]
 Records = NDArray[np.void]
 
 # RAVEN's `meta_matrix` has four rows per component; PGM's has a row per triple.
-_RAVEN_COLUMNS = (*PARAMETERS, "Number", "Position", *RULED)
+RAVEN_COLUMNS = (*PARAMETERS, "Number", "Position", *RULED)
 PGM_COLUMNS = (
     *("shape", "line"),
     *("color", "number", "position", "size", "type"),
@@ -46,7 +46,7 @@ class Problem:
 def rule_matrix_shape(layout: Layout) -> tuple[int, int]:
     if layout.is_pgm:
         return 4, len(PGM_COLUMNS)
-    return _MAX_COMPONENTS * _ROWS_PER_COMPONENT, len(_RAVEN_COLUMNS)
+    return _MAX_COMPONENTS * _ROWS_PER_COMPONENT, len(RAVEN_COLUMNS)
 
 
 def label_type(layout: Layout) -> np.dtype:
@@ -114,12 +114,12 @@ def rule_matrix_of(scene: Scene) -> Bytes:
     matrix = np.zeros(rule_matrix_shape(scene.layout), np.uint8)
     for row, rule in enumerate(rule for group in scene.groups for rule in group.rules):
         for name in (rule.name, *rule.attribute.split("/")):
-            matrix[row, _RAVEN_COLUMNS.index(name)] = 1
+            matrix[row, RAVEN_COLUMNS.index(name)] = 1
     return matrix
 
 
 def _names(matrix: Bytes) -> list[list[str]]:
-    columns = PGM_COLUMNS if matrix.shape[1] == len(PGM_COLUMNS) else _RAVEN_COLUMNS
+    columns = PGM_COLUMNS if matrix.shape[1] == len(PGM_COLUMNS) else RAVEN_COLUMNS
     return [
         [name for name, bit in zip(columns, row, strict=True) if bit] for row in matrix.tolist()
     ]

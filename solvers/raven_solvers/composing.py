@@ -1,10 +1,12 @@
 """Judge a model by the panels that it composes without seeing the options."""
 
+from typing import Any
+
 from jaxtyping import Float
-from torch import Tensor
+from torch import Tensor, nn
 
 from raven_data.problem import N_CONTEXT
-from raven_solvers.model import Model, Panels, Scores
+from raven_solvers.model import Panels, Scores
 
 
 def distances(composed: Float[Tensor, "batch size size"], panels: Panels) -> Scores:
@@ -12,10 +14,10 @@ def distances(composed: Float[Tensor, "batch size size"], panels: Panels) -> Sco
     return (panels[:, N_CONTEXT:] - composed[:, None]).square().mean((2, 3))
 
 
-class NearestToComposed(Model):
+class NearestToComposed(nn.Module):
     """Chooses the option that is most like the best panel of `composer`."""
 
-    def __init__(self, composer: Model) -> None:
+    def __init__(self, composer: Any) -> None:
         super().__init__()
         self.composer = composer
 

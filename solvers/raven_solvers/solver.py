@@ -12,7 +12,7 @@ from raven_data.records import Label
 from raven_solvers.settings import ModelSettings
 
 if TYPE_CHECKING:
-    from raven_solvers.model import Model
+    from torch import nn
 
 Profile = Literal["laptop", "long", "gpu", "paper"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
@@ -44,14 +44,33 @@ class Family:
     # Defaults that suit RAVEN only: the key, that value, and the one to take on PGM.
     pgm_defaults: tuple[tuple[str, object, object], ...] = ()
 
-    def build(self, settings: ModelSettings, size: int) -> "Model":
-        """Import the model's class, and build it for panels of `size` pixels a side."""
-        model: Model = resolve_name(self.model)(settings, size)
-        return model
+    @property
+    def model_class(self) -> "type[nn.Module]":
+        """Import the model's class, and torch with it."""
+        found: type[nn.Module] = resolve_name(self.model)
+        return found
+
+    def build(self, settings: ModelSettings, size: int) -> "nn.Module":
+        """Build the model for panels of `size` pixels a side."""
+        from raven_solvers.hooks import with_lazy_layers_sized
+
+        return with_lazy_layers_sized(self.model_class(settings, size), size)
+
+    @property
+    def takes_answer_loss(self) -> bool:
+        """Whether `train.loss` reaches the model's loss."""
+        from raven_solvers.hooks import asked_for, has_hook
+
+        model: type = self.model_class
+        return not has_hook(model, "losses") or "answer_loss" in asked_for(model, "losses")
 
     def labels_given(self, settings: ModelSettings) -> set[Label]:
         """Return the labels that training hands to the model, beyond the answer."""
         return settings.labels_needed()
+
+    def labels_to_score(self, settings: ModelSettings) -> set[Label]:
+        """Return the labels without which the model cannot answer a problem."""
+        return settings.labels_to_score()
 
     @property
     def model_modules(self) -> tuple[str, ...]:

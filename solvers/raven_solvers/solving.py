@@ -5,13 +5,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import torch
 from PIL import Image
+from torch import nn
 
 from raven_data.families.layouts import Layout
 from raven_data.picture import GREEN, RED, draw_problem
 from raven_data.problem import N_CONTEXT, Bytes, resize
 from raven_data.records import Problem, fill, record_type
 from raven_solvers.composing import distances
-from raven_solvers.model import Batch, Model
+from raven_solvers.hooks import explanation_of, scores_of
+from raven_solvers.model import Batch
 from raven_solvers.training.batches import to_ink, to_pixels
 from raven_solvers.training.scoring import check_finite
 from raven_solvers.training.spec import RunSpec
@@ -63,7 +65,7 @@ class Solution:
 
 @torch.no_grad()
 def solve_problem(
-    model: Model, spec: RunSpec, problem: Problem, layout: Layout, sample: int | None
+    model: nn.Module, spec: RunSpec, problem: Problem, layout: Layout, sample: int | None
 ) -> Solution:
     """Score the options. `sample` seeds the panel that the model composes, in place of its best."""
     model.eval()
@@ -72,15 +74,15 @@ def solve_problem(
     records = np.zeros(1, record_type(layout, spec.size))
     fill(records[0], 0, replace(problem, panels=pixels), layout)
     batch = Batch(panels, torch.tensor([problem.target]), records, [layout])
-    scores = model.assess(batch)[0][0]
+    scores = scores_of(model, batch)[0]
     check_finite(scores[None], "problems")
     probabilities = scores.softmax(0).tolist()
-    if explanation := model.explain(batch):
+    if explanation := explanation_of(model, batch):
         return Solution(problem, probabilities, explanation.panel, findings=explanation.findings)
     if not spec.model.composes():
         return Solution(problem, probabilities)
     rng = None if sample is None else torch.Generator().manual_seed(sample)
-    composed = model.compose(panels[:, :N_CONTEXT], rng)
+    composed = model.compose(panels[:, :N_CONTEXT], rng)  # type: ignore[operator]
     nearest = int(distances(composed, panels).argmin())
     return Solution(
         problem,

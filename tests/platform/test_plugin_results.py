@@ -109,14 +109,14 @@ def test_a_plugin_is_neither_marked_nor_refused_for_labels_it_never_gets(
 
 
 def spoil_one_score(monkeypatch, value):
-    assess = Johnny.assess
+    measure = Johnny.forward_with_metrics
 
-    def spoiled(self, batch):
-        scores, tallies = assess(self, batch)
-        scores[0, (batch.targets[0] + 1) % 8] = value
+    def spoiled(self, panels):
+        scores, tallies = measure(self, panels)
+        scores[0, 1] = value
         return scores, tallies
 
-    monkeypatch.setattr(Johnny, "assess", spoiled)
+    monkeypatch.setattr(Johnny, "forward_with_metrics", spoiled)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])

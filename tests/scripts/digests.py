@@ -11,7 +11,6 @@ from raven_data.code.imports import OUR_PACKAGES
 from raven_solvers.registry import SOLVERS
 
 ROOTS = {root for solver in SOLVERS.values() for root in solver.family.roots}
-ROOTS |= {"raven_solvers.plugins.adapter"}
 
 
 def tables():

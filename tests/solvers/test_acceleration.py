@@ -10,8 +10,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from common import CPU, REPOSITORY, tiny_job
+from raven_solvers.hooks import Moment, losses_of
 from raven_solvers.layers.mixers import attention
-from raven_solvers.model import Moment
 from raven_solvers.models.johnny import reasoner
 from raven_solvers.models.johnny.settings import JohnnySettings
 from raven_solvers.registry import SOLVERS
@@ -58,7 +58,7 @@ def test_a_step_stays_on_its_device_and_never_waits_for_it(solver, dataset, work
     model = spec.family.build(spec.model, spec.size).to(META)
     with Watch() as watch, NoHostIndices():
         for batch in Batches(dataset.split("train"), spec.train, 0, META).over(range(2)):
-            terms = model.losses(batch, Moment(1.0, late=True, rng=torch.Generator()))
+            terms = losses_of(model, batch, Moment(1.0, late=True, rng=torch.Generator()))
             terms["total"].backward()
     assert {term.device for term in terms.values()} == {META}
     assert watch.blocking_copies == 0

@@ -18,7 +18,8 @@ from raven_data.problem import DataError
 from raven_data.records import fill, record_type
 from raven_platform.study.load import single_run_setup
 from raven_platform.study.overrides import assignment_layer
-from raven_solvers.model import Batch, Moment
+from raven_solvers.hooks import Moment, explanation_of, losses_of, measured, metrics_of
+from raven_solvers.model import Batch
 from raven_solvers.models.alans.cases import groups_of
 from raven_solvers.models.alans.crops import crops_of
 from raven_solvers.models.alans.losses import object_loss
@@ -58,7 +59,7 @@ def batch_of(names, count=1, size=32, recipe=None, first=0):
         torch.from_numpy(np.stack([each[field] for each in records]))
         for field in ("panels", "target")
     )
-    return Batch(to_ink(panels), targets, records, layouts)
+    return Batch(to_ink(panels), targets, np.stack(records), layouts)
 
 
 def at(progress):
@@ -109,11 +110,13 @@ def test_each_crop_holds_its_own_object_alone(layout):
 @pytest.mark.parametrize("solver", ["alans", "alans-ind", "alans-v"])
 def test_a_mixed_batch_scores_each_problem_as_if_alone_and_trains_every_parameter(solver, mixed):
     model = build(solver, {"model.shared_matrices": False})
-    model.losses(mixed, at(1))["total"].backward()
+    losses_of(model, mixed, at(1))["total"].backward()
     assert [name for name, each in model.named_parameters() if not each.grad.any()] == []
     model.eval()
-    alone = [model.assess(Batch(*(each[row : row + 1] for each in mixed)))[0] for row in range(7)]
-    assert_close(model.assess(mixed)[0], torch.cat(alone), atol=1e-4, rtol=1e-4)
+    alone = [
+        measured(model, Batch(*(each[row : row + 1] for each in mixed)))[0] for row in range(7)
+    ]
+    assert_close(measured(model, mixed)[0], torch.cat(alone), atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,7 @@ def test_no_seed_meets_a_singular_matrix_or_a_nan(solver, profile, start, stop_c
     for seed in range(20):
         model = build(solver, {"model.start": start}, profile, seed)
         # Center has no rule on position or number, so their terms would be 0/0.
-        loss = model.losses(batch_of([[CENTER, FOUR][seed % 2]], first=seed), at(1))["total"]
+        loss = losses_of(model, batch_of([[CENTER, FOUR][seed % 2]], first=seed), at(1))["total"]
         loss.backward()
         gradients = [each.grad.flatten() for each in model.parameters() if each.grad is not None]
         assert torch.cat([loss[None], *gradients]).isfinite().all(), seed
@@ -139,11 +142,13 @@ def test_no_seed_meets_a_singular_matrix_or_a_nan(solver, profile, start, stop_c
 @pytest.mark.parametrize(
     ("solver", "profile"), [("alans", "laptop"), ("alans", "paper"), ("alans-v", "laptop")]
 )
-def test_all_tensors_follow_the_model_to_its_device(solver, profile, mixed):
+def test_all_tensors_follow_the_model_to_its_device(solver, profile, mixed, monkeypatch):
+    # ALANS reads its labels on the host, and the meta device cannot give them back.
+    monkeypatch.setattr("raven_solvers.hooks.sent", lambda labels, _: labels)
     model = build(solver, {"model.object_weight": 1}, profile).to("meta")
     batch = mixed._replace(panels=mixed.panels.to("meta"), targets=mixed.targets.to("meta"))
-    scores, tallies = model.assess(batch)
-    results = [scores, *tallies.values(), *model.losses(batch, at(1)).values()]
+    scores, tallies = measured(model, batch)
+    results = [scores, *tallies.values(), *losses_of(model, batch, at(1)).values()]
     assert {each.device.type for each in results} == {"meta"}
 
 
@@ -152,7 +157,7 @@ def test_the_curriculum_trains_the_parts_in_turn():
 
     def learning(progress):
         model.zero_grad()
-        model.losses(batch, at(progress))["total"].backward()
+        losses_of(model, batch, at(progress))["total"].backward()
         names = [name for name, each in model.named_parameters() if each.grad is not None]
         return {name.split(".")[2].split("_")[0] for name in names}
 
@@ -162,10 +167,9 @@ def test_the_curriculum_trains_the_parts_in_turn():
 
 
 def without(batch, *fields):
-    records = [record.copy() for record in batch.records]
-    for record in records:
-        for field in fields:
-            record[field] = -1 if field == "objects" else 0
+    records = batch.records.copy()
+    for field in fields:
+        records[field] = -1 if field == "objects" else 0
     return batch._replace(records=records)
 
 
@@ -181,11 +185,11 @@ def without(batch, *fields):
 def test_training_reads_exactly_the_labels_that_it_declares(settings, needed, mixed):
     model = build(settings=settings)
     fields = {"rules": ("rule_matrix", "meaningful"), "objects": ("objects", "rule_parameters")}
-    loss = model.losses(mixed, at(1))["total"]
+    loss = losses_of(model, mixed, at(1))["total"]
     read = {
         label
         for label, own in fields.items()
-        if model.losses(without(mixed, *own), at(1))["total"] != loss
+        if losses_of(model, without(mixed, *own), at(1))["total"] != loss
     }
     assert read == model.settings.labels_needed() == needed
 
@@ -195,11 +199,12 @@ def test_the_rule_loss_is_the_surprise_at_the_named_operators():
     batch = batch_of([CENTER], count=10)
     rules = np.stack([record["rule_matrix"][1:4, :4] for record in batch.records])
     expected = (rules * -np.log([1 / 5, 1 / 5, 2 / 5, 2 / 5])).sum() / 10
-    assert model.losses(batch, at(1))["rules"].item() == pytest.approx(expected)
+    assert losses_of(model, batch, at(1))["rules"].item() == pytest.approx(expected)
 
 
 def test_object_labels_fit_a_grid_that_was_given_a_half_turn():
-    groups = groups_of(batch_of([NINE], count=2))
+    batch = batch_of([NINE], count=2)
+    groups = groups_of(batch.layouts, objects=torch.tensor(batch.records["objects"][..., :3]))
     truth = {
         name: each.clamp(min=-9) for name, each in _perceived_from_labels(groups[0], CPU).items()
     }
@@ -228,7 +233,7 @@ def test_measures_without_labels_or_cases_are_left_out(mixed):
     model = build().eval()
 
     def names(batch):
-        return set(model.summarise(model.assess(batch)[1]))
+        return set(metrics_of(model, measured(model, batch)[1]))
 
     traits = {
         f"{kind}/{name}"
@@ -320,7 +325,7 @@ def test_the_predicted_panel_is_the_answer_when_the_rules_fix_it(stop_checking_s
             ):
                 continue
             upright = tuple(each.with_levels("Angle", [3] * len(each.slots)) for each in answer)
-            drawn = model.explain(batch_of([name], size=8, first=number)).panel
+            drawn = explanation_of(model, batch_of([name], size=8, first=number)).panel
             n_fixed += 1
             n_right += np.array_equal(drawn, render(LAYOUTS[name], upright, 160))
     assert n_right > 0.8 * n_fixed > 40
@@ -331,7 +336,7 @@ def test_no_rule_is_claimed_where_a_grids_objects_are_mixed():
     for number in range(12):
         panels = make_puzzle(Recipe(), LAYOUTS[NINE], number).scene.panels[:8]
         is_mixed = any(len(set(figure.colors)) > 1 for (figure,) in panels)
-        said = model.explain(batch_of([NINE], size=8, first=number)).findings
+        said = explanation_of(model, batch_of([NINE], size=8, first=number)).findings
         verdicts.add((is_mixed, "color: mixed, no rule" in said))
     assert verdicts == {(True, True), (False, False)}
 
@@ -377,4 +382,4 @@ def test_data_that_it_cannot_use_is_refused_before_training(platform, tmp_path, 
     status, output = platform("train", "alans-v", "--data", "made", "--test")
     assert (status, "test problems of center_single lack" in output) == (2, True), output
     with pytest.raises(DataError, match="neutral is a regime of PGM"):
-        build().assess(mixed._replace(layouts=[LAYOUTS["neutral"]] * 7))
+        measured(build(), mixed._replace(layouts=[LAYOUTS["neutral"]] * 7))

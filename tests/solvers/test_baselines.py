@@ -11,7 +11,8 @@ from raven_data.generator.puzzle import Recipe
 from raven_platform.errors import InputError
 from raven_platform.study.load import single_run_setup
 from raven_platform.study.overrides import assignment_layer
-from raven_solvers.model import Batch, Moment
+from raven_solvers.hooks import Moment, losses_of
+from raven_solvers.model import Batch
 
 MOMENT = Moment(progress=0.0, late=True, rng=torch.Generator())
 SCL_CONSTANTS = 5 * 8  # of the experts' residual blocks of width 1, which we leave out
@@ -100,7 +101,7 @@ def test_copinet_equals_a_version_that_encodes_each_matrix_whole():
 def test_copinet_classes_each_option_as_right_or_wrong():
     model = tiny("copinet")
     model.forward = lambda panels: torch.tensor([[0.75] + [0.25] * 7]).logit()
-    loss = model.losses(Batch(problems(), torch.tensor([0]), [], []), MOMENT)["total"]
+    loss = losses_of(model, Batch(problems(), torch.tensor([0]), np.empty(0), []), MOMENT)["total"]
     assert_close(loss, -torch.tensor(0.75).log())
 
 
@@ -112,7 +113,7 @@ def test_wren_learns_which_rule_bits_occur_in_any_row(shape):
     matrix = np.zeros(shape, np.uint8)
     matrix[0, 0] = matrix[1, 0] = matrix[3, -1] = 1
     records = np.array([(matrix,)] * 2, [("rule_matrix", "u1", matrix.shape)])
-    terms = model.losses(Batch(problems(), targets, records, []), MOMENT)
+    terms = losses_of(model, Batch(problems(), targets, records, []), MOMENT)
     present, absent = F.softplus(torch.tensor([-1.0, 1.0])).tolist()
     rules = (2 * present + (shape[1] - 2) * absent) / shape[1]
     assert terms["total"].item() == pytest.approx(np.log(8) + 10 * rules)

@@ -8,7 +8,7 @@ from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training import batches
-from raven_solvers.training.augmentation import jittered, reflected
+from raven_solvers.training.augmentation import drawn_symmetries, jittered, reflected
 from raven_solvers.training.batches import Batches, to_ink
 
 
@@ -45,7 +45,9 @@ def test_augmentation_leaves_the_order_of_the_data_alone(dataset):
 )
 def test_panels_turn_only_as_the_layout_allows(layout, n_forms, panels_differ):
     panels = torch.arange(4.0).view(2, 2).expand(100, 16, 2, 2)
-    turned = reflected(panels, [LAYOUTS[layout]] * 100, torch.rand(100, 16, generator=rng()))
+    turned = reflected(
+        panels, drawn_symmetries([LAYOUTS[layout]] * 100, torch.rand(100, 16, generator=rng()))
+    )
     assert len(turned.flatten(0, 1).unique(dim=0)) == n_forms
     assert (turned != turned[:, :1]).any() == panels_differ
 
@@ -97,7 +99,7 @@ def test_steps_drawn_together_as_on_a_gpu_equal_single_ones(kind, tmp_path, monk
     together = ours._on_device(range(3, 12), ours._fetch(range(3, 12)))
     for batch, expected in zip(together, singly, strict=True):
         assert torch.equal(batch.panels, expected.panels)
-        assert torch.equal(batch.label("target"), expected.targets)
+        assert batch.records["target"].tolist() == expected.targets.tolist()
         assert (batch.records.tobytes(), batch.layouts) == (
             expected.records.tobytes(),
             expected.layouts,

@@ -13,8 +13,8 @@ from raven_data.generator.puzzle import Recipe
 from raven_platform.study.load import load_study, single_run_setup
 from raven_platform.study.overrides import assignment_layer
 from raven_platform.study.yaml_reader import is_ablation, read_document
+from raven_solvers.hooks import Moment, losses_of, measured
 from raven_solvers.layers.mixers.settings import Mixer
-from raven_solvers.model import Moment
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import TrainSettings
 from raven_solvers.solver import PROFILES
@@ -71,20 +71,19 @@ def first_batch(dataset, size):
 
 def scores(model, batch):
     """As validation asks for them."""
-    return model.assess(batch)[0]
+    return measured(model, batch)[0]
 
 
 def rearranged(batch, panels):
     """With these of each problem's panels, and their object labels."""
-    records = [record.copy() for record in batch.records]
-    for record in records:
-        record["objects"] = record["objects"][panels]
+    records = batch.records.copy()
+    records["objects"] = records["objects"][:, panels]
     return batch._replace(panels=batch.panels[:, panels], records=records)
 
 
 def assert_every_parameter_gets_a_gradient(model, batch):
     trainable = {name: each for name, each in model.named_parameters() if each.requires_grad}
-    model.losses(batch, late_moment())["total"].backward()
+    losses_of(model, batch, late_moment())["total"].backward()
     assert [name for name, each in trainable.items() if each.grad is None] == []
     # A bias that lifts all eight scores alike is connected, though the loss is blind to it.
     if (lifted := scores(model, batch)).requires_grad:
@@ -96,7 +95,7 @@ def assert_memorises(model, batch, settings):
     model.zero_grad()
     optimizer = Optimizer(model, settings)
     for step in range(200):
-        model.train().losses(batch, late_moment(step))["total"].backward()
+        losses_of(model.train(), batch, late_moment(step))["total"].backward()
         optimizer.step(settings.lr)
         if step % 10 == 9 and torch.equal(scores(model.eval(), batch).argmax(1), batch.targets):
             return

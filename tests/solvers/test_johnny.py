@@ -1,11 +1,13 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
 
 import literal_johnny
-from raven_solvers.model import Batch, Moment
+from raven_solvers.hooks import Moment, losses_of
+from raven_solvers.model import Batch
 from raven_solvers.models.johnny import reasoner
 from raven_solvers.models.johnny.codebook import Codebook, usage_summary
 from raven_solvers.models.johnny.model import Johnny
@@ -54,23 +56,23 @@ def test_values_and_gradients_equal_the_literal_equations(columns):
     expected["total"] = total(*expected.values())
     # Adding the gradients saves a second pass through the literal version's large graph.
     expected_gradients["total"] = tuple(map(total, *expected_gradients.values()))
-    ours = model.losses(Batch(panels, targets, [], []), moment())
+    ours = losses_of(model, Batch(panels, targets, np.empty(0), []), moment())
     assert_close(ours, expected)
     assert_close({name: gradients(model, loss) for name, loss in ours.items()}, expected_gradients)
 
 
 def test_chunks_change_neither_values_nor_gradients(monkeypatch):
     model, panels, targets = small()
-    whole = model.losses(Batch(panels, targets, [], []), moment())["total"]
+    whole = losses_of(model, Batch(panels, targets, np.empty(0), []), moment())["total"]
     monkeypatch.setattr(reasoner, "CHUNK_ACTIVATIONS", 7000)
-    chunked = model.losses(Batch(panels, targets, [], []), moment())["total"]
+    chunked = losses_of(model, Batch(panels, targets, np.empty(0), []), moment())["total"]
     assert_close(chunked, whole)
     assert_close(gradients(model, chunked), gradients(model, whole))
 
 
 def test_means_are_the_sums_over_their_number_of_terms():
     summed, averaged = (
-        model.losses(Batch(panels, targets, [], []), moment())
+        losses_of(model, Batch(panels, targets, np.empty(0), []), moment())
         for model, panels, targets in (small(reduction="sum"), small(reduction="mean"))
     )
     ratios = [(summed[name] / averaged[name]).item() for name in TERMS]
@@ -86,7 +88,9 @@ def test_sampling_leaves_a_loss_unbiased(term, share, n_terms, stop_checking_sha
     stop_checking_shapes()
 
     def loss(model, seed=0):
-        return model.losses(Batch(panels[:1], targets[:1], [], []), moment(seed=seed))[term].item()
+        return losses_of(model, Batch(panels[:1], targets[:1], np.empty(0), []), moment(seed=seed))[
+            term
+        ].item()
 
     exact, panels, targets = small(columns=False, temperature=0.01)
     sampling, _, _ = small(columns=False, temperature=0.01, **{share: 1 / n_terms})
@@ -97,7 +101,7 @@ def test_sampling_leaves_a_loss_unbiased(term, share, n_terms, stop_checking_sha
 
 def test_sub_enumeration_waits_for_the_late_stage():
     model, panels, targets = small()
-    assert set(model.losses(Batch(panels, targets, [], []), moment(late=False))) == {
+    assert set(losses_of(model, Batch(panels, targets, np.empty(0), []), moment(late=False))) == {
         "total",
         *TERMS[:4],
     }
@@ -106,7 +110,7 @@ def test_sub_enumeration_waits_for_the_late_stage():
 def test_the_warm_up_scales_the_codebook_losses():
     model, panels, targets = small(codebook_warmup=0.5)
     early, later = (
-        model.losses(Batch(panels, targets, [], []), moment(False, progress=each))
+        losses_of(model, Batch(panels, targets, np.empty(0), []), moment(False, progress=each))
         for each in (0.125, 0.75)
     )
     assert_close(4 * (early["total"] - early["l0_answer"]), later["total"] - later["l0_answer"])
@@ -116,7 +120,9 @@ def test_a_step_leaves_no_tensor_on_another_device():
     model, panels, targets = small(
         reseed_after=3, codebook_update="moving_average", enumeration_share=0.5
     )
-    terms = model.to("meta").losses(Batch(panels.to("meta"), targets.to("meta"), [], []), moment())
+    terms = losses_of(
+        model.to("meta"), Batch(panels.to("meta"), targets.to("meta"), np.empty(0), []), moment()
+    )
     assert {term.device.type for term in terms.values()} == {"meta"}
 
 

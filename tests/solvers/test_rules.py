@@ -1,4 +1,5 @@
 import math
+import re
 from itertools import product
 
 import numpy as np
@@ -13,8 +14,8 @@ from raven_data.cache.prepare import prepare
 from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.records import rule_labels
-from raven_solvers.model import Moment
+from raven_data.records import PGM_COLUMNS, RAVEN_COLUMNS, rule_labels
+from raven_solvers.hooks import Moment, losses_of
 from raven_solvers.models.johnny.model import Johnny
 from raven_solvers.models.johnny.rules import RuleHeads
 from raven_solvers.models.johnny.settings import JohnnySettings
@@ -25,6 +26,17 @@ SMALL = {"patch": 8, "width": 8, "heads": 2, "encoder_depth": 1, "reasoner_depth
 ACT1 = SMALL | {"codebook_size": 0, "enumeration_weight": 0}
 RULES = ("Constant", "Progression", "Arithmetic", "Distribute_Three")
 CENTER = ["0:Number/Position:Constant", "0:Type:Constant", "0:Size:Arithmetic", "0:Color:Constant"]
+
+
+def matrix_of(labels):
+    """One problem's rule matrix with these rules, and its meaningful rows."""
+    is_pgm = any(label.startswith(("shape", "line")) for label in labels)
+    columns = PGM_COLUMNS if is_pgm else RAVEN_COLUMNS
+    rules = torch.zeros(1, 4 if is_pgm else 8, len(columns))
+    for row, label in enumerate(labels):
+        words = re.split("[:/]", label)
+        rules[0, 4 if words[0] == "1" else row] = torch.tensor([x in words for x in columns])
+    return rules, rules.any(2)
 
 
 def heads(kind):
@@ -43,14 +55,16 @@ def heads(kind):
     ],
 )
 def test_a_blind_guess_costs_the_log_of_its_odds_against_what_the_labels_state(kind, labels, odds):
-    loss = heads(kind)(torch.zeros(1, 2, 8, dtype=torch.double), [labels])
+    loss = heads(kind)(torch.zeros(1, 2, 8, dtype=torch.double), *matrix_of(labels))
     assert loss.item() == pytest.approx(math.log(odds))
 
 
 def test_each_pgm_head_aims_at_the_one_combination_of_its_own_rules():
     rule_heads = heads("pgm")
     patterns = torch.randn(1, 2, 8, dtype=torch.double)
-    loss = rule_heads(patterns, [["shape:color:OR", "shape:type:progression", "line:type:XOR"]])
+    loss = rule_heads(
+        patterns, *matrix_of(["shape:color:OR", "shape:type:progression", "line:type:XOR"])
+    )
     classes = int("30001", 6), int("00002", 6)
     logits = torch.cosine_similarity(patterns[0, :, None], rule_heads.vectors, dim=-1) / 0.1
     assert_close(loss, -logits.log_softmax(1)[(0, 1), classes].sum(), atol=1e-5, rtol=0)
@@ -68,7 +82,7 @@ def test_values_and_gradients_equal_the_literal_equation(dataset, columns):
         rules = tuple(label.split(":")[2] for label in rule_labels(record)[1:])
         combination = list(product(RULES, repeat=3)).index(rules)  # Center's first is Constant
         expected += literal_johnny.rule_loss(model, panels, head=0, combination=combination) / 2
-    ours = model.losses(batch, Moment(0.0, False, torch.Generator()))
+    ours = losses_of(model, batch, Moment(0.0, False, torch.Generator()))
     assert_close(ours["l5_rules"], expected)
     assert_close(ours["total"], ours["l0_answer"] + 0.3 * expected)
     assert_close(
@@ -79,13 +93,17 @@ def test_values_and_gradients_equal_the_literal_equation(dataset, columns):
     )
 
 
-def test_the_labels_of_all_layouts_are_known_and_others_are_named():
+def test_the_labels_of_all_layouts_are_known_and_others_are_refused():
     data = prepare(generated_sources(Recipe(), tuple(RAVEN_LAYOUTS), 20), 8)
-    rules = [rule_labels(record) for part in data.parts for record in part.open()[:]]
-    assert {"1:Position:Arithmetic", "0:Number:Progression"} <= set().union(*rules)
-    assert heads("raven")(torch.randn(len(rules), 2, 8, dtype=torch.double), rules).isfinite()
-    with pytest.raises(ValueError, match="does not know: shape:size:XOR"):
-        heads("raven")(torch.zeros(1, 2, 8, dtype=torch.double), [["shape:size:XOR"]])
+    records = np.concatenate([part.open()[:] for part in data.parts])
+    assert {"1:Position:Arithmetic", "0:Number:Progression"} <= set().union(
+        *map(rule_labels, records)
+    )
+    rules, meaningful = (torch.tensor(records[x].copy()) for x in ("rule_matrix", "meaningful"))
+    patterns = torch.randn(len(rules), 2, 8, dtype=torch.double)
+    assert heads("raven")(patterns, rules.float(), meaningful).isfinite()
+    with pytest.raises(RuntimeError, match="does not know"):
+        heads("raven")(patterns[:1], *matrix_of(["0:Number/Position:Arithmetic"]))
 
 
 @pytest.mark.slow

@@ -120,7 +120,7 @@ def test_divergence_ends_a_run(dataset, workspace):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ({"format_version": 2}, "upgrade"),
+        ({"format_version": 3}, "upgrade"),
         ({"format_version": 1, "state": os.getcwd}, "not a checkpoint of ours"),
     ],
 )
@@ -161,6 +161,16 @@ def test_names_and_the_defaults_they_leave_out_never_change():
         "window": 12,
         "window_features": 24,
         "symmetric_filters": 0,
+        "epochs": 0,
+        "momentum": 0.9,
+        "group_rates": (),
+        "milestones": (0.5, 0.75),
+        "decay_patience": 3,
+        "decay_factor": 0.1,
+        "patience": 0,
+        "loss": "cross_entropy",
+        "average": 0,
+        "start_from": "",
     }
     defaults = SPEC.model.model_dump() | SPEC.train.model_dump()
     assert {key: defaults.pop(key) for key in added} == added

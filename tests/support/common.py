@@ -1,5 +1,6 @@
 """Small studies and files that many tests share."""
 
+import importlib
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -186,6 +187,7 @@ def forget_plugins():
     LOADED.clear()
     load_plugin.cache_clear()
     modules._seen.clear()
+    importlib.invalidate_caches()
 
 
 def write_dataset(root, count=10, layout="center_single", seed=0):

@@ -14,7 +14,7 @@ from raven_data.cache.prepare import prepare
 from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
 from raven_platform.workspace.workspace import Workspace
-from raven_solvers.model import Moment
+from raven_solvers.hooks import Moment, losses_of
 from raven_solvers.training.batches import Batches
 
 SOLVERS = ("johnny-act3", "johnny-act4-straw", "johnny-aggexc", "rs-tran", "scl", "copinet", "wren")
@@ -35,7 +35,7 @@ def check_graphs(spec, dataset):
         model = spec.family.build(spec.model, spec.size)
         if compiled:
             model.compile(fullgraph=True, dynamic=False, backend=recording)
-        losses.append(model.losses(batch, Moment(1.0, True, torch.Generator().manual_seed(0))))
+        losses.append(losses_of(model, batch, Moment(1.0, True, torch.Generator().manual_seed(0))))
     assert graphs, spec.solver
     assert_close(*losses)
 

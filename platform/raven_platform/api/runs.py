@@ -17,6 +17,7 @@ from raven_platform.environment import torch_threads
 from raven_platform.errors import InputError, WorkError, translated_errors
 from raven_platform.events import Notice, OnEvent, Validated, ignore
 from raven_platform.execution.resources import Device, choose_device
+from raven_platform.runs.ancestry import check_starts
 from raven_platform.runs.evaluating import data_of_run, evaluate_run, marked_for
 from raven_platform.runs.job import Job
 from raven_platform.runs.loading import find_run, model_of
@@ -29,8 +30,8 @@ from raven_platform.study.study import Study
 from raven_platform.tracking.process import MirrorProcess
 from raven_platform.workspace.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.store import Run
+from raven_solvers.description import described
 from raven_solvers.model import Batch
-from raven_solvers.plugins.adapter import Adapter
 from raven_solvers.solver import Profile
 from raven_solvers.training.scoring import scoring_batches
 
@@ -66,8 +67,11 @@ def train_study(study: Study, workspace: PathLike, device: Device | None, on_eve
     where = torch.device(choose_device(device))
     (task,) = prepare_plan(study, on_event).tasks
     setup, opened = task.cell.setup, Workspace.create(location_of(workspace) or DEFAULT_WORKSPACE)
+    check_starts(opened, setup, task.train, task.test)
     job = Job.of(setup, {}, task.train, setup.seed, opened)
     on_event(Notice(job.spec.run_id, "Run"))
+    for label, text in described(job.spec).items():
+        on_event(Notice(text, label))
     if has_scores(opened, job.spec.run_id) and not job.has_weights():
         on_event(Notice("Its weights are missing or damaged, so it is trained again."))
     # A single run is watched only if a limit is stated, since it may be stopped in a debugger.
@@ -102,15 +106,14 @@ def load_model(
     """Return a complete run's model with its best weights, in eval mode.
 
     It maps the panels that `load_problems` gives to a score for each option. For a plug-in, it is
-    an instance of the plug-in's own class. ALANS needs each problem's layout too, and so is called
-    as `model.assess(batch)[0]`.
+    an instance of the plug-in's own class. A model that needs each problem's layout, as ALANS does,
+    is called as `model(batch.panels, batch.layouts)`.
 
     Example:
         >>> model = load_model(run.run_id, workspace="workspace")
     """
     opened = load_results(workspace).workspace
-    model = model_of(opened, find_run(opened, run_id), torch.device(choose_device(device))).eval()
-    return model.plugin if isinstance(model, Adapter) else model
+    return model_of(opened, find_run(opened, run_id), torch.device(choose_device(device))).eval()
 
 
 @public_call()

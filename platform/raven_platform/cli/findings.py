@@ -7,6 +7,7 @@ from raven_platform.cli.output import say, say_table
 from raven_platform.study.resolve import default_count
 from raven_platform.study.settings import DataSettings
 from raven_platform.study.solvers import trusted_source
+from raven_platform.study.values import default_of
 from raven_platform.workspace.workspace import DEFAULT_WORKSPACE
 from raven_reports.analysis.experiment import Experiment
 from raven_reports.formats import Table
@@ -43,7 +44,7 @@ def _say_chosen(study: StudyRecord, folder: Folder) -> None:
 
 def _implied(study: StudyRecord, run: Run) -> dict[str, Any]:
     """Return the values that `platform train` gives the run's solver without being told."""
-    source = trusted_source(run.solver, str(run.config.revision))
+    source = trusted_source(run.solver, run.config.revision)
     solver = load_plugin(source) if source else SOLVERS.get(run.solver)
     if solver is None:
         return {}
@@ -53,7 +54,7 @@ def _implied(study: StudyRecord, run: Run) -> dict[str, Any]:
         "data": DataSettings,
     }
     defaults = {
-        f"{section}.{name}": field.default
+        f"{section}.{name}": default_of(field)
         for section, settings in sections.items()
         for name, field in settings.model_fields.items()
     }

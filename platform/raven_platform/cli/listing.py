@@ -75,8 +75,6 @@ def _value(setup: Setup, key: str) -> str:
     model, train = setup.settings(next(setup.space.corners()))
     section, _, name = key.partition(".")
     value = getattr({"model": model, "train": train, **vars(setup)}[section], name)
-    return (
-        ", ".join(value)
-        if isinstance(value, tuple)
-        else setting_text("" if value is None else value)
-    )
+    if key == "data.layouts":
+        return ", ".join(value or ())
+    return setting_text("" if value is None else value)

@@ -90,6 +90,8 @@ class _View:
 def _validation(event: Validated) -> str:
     metrics = event.metrics
     line = f"step {event.step:>{len(str(event.steps))}}  loss {metrics['loss/total']:.3f}"
+    if "train/accuracy" in metrics:  # a run of 0.1.0 has none
+        line += f"  training {percent(metrics['train/accuracy'])}%"
     line += f"  validation {percent(metrics['val/accuracy'])}%"
     if perplexity := metrics.get("val/codebook_perplexity"):
         line += f"  codebook perplexity {perplexity:.1f}"

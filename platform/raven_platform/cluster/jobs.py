@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.resources import files
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from ray.dashboard.utils import get_address_for_submission_client
@@ -17,7 +19,7 @@ from ray.util.state import list_nodes
 from ray.util.state.common import NodeState
 
 from raven_platform.cluster.discovery import DASHBOARD_PORT, Cluster
-from raven_platform.driver.process import LAUNCH_VARIABLE, MODULE, Launch
+from raven_platform.driver.process import LAUNCH_FILE, LAUNCH_PACKAGE, MODULE, Launch
 from raven_platform.environment import EVERYWHERE, NODES_VARIABLE, bypass_proxies
 from raven_platform.errors import InputError, WorkError
 from raven_platform.execution.resources import Nodes
@@ -93,18 +95,21 @@ class Jobs:
 
     def submit(self, launch: Launch) -> str:
         try:
-            return self._submit(launch)
+            with TemporaryDirectory() as folder:
+                (package := Path(folder, LAUNCH_PACKAGE)).mkdir()
+                (package / LAUNCH_FILE).write_text(launch.packed())
+                return self._submit(launch, package)
         except (OSError, RuntimeError) as error:
             raise WorkError(f"the cluster did not take the job: {error}") from error
 
-    def _submit(self, launch: Launch) -> str:
-        variables = {SHIPPED_VARIABLE: json.dumps(code_version()), LAUNCH_VARIABLE: launch.packed()}
+    def _submit(self, launch: Launch, package: Path) -> str:
+        variables = {SHIPPED_VARIABLE: json.dumps(code_version())}
         addresses = {node.node_ip for node in self._nodes() if node.state == "ALIVE"}
         variables[NODES_VARIABLE] = ",".join(sorted(addresses))
         return self._client.submit_job(
-            entrypoint=f"python -P -u -m {MODULE}",
+            entrypoint=f"python -P -u -m {MODULE} {LAUNCH_PACKAGE}",
             runtime_env={
-                "py_modules": [str(files(package)) for package in _PACKAGES],
+                "py_modules": [*(str(files(each)) for each in _PACKAGES), str(package)],
                 "excludes": ["__pycache__"],
                 "env_vars": EVERYWHERE | variables,
                 # Each node has a no_proxy of its own, which a variable of the job would replace.

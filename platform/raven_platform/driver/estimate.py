@@ -123,7 +123,19 @@ class _Samples:
             )
             self.unread |= not generated
         self.n_val[data.name] = sum(len(each) for each in sources if each.split == "val")
-        return data
+        n_training = sum(len(each) for each in sources if each.split == "train")
+        return _Sample(data.name, data.size, data.parts, n_training)
+
+
+@dataclass(frozen=True)
+class _Sample(Dataset):
+    """Holds a few problems, but counts the whole dataset's, from which epochs give steps."""
+
+    n_whole: int
+
+    @property
+    def n_training_problems(self) -> int:
+        return self.n_whole
 
 
 def _tuning(task: Task, results: Results, *, is_sweep: bool) -> tuple[Tuned, int]:

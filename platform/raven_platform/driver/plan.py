@@ -23,7 +23,6 @@ from raven_platform.trials.tuned import Tuned
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.store import Trial, variant_of
 from raven_reports.store import declaration as declared
-from raven_solvers.plugins.loading import PluginFamily
 from raven_solvers.training.spec import content_name
 
 Preparer = Callable[[list[Source], int], Dataset]
@@ -232,12 +231,11 @@ def suited_to_its_data(study: Study) -> tuple[Study, dict[DataSettings, list[Sou
 
 
 def _check_labels(setup: Setup, trained: Iterable[Part], scored: Iterable[Part]) -> None:
-    if isinstance(setup.solver.family, PluginFamily):  # which is given no labels
-        return
+    family = setup.solver.family
     models = [setup.settings(params)[0] for params in setup.space.corners()]
     for parts, needed in (
-        (trained, {label for model in models for label in model.labels_needed()}),
-        (scored, {label for model in models for label in model.labels_to_score()}),
+        (trained, {label for model in models for label in family.labels_given(model)}),
+        (scored, {label for model in models for label in family.labels_to_score(model)}),
     ):
         for part in parts:
             for label in sorted(needed - set(part.labels)):

@@ -17,6 +17,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.resources import files
 from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter
@@ -32,7 +33,8 @@ from raven_platform.study.study import Study
 from raven_platform.workspace.workspace import Workspace
 from raven_solvers.training.spec import content_name
 
-LAUNCH_VARIABLE = "RAVEN_PLATFORM_LAUNCH"
+# On a head, the launch comes as a file in this package, since it may hold a plug-in's files.
+LAUNCH_PACKAGE, LAUNCH_FILE = "raven_launch", "launch.txt"
 MODULE = "raven_platform.driver.process"
 
 _MARK = "raven-platform event "
@@ -171,7 +173,9 @@ def _stop_with_caller() -> None:
 
 def main() -> None:
     bypass_proxies()
-    if not (packed := os.environ.get(LAUNCH_VARIABLE)):
+    if LAUNCH_PACKAGE in sys.argv:
+        packed = (files(LAUNCH_PACKAGE) / LAUNCH_FILE).read_text()
+    else:
         packed = sys.stdin.readline()
         _stop_with_caller()
     _write(Notice(""))

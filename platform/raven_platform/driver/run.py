@@ -18,7 +18,9 @@ from raven_platform.errors import WorkError
 from raven_platform.events import Notice, OnEvent
 from raven_platform.execution.executor import Executor
 from raven_platform.execution.resources import Placement
+from raven_platform.runs.ancestry import check_starts
 from raven_platform.runs.scoring import ScoringJob
+from raven_platform.study.solvers import is_plugin
 from raven_platform.trials.comparison import Comparison
 from raven_platform.trials.confirmation import confirming_trials, winning_trials
 from raven_platform.trials.progress import Progress
@@ -29,6 +31,7 @@ from raven_platform.workspace.lock import sole_driver
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.report.write import write_report
 from raven_reports.store import StudyRecord
+from raven_solvers.description import described
 
 
 class Finished(NamedTuple):
@@ -39,6 +42,9 @@ class Finished(NamedTuple):
 
 
 def run_plan(plan: Plan, workspace: Workspace, placement: Placement, on_event: OnEvent) -> Finished:
+    for task in plan.tasks:
+        check_starts(workspace, task.cell.setup, task.train, task.test)
+    _say_recipes(plan, on_event)
     with sole_driver(workspace, plan.study_id), _executor(plan, placement) as executor:
         driver = Driver(plan, workspace, executor, on_event)
         runs = driver.compare() if plan.study.ablate else driver.tune(plan.tasks[0])
@@ -136,6 +142,16 @@ class Driver:
 
     def _say(self, text: str) -> None:
         self.on_event(Notice(text))
+
+
+def _say_recipes(plan: Plan, on_event: OnEvent) -> None:
+    """Say how each plug-in is trained, since its author may not know what the profile adds."""
+    for arm, task in {task.cell.arm.name: task for task in plan.tasks}.items():
+        setup = task.cell.setup
+        if is_plugin(setup.solver.name) and not task.cell.arm.sweep:
+            spec = setup.spec(next(setup.space.corners()), task.train, setup.seed)
+            for label, text in described(spec, setup.space.parameters).items():
+                on_event(Notice(f"{arm}: {text}" if plan.study.ablate else text, label))
 
 
 def _executor(plan: Plan, placement: Placement) -> Executor:

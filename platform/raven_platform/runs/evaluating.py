@@ -1,22 +1,21 @@
 """Score a stored run on any data, as `platform evaluate` does, and recover what that needs."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import torch
 
-from raven_data.cache.contexts import TrainingContexts
 from raven_data.cache.dataset import Dataset
 from raven_data.families.layouts import Layout
-from raven_data.problem import SPLITS, DataError, Split
+from raven_data.problem import SPLITS, Split
 from raven_data.records import Problem
 from raven_platform.datasets.prepare import prepared, sources_of
-from raven_platform.datasets.trained_on import store_contexts, stored_contexts
+from raven_platform.datasets.trained_on import store_contexts
 from raven_platform.environment import torch_threads
 from raven_platform.errors import InputError
-from raven_platform.events import Notice, OnEvent, ignore
+from raven_platform.events import Notice, OnEvent
+from raven_platform.runs.ancestry import contexts_of, training_data
 from raven_platform.runs.job import Job
 from raven_platform.runs.loading import check_composes, find_run, model_of, spec_of
 from raven_platform.runs.scoring import answers_of, as_scoring, score_split
@@ -25,7 +24,7 @@ from raven_platform.study.resolve import data_options
 from raven_platform.study.settings import DataSettings
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.report.captions import duration
-from raven_reports.store import Evaluation, Run, Scored, is_uri
+from raven_reports.store import Evaluation, Run, Scored
 from raven_solvers.composing import NearestToComposed
 from raven_solvers.solving import Solution, solve_problem
 from raven_solvers.training import checkpoints
@@ -56,10 +55,7 @@ def marked_for(
     """Mark the problems that the run trained on, or return None if its data cannot be found."""
     if dataset.name == run.dataset:  # preparing it has marked its held-out splits
         return dataset
-    contexts = stored_contexts(workspace, run.dataset, dataset.size)
-    if not contexts and (trained := _training_data(run, folder)):
-        store_contexts(workspace, trained)
-        contexts = TrainingContexts.of(trained)
+    contexts = contexts_of(workspace, run, folder)
     return contexts.marked(dataset, splits) if contexts else None
 
 
@@ -124,7 +120,7 @@ def recover_weights(
         return
     workspace.migrate()
     lost = f"{workspace.checkpoints}/{name} is missing or damaged"
-    if not (dataset := _training_data(run, other_folder)):
+    if not (dataset := training_data(run, other_folder)):
         raise InputError(
             f"{lost}. Restore it, or have it trained again by giving its training data "
             f"({run.dataset}) to `platform evaluate {run.run_id} --data`"
@@ -133,22 +129,6 @@ def recover_weights(
     on_event(Notice(f"{lost}, so the run is trained again. That took {took} the first time."))
     with torch_threads(run.threads or 1):  # sums come out differently on other threads
         list(Job(spec_of(run), dataset, DataSettings(**run.config.data), workspace).run(device))
-
-
-def _training_data(run: Run, other_folder: str | None) -> Dataset | None:
-    """Look where the run's data was, and then in a folder that the user has named."""
-    settings = DataSettings(**run.config.data)
-    folders = [settings.folder]
-    if settings.folder and is_uri(settings.folder):
-        folders = []  # a workspace may be someone else's, so its addresses are never asked
-    if settings.folder and other_folder:
-        folders.append(other_folder)
-    for folder in dict.fromkeys(folders):
-        with suppress(DataError):
-            sources = sources_of(settings.model_copy(update={"folder": folder}))
-            if (dataset := prepared(sources, settings.size, ignore)).name == run.dataset:
-                return dataset
-    return None
 
 
 def solve_with(

@@ -3,6 +3,7 @@
 import socket
 import traceback
 from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -14,6 +15,7 @@ from raven_data.code.libraries import library_versions
 from raven_platform.datasets.trained_on import store_contexts
 from raven_platform.errors import WorkError
 from raven_platform.runs.failures import CODE_CHANGED, explained
+from raven_platform.runs.log import RunLog
 from raven_platform.runs.provenance import code_version
 from raven_platform.runs.retraining import GuardedCheckpoints, has_scores
 from raven_platform.study.settings import DataSettings
@@ -22,6 +24,7 @@ from raven_platform.watchdog.limits import Limits
 from raven_platform.watchdog.watchdog import Watchdog
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.store import Evaluation, Metric, Params, Run, RunConfig
+from raven_solvers.description import described
 from raven_solvers.plugins.loading import PluginFamily
 from raven_solvers.training import checkpoints
 from raven_solvers.training.checkpoints import RunState, Store, final_name
@@ -97,7 +100,7 @@ class Job:
             if team.leads:
                 self._store_source()
                 store_contexts(self.workspace, self.data)
-            for index, state in enumerate(train(self.spec, self.data, store, device, team)):
+            for index, state in enumerate(self._logged_training(store, device, team)):
                 if not index:
                     self._check_code()  # again, now that the model's modules are imported
                 if team.leads and (not restores or is_finished(self.spec, state)):
@@ -118,6 +121,27 @@ class Job:
         return self._settled_run() or self._put_run(
             replace(self._base_row(), status="failed", error=explained(message))
         )
+
+    def _logged_training(
+        self, store: Store, device: torch.device, team: Team
+    ) -> Iterator[RunState]:
+        """Train, and keep what that prints. The caller's own output between states is left out."""
+        log = RunLog(self.workspace.checkpoints, self.spec.run_id, team.rank)
+        log.add("".join(f"{label}: {text}\n" for label, text in described(self.spec).items()))
+        with closing(train(self.spec, self.data, store, device, team)) as states:
+            while True:
+                with log.capturing():
+                    state = next(states, None)
+                if state is None:
+                    return
+                yield state
+
+    def _labels(self) -> list[str]:
+        """Return the labels that the run is given, and those behind the weights it starts with."""
+        start = self.spec.train.start_from
+        parent = self.workspace.results.run(start) if start else None
+        own = self.spec.family.labels_given(self.spec.model)
+        return sorted({*own, *(parent.labels if parent else ())})
 
     def _standing(self) -> tuple[Run | None, bool]:
         """Return the row if nothing is left to do, and whether stored scores lack their weights."""
@@ -141,7 +165,8 @@ class Job:
         """Put a plug-in's source beside the weights, which mean nothing without it."""
         if isinstance(family := self.spec.family, PluginFamily):
             folder = self.workspace.checkpoints / self.spec.run_id
-            folder.write(family.source.name, family.source.text.encode())
+            for path, content in family.source.contents.items():
+                folder.write(path, content)
 
     def _settled_run(self) -> Run | None:
         """Return the row if it is final. Another study may have trained the same run to its end."""
@@ -163,7 +188,7 @@ class Job:
                 left_out=spec.n_left_out,
             ),
             dataset=spec.dataset,
-            labels=sorted(spec.family.labels_given(spec.model)),
+            labels=self._labels(),
             first_stage_id=spec.first_stage_id,
             started=now,
             updated=now,

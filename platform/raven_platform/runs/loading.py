@@ -8,7 +8,6 @@ from raven_platform.errors import InputError
 from raven_platform.study.solvers import is_plugin, trusted_source
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.store import Run
-from raven_solvers.model import Model
 from raven_solvers.plugins.loading import load_plugin
 from raven_solvers.plugins.source import PluginError
 from raven_solvers.registry import SOLVERS
@@ -36,13 +35,14 @@ def _solver_of(run: Run, checkpoint_folder: str = "checkpoints") -> Solver:
     name = run.solver
     if not is_plugin(name):
         return SOLVERS[name]
-    source = trusted_source(name, str(run.config.revision))
+    source = trusted_source(name, run.config.revision)
     if source is None:
         copy = f"{checkpoint_folder}/{run.run_id}/{name}"
         raise InputError(
             f"run {run.run_id} needs a version of {name} that you have not used on this "
-            f"machine, and code in a workspace is never run unasked. Read {copy}; if you trust "
-            "it, give it (or a local copy) to `platform list` once, and repeat this command"
+            f"machine, and code in a workspace is never run unasked. Read {copy}, and any code "
+            "beside it; if you trust it, give it (or a local copy) to `platform list` once, and "
+            "repeat this command"
         )
     try:
         return load_plugin(source)
@@ -53,7 +53,8 @@ def _solver_of(run: Run, checkpoint_folder: str = "checkpoints") -> Solver:
 def spec_of(run: Run) -> RunSpec:
     """Return the run's settings. Raise InputError if its weights would meet other code."""
     config, family = run.config, _solver_of(run).family
-    _check_revision(run, family, config.revision)
+    if not is_plugin(run.solver):  # whose source was found by its revision
+        _check_revision(run, family, config.revision)
     spec = RunSpec(
         solver=run.solver,
         model=family.settings(**config.model),
@@ -91,7 +92,7 @@ def _check_modules(run: Run, spec: RunSpec) -> None:
         )
 
 
-def model_of(workspace: Workspace, run: Run, device: torch.device) -> Model:
+def model_of(workspace: Workspace, run: Run, device: torch.device) -> torch.nn.Module:
     """Return the run's model with its best weights."""
     name = checkpoints.final_name(run.run_id)
     state = checkpoints.load(workspace.checkpoints, name)

@@ -25,7 +25,6 @@ from raven_reports.store import (
     has_whole_scoring,
     record_scoring,
 )
-from raven_solvers.model import Model
 from raven_solvers.training.scoring import Answers, NotFiniteError, score
 from raven_solvers.training.streams import seeded_globals, stream_seed
 
@@ -101,7 +100,7 @@ def score_split(
 
 
 def answers_of(
-    model: Model, run: Run, dataset: Dataset, split: Split, device: torch.device
+    model: torch.nn.Module, run: Run, dataset: Dataset, split: Split, device: torch.device
 ) -> list[Answers]:
     """Return the model's answers on each layout of the split."""
     with as_scoring(run):

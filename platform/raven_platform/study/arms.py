@@ -9,7 +9,7 @@ from typing import Any
 from raven_platform.errors import InputError, shortened
 from raven_platform.study.overrides import Layer, dotted, file_layers, mapping_of
 from raven_platform.study.yaml_reader import DESIGN_KEYS
-from raven_reports.report.captions import heading
+from raven_reports.report.captions import heading, setting_text
 from raven_solvers.solver import Profile
 
 MAX_ARMS = 256
@@ -84,7 +84,7 @@ def _levels(key: str, values: list[Any], origin: str) -> dict[str, Any]:
     prefix = f"{heading(key)}=" if "." in key else ""
     levels: dict[str, Any] = {}
     for value in values:
-        levels.setdefault(f"{prefix}{value}", {key: value})
+        levels.setdefault(f"{prefix}{setting_text(value)}", {key: value})
     return levels
 
 

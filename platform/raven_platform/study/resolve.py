@@ -92,13 +92,17 @@ def resolve_setup(name: str, origin: str, profile: Profile, entries: Layer) -> S
 def _check_corners(setup: Setup, origin: str) -> None:
     for params in setup.space.corners():
         try:
-            model, _ = setup.settings(params)
+            model, train = setup.settings(params)
         except CombinationError as error:
             corner = ", ".join(f"{key}={value}" for key, value in params.items())
             raise InputError(f"{origin}: {error}{f' (at {corner})' if corner else ''}") from error
-        for name, cause in model.idle().items():
-            if f"model.{name}" in params:
+        if train.epochs and "train.steps" in setup.stated:
+            raise InputError(f"{origin}: train.steps and train.epochs are both set; remove one")
+        idle = {f"model.{name}": cause for name, cause in model.idle().items()}
+        idle |= {f"train.{name}": cause for name, cause in train.idle().items()}
+        for key, cause in idle.items():
+            if key in params:
                 raise InputError(
-                    f"{origin}: model.{name} is searched, but has no effect when {cause}; "
+                    f"{origin}: {key} is searched, but has no effect when {cause}; "
                     "give it a fixed value, or a `when` condition"
                 )

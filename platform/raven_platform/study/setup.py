@@ -17,8 +17,8 @@ from raven_platform.study.settings import (
     SearchSettings,
 )
 from raven_platform.study.space import Space
-from raven_platform.study.values import reason, section
-from raven_reports.store import Params, SweepDeclaration
+from raven_platform.study.values import default_of, reason, section
+from raven_reports.store import Params, SweepDeclaration, with_tuples
 from raven_solvers.settings import ModelSettings, TrainSettings
 from raven_solvers.solver import Code, Profile, Solver
 from raven_solvers.training.spec import RunSpec, content_name, departures
@@ -68,6 +68,11 @@ class Setup:
                 raise ValueError(f"{self.solver.name} needs all options; leave train.wrong_options")
             if train.compile and not model.compiles:
                 raise ValueError(f"{self.solver.name} cannot be compiled; leave train.compile")
+            if "loss" in train.identity() and not self.solver.family.takes_answer_loss:
+                raise ValueError(
+                    f"{self.solver.name} has its own `losses`, which takes no `answer_loss`; "
+                    "leave train.loss"
+                )
             return model, train
         except ValueError as error:
             message = reason(error) if isinstance(error, ValidationError) else str(error)
@@ -98,7 +103,7 @@ class Setup:
         return RunSpec(
             solver=self.solver.name,
             model=model,
-            train=train,
+            train=train.in_steps(dataset.n_training_problems),
             dataset=dataset.name,
             size=dataset.size,
             seed=seed,
@@ -110,7 +115,7 @@ class Setup:
         """Return the id of its sweep. Budgets and ranges are no part of that, so they may grow."""
         always_searched = {key for key, each in self.space.parameters.items() if not each.when}
         defaults = {
-            f"{prefix}.{name}": field.default
+            f"{prefix}.{name}": default_of(field)
             for prefix, settings in (
                 ("model", self.solver.family.settings),
                 ("train", TrainSettings),
@@ -137,11 +142,13 @@ class Setup:
     def unsearched(self) -> dict[str, Any]:
         """Return every setting of the solver and the loop that is not searched, defaults too."""
         model, train = self.settings(next(self.space.corners()))
+        has_epochs = train.epochs or "train.epochs" in self.space.parameters
+        left_out = {*self.space.parameters, *(["train.steps"] if has_epochs else [])}
         return {
-            key: value
+            key: with_tuples(value)
             for prefix, settings in (("model", model), ("train", train))
             for name, value in settings.model_dump().items()
-            if (key := f"{prefix}.{name}") not in self.space.parameters
+            if (key := f"{prefix}.{name}") not in left_out
         }
 
     def declaration(self, dataset: Dataset, *, scores_test: bool = True) -> SweepDeclaration:

@@ -6,24 +6,25 @@ then, never with the one in its workspace, which may be someone else's and must 
 
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from zipfile import BadZipFile
 
 from raven_data.cache.location import cache_folder
+from raven_data.families.layouts import LAYOUTS
 from raven_platform.errors import InputError, WorkError, suggestion
 from raven_platform.study.overrides import Entry
 from raven_platform.study.setup import Setup
 from raven_platform.study.space import Space
 from raven_platform.watchdog.limits import Limits, passed_a_limit
 from raven_reports.store import Folder, Params
-from raven_solvers.plugins.loading import LOADED, PluginFamily, load_plugin
+from raven_solvers.plugins.gathering import read_source
+from raven_solvers.plugins.loading import LOADED, PluginFamily, load_plugin, source_revision
 from raven_solvers.plugins.source import PluginError, Source
 from raven_solvers.registry import SOLVERS
 from raven_solvers.solver import Solver
-
-# A cluster's job gets the source in one environment variable, of which Linux allows 128 KiB.
-MAX_BYTES = 64 * 2**10
 
 
 def is_plugin(name: str) -> bool:
@@ -35,12 +36,7 @@ def read_plugin(entry: Entry) -> Solver:
     if not os.path.isfile(path):  # noqa: PTH113  # Path.is_file raises on an overlong name
         raise InputError(f"{entry.origin}: the plug-in {path.absolute()} is no file")
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path}: a plug-in may hold at most {MAX_BYTES // 2**10} KiB; "
-                "move the rest into an installed package"
-            )
-        source = Source(path.name, path.read_text(encoding="utf-8-sig"))
+        source = read_source(path)
         solver = load_plugin(source)
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: save it as UTF-8 text") from error
@@ -62,13 +58,15 @@ def check_plugin(setup: Setup) -> None:
     if not isinstance(family, PluginFamily):
         return
     from raven_platform.watchdog.watchdog import Watchdog
-    from raven_solvers.plugins.check import rehearse
+    from raven_solvers.plugins.check import rehearse, unread_settings
 
     limits = Limits(stall_minutes=setup.resources.stall_minutes)
+    layout = LAYOUTS[(setup.data.layouts or ("center_single",))[0]]
     for params in _covering_corners(setup.space):
+        model, train = setup.settings(params)
         try:
             with Watchdog(limits):
-                rehearse(family, setup.settings(params)[0], setup.data.size)
+                rehearse(family, model, train, setup.data.size, layout)
         except PluginError as error:
             searched = [f"{key}={value}" for key, value in _of_model(params)]
             place = ", ".join(
@@ -77,6 +75,13 @@ def check_plugin(setup: Setup) -> None:
             # After an InputError the other profiles are tried, and each would hang as long.
             kind = WorkError if passed_a_limit(str(error)) else InputError
             raise kind(f"{error} (at {place})") from error
+        if searched := [key for key in params if key.startswith("train.")]:
+            unread = unread_settings(family, model, train, setup.data.size)
+            for key in (key for key in searched if key.removeprefix("train.") in unread):
+                raise InputError(
+                    f"{key} is searched, but has no effect: configure_optimizers in "
+                    f"{family.source.name} takes its place, and does not read it"
+                )
 
 
 def _covering_corners(space: Space) -> Iterator[Params]:
@@ -106,23 +111,29 @@ def _trust(source: Source) -> None:
     # Without the copy, all that is lost is that `evaluate` asks for the file again.
     with suppress(OSError):
         if _kept(source.name, source.revision) is None:
-            _copies().write(f"{source.revision}.py", source.text.encode())
+            if source.files:
+                _copies().write(f"{source.revision}.zip", source.zipped())
+            else:
+                _copies().write(f"{source.revision}.py", source.text.encode())
 
 
-def trusted_source(name: str, revision: str) -> Source | None:
+def trusted_source(name: str, revision: object) -> Source | None:
     """Return that version of a plug-in if the user has named it, or this process has loaded it."""
+    revision = source_revision(revision)
     for family in LOADED.values():
-        if (family.source.name, family.revision) == (name, revision):
+        if (family.source.name, family.source.revision) == (name, revision):
             return family.source
     return _kept(name, revision)
 
 
 def _kept(name: str, revision: str) -> Source | None:
-    with suppress(OSError, ValueError):
+    source = None
+    with suppress(OSError, ValueError, BadZipFile, zlib.error):
         if content := _copies().read(f"{revision}.py"):
             source = Source(name, content.decode())
-            return source if source.revision == revision else None
-    return None
+        elif content := _copies().read(f"{revision}.zip"):
+            source = Source.unzipped(name, content)
+    return source if source and source.revision == revision else None
 
 
 def _copies() -> Folder:

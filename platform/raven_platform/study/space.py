@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from raven_platform.errors import InputError, quoted, shortened, suggestion
 from raven_platform.study.overrides import Entry, Layer, dotted
-from raven_platform.study.values import typed
+from raven_platform.study.values import default_of, typed
 from raven_reports.store import Parameter, Params, Value
 
 _MAX_CORNERS = 2048
@@ -63,7 +63,7 @@ def read_space(entries: Layer, fields: Mapping[str, FieldInfo], fixed: Mapping[s
         conditions, holds = {}, True
         for other, values in declared[key].when.items():
             if other not in parameters:
-                holds &= fixed.get(other, fields[other].default) in values
+                holds &= fixed.get(other, default_of(fields[other])) in values
             elif set(values) & set(parameters[other].choices):
                 conditions[other] = values
             else:

@@ -16,6 +16,8 @@ from raven_platform.study.settings import (
     ResourceSettings,
     SearchSettings,
 )
+from raven_platform.study.yaml_reader import read_list
+from raven_reports.store import with_tuples
 from raven_solvers.settings import Integer, Settings, TrainSettings
 from raven_solvers.solver import Solver
 
@@ -56,12 +58,29 @@ def typed(fields: Mapping[str, FieldInfo], key: str, value: Any, origin: str) ->
     field = fields[key]
     annotation: Any = Annotated[field.annotation, Field(), *field.metadata]
     adapter = TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False))
+    is_text = isinstance(value, str) and not isinstance(value, Doubtful)
+    if is_text and _wants_list(adapter, value) and (listed := read_list(value, origin)) is not None:
+        value = listed
     if doubt := _list_doubt(adapter, value) or _number_doubt(adapter, value):
         raise InputError(f"{origin}: {key}: {doubt}")
     try:
-        return adapter.validate_python(str(value) if isinstance(value, Doubtful) else value)
+        return with_tuples(
+            adapter.validate_python(str(value) if isinstance(value, Doubtful) else value)
+        )
     except ValidationError as error:
         raise InputError(f"{origin}: {key}: {reason(error)}, got {quoted(value)}") from error
+
+
+def default_of(field: FieldInfo) -> Any:
+    return with_tuples(field.get_default(call_default_factory=True))
+
+
+def _wants_list(adapter: TypeAdapter[Any], text: str) -> bool:
+    try:
+        adapter.validate_python(text)
+    except ValidationError as error:
+        return any(each["type"] in ("list_type", "tuple_type") for each in error.errors())
+    return False
 
 
 def _list_doubt(adapter: TypeAdapter[Any], value: Any) -> str | None:

@@ -6,6 +6,7 @@ and YAML's own guesses (`010` as octal, `no` as false) never apply.
 
 import os
 import re
+from contextlib import suppress
 from importlib import resources
 from importlib.resources.abc import Traversable
 from itertools import pairwise
@@ -69,6 +70,18 @@ def read_document(file: Traversable) -> dict[str, Any]:
     check_limits(root, str(file))
     document: dict[str, Any] = _Reader(str(file)).value(root)
     return document
+
+
+def read_list(text: str, origin: str) -> list[Any] | None:
+    """Read `[1, 2]`, `(1, 2)` or `1, 2` as a study file's list, or return None if it is none."""
+    text = text.translate(str.maketrans("()", "[]"))
+    with suppress(yaml.YAMLError, RecursionError):
+        root = yaml.compose(text if text.startswith("[") else f"[{text}]", yaml.BaseLoader)
+        if isinstance(root, yaml.SequenceNode):
+            check_limits(root, origin)
+            values: list[Any] = _Reader(origin).value(root)
+            return values
+    return None
 
 
 def is_ablation(document: dict[str, Any]) -> bool:

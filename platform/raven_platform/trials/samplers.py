@@ -6,6 +6,7 @@ from functools import partial
 import optuna
 from optuna.distributions import (
     BaseDistribution,
+    CategoricalChoiceType,
     CategoricalDistribution,
     FloatDistribution,
     IntDistribution,
@@ -88,7 +89,7 @@ def as_optuna_trial(setup: Setup, trial: Trial, hopeless: bool) -> FrozenTrial:
     state = TrialState.PRUNED if hopeless else _STATES[trial.state]
     return optuna.trial.create_trial(
         state=state,
-        params=params,
+        params={key: _as_choice(value) for key, value in params.items()},
         distributions={key: _distribution(parameters[key]) for key in params},
         value=trial.value if state == TrialState.COMPLETE else None,
         intermediate_values={trial.step: trial.value or 0.0} if trial.state == "pruned" else {},
@@ -104,9 +105,14 @@ _STATES = {
 }
 
 
+def _as_choice(value: Value) -> CategoricalChoiceType:
+    """Return the value as Optuna takes it, which is a sequence as text."""
+    return repr(value) if isinstance(value, tuple) else value
+
+
 def _distribution(parameter: Parameter) -> BaseDistribution:
     if parameter.choices:
-        return CategoricalDistribution(parameter.choices)
+        return CategoricalDistribution(list(map(_as_choice, parameter.choices)))
     if isinstance(parameter.low, int):
         return IntDistribution(parameter.low, int(parameter.high), log=parameter.log)
     return FloatDistribution(parameter.low, parameter.high, log=parameter.log)
@@ -114,8 +120,8 @@ def _distribution(parameter: Parameter) -> BaseDistribution:
 
 def _suggest(trial: optuna.Trial, key: str, parameter: Parameter) -> Value:
     if parameter.choices:
-        choice: Value = trial.suggest_categorical(key, parameter.choices)  # type: ignore[assignment]
-        return choice
+        choices = list(map(_as_choice, parameter.choices))
+        return parameter.choices[choices.index(trial.suggest_categorical(key, choices))]
     if isinstance(parameter.low, int):
         return trial.suggest_int(key, parameter.low, int(parameter.high), log=parameter.log)
     drawn = trial.suggest_float(key, parameter.low, parameter.high, log=parameter.log)

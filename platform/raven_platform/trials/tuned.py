@@ -38,10 +38,12 @@ def taken_from_sweep(cell: Cell, dataset: Dataset, results: Results) -> Tuned:
     # What suits the sweep's kind of data says nothing about another kind.
     kinds = {LAYOUTS[name].is_pgm for name in (*declared.layouts, *dataset.layouts)}
     by_data = [key for key, *_ in setup.solver.family.pgm_defaults] if len(kinds) > 1 else []
+    lengths = ("train.steps", "train.epochs")
+    stated = [*arm.stated, *(lengths if set(lengths) & set(arm.stated) else ())]
     settings = {
         key: value
         for key, value in (declared.fixed | record.winner()[0].params).items()
-        if key not in (*arm.stated, *by_data)
+        if key not in (*stated, *by_data)
         and our_preset.get(key) == their_preset.get(key)
         and value != own.get(key, value)
     }

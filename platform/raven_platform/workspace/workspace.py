@@ -93,7 +93,7 @@ class Workspace:
         self._check_writable()
         files = self.results.files_by_run(prefix)
         run_id = self._only(list(files), prefix)
-        names = [f"checkpoints/{run_id}/{name}" for name in (self.checkpoints / run_id).names()]
+        names = [f"checkpoints/{run_id}/{name}" for name in (self.checkpoints / run_id).files()]
         # Whatever spoiled the run may have spoiled the stage that it would be trained on from.
         if (run := self.results.run(run_id)) and run.first_stage_id:
             from raven_solvers.training.checkpoints import fork_name

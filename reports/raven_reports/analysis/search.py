@@ -99,8 +99,8 @@ def _range_of(study: StudyRecord, key: str, value: Any) -> _Range | None:
         return None
     if not declared.choices:
         return _Range(declared.low, declared.high, _EDGE, declared.log)
-    if len(declared.choices) > 2 and not isinstance(value, str):  # of two, each is an edge
-        numbers = [each for each in declared.choices if not isinstance(each, str)]
+    if len(declared.choices) > 2 and not isinstance(value, str | tuple):  # of two, each is an edge
+        numbers = [each for each in declared.choices if not isinstance(each, str | tuple)]
         return _Range(min(numbers), max(numbers), 0.0, is_log=False)
     return None
 
@@ -182,7 +182,8 @@ def importance(study: StudyRecord) -> dict[str, Share]:
     for key, declared in study.sweep.space.items():
         tried = [index for index, each in enumerate(params) if key in each]
         if len(tried) >= 2 * _TRIALS_PER_BIN:
-            bins = np.array([params[index][key] for index in tried])
+            values = [params[index][key] for index in tried]
+            bins = np.array([repr(each) for each in values] if declared.choices else values)
             if not declared.choices:
                 n_bins = min(_MOST_BINS, len(tried) // _TRIALS_PER_BIN)
                 bins = np.digitize(bins, np.quantile(bins, np.arange(1, n_bins) / n_bins))

@@ -76,6 +76,8 @@ def setting_text(value: object) -> str:
     """Write a value so that typing it back gives the very same."""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(setting_text, value))}]"
     is_short = isinstance(value, float) and float(f"{value:g}") == value
     return f"{value:g}" if is_short else str(value)
 
@@ -256,7 +258,8 @@ def benchmark_name(benchmark: Benchmark) -> str:
 
 def parameter_text(parameter: Parameter) -> str:
     """Put a parameter's range and conditions into words."""
-    text = f"one of {', '.join(map(str, parameter.choices))}"
+    choices = (setting_text(x) if isinstance(x, tuple) else str(x) for x in parameter.choices)
+    text = f"one of {', '.join(choices)}"
     if not parameter.choices:
         text = f"{parameter.low:g} to {parameter.high:g}{', log scale' if parameter.log else ''}"
     conditions = (f"{key} is {' or '.join(map(str, x))}" for key, x in parameter.when.items())

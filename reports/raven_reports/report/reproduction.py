@@ -71,7 +71,8 @@ def _words(study: StudyRecord, run: Run, workspace: str, implied: Mapping[str, A
         words += ["--layout", layout]
     settings = _with_newer_settings(run)
     settings |= {f"data.{name}": value for name, value in data.items()}
-    searched = study.winner()[0].params
+    # A run's own settings give its length in steps.
+    searched = {key: x for key, x in study.winner()[0].params.items() if key != "train.epochs"}
     # No study can set None, so it is always a default.
     fixed = {
         key: value

@@ -7,6 +7,7 @@ from raven_reports.store.declaration import (
     Params,
     SweepDeclaration,
     Value,
+    with_tuples,
 )
 from raven_reports.store.folder import Folder, StorageError, is_uri
 from raven_reports.store.packed import PackedTables, is_packed
@@ -63,4 +64,5 @@ __all__ = [
     "load_studies",
     "record_scoring",
     "variant_of",
+    "with_tuples",
 ]

@@ -12,8 +12,15 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-Value = bool | int | float | str
+Value = bool | int | float | str | tuple[Any, ...]
 Params = dict[str, Value]  # settings by their keys in a study, such as `train.lr`
+
+
+def with_tuples(value: Any) -> Any:
+    """Return the value with each list in it as a tuple, which is how settings hold sequences."""
+    if isinstance(value, dict):
+        return {key: with_tuples(each) for key, each in value.items()}
+    return tuple(map(with_tuples, value)) if isinstance(value, list | tuple) else value
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +45,10 @@ class Parameter:
         return all(params.get(key) in values for key, values in self.when.items())
 
     def admits(self, value: Value) -> bool:
-        return value in self.choices if self.choices else self.low <= float(value) <= self.high
+        return value in self.choices if self.choices else self._holds(value)
+
+    def _holds(self, value: Value) -> bool:
+        return not isinstance(value, tuple) and self.low <= float(value) <= self.high
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +126,7 @@ _adapter = cache(TypeAdapter)
 
 
 def parse_declaration(text: str) -> Declaration:
-    content = json.loads(text)
+    content = with_tuples(json.loads(text))
     kind = AblationDeclaration if content.get("kind") == "ablation" else SweepDeclaration
     declaration: Declaration = _adapter(kind).validate_python(content)
     return declaration

@@ -58,6 +58,12 @@ class Folder:
             names = [each.base_name for each in self.filesystem.get_file_info(selector)]
         return sorted(name for name in names if not name.startswith((".", "_")))
 
+    def files(self) -> list[str]:
+        """Return the path of every file inside, at any depth."""
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=True)
+        found = (each.path for each in self.filesystem.get_file_info(selector) if each.is_file)
+        return sorted(path.removeprefix(f"{self.path}/") for path in found)
+
     def size(self, name: str) -> int | None:
         """Return a file's size in bytes, or None if there is no such file."""
         size: int | None = self.filesystem.get_file_info(f"{self.path}/{name}").size

@@ -9,7 +9,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from raven_reports.store.declaration import Declaration, declaration_json, parse_declaration
+from raven_reports.store.declaration import (
+    Declaration,
+    declaration_json,
+    parse_declaration,
+    with_tuples,
+)
 from raven_reports.store.schema import Row
 
 Phase = Literal["search", "confirm", "ablate"]
@@ -80,7 +85,7 @@ class Trial(TypedRow):
 
     @classmethod
     def decode(cls, columns: Row) -> Self:
-        params = json.loads(columns["params"])
+        params = with_tuples(json.loads(columns["params"]))
         if columns["phase"] != "ablate":
             return cls(**columns | {"params": params})
         return cls(
@@ -123,7 +128,7 @@ class RunConfig:
         """Return the panel size and the model and training settings, by their keys in a study."""
         settings: dict[str, Any] = {"data.size": self.size} if self.data else {}
         for section, values in (("model", self.model), ("train", self.train)):
-            settings |= {f"{section}.{name}": value for name, value in values.items()}
+            settings |= {f"{section}.{name}": with_tuples(each) for name, each in values.items()}
         return settings
 
 

@@ -102,6 +102,10 @@ class Dataset:
         return tuple(dict.fromkeys(part.layout for part in self.parts))
 
     @property
+    def n_training_problems(self) -> int:
+        return sum(part.count for part in self.parts if part.split == "train")
+
+    @property
     def stored_parts(self) -> tuple[StoredPart, ...]:
         return tuple(part for part in self.parts if isinstance(part, StoredPart))
 
@@ -121,7 +125,7 @@ class Dataset:
         return replace(self, parts=tuple(replace(x, trained_on_bits=b"") for x in self.parts))
 
     def without_test(self) -> "Dataset":
-        return Dataset(self.name, self.size, self.split("train") + self.split("val"))
+        return replace(self, parts=self.split("train") + self.split("val"))
 
     def __str__(self) -> str:
         counts = (

@@ -19,8 +19,9 @@ _NOT_COMPUTING = {
     "raven_data.families.folders",
     "raven_data.cache.location",
     "raven_data.cache.workers",
-    "raven_solvers.plugins.modules",
     "raven_solvers.plugins.check",
+    "raven_solvers.plugins.interface",
+    "raven_solvers.plugins.modules",
     "raven_solvers.recipes",
     "raven_solvers.registry",
 }

@@ -30,7 +30,7 @@ def reachable(roots: Iterable[str], skipped: Iterable[str] = ()) -> dict[str, Sy
     seen: set[str] = set()
     waiting = list(roots)
     skipped_starts = tuple(f"{name}." for name in skipped)
-    is_editable = cache(lambda package: bool(_editable_spec(package)))
+    is_editable = cache(lambda package: bool(editable_spec(package)))
     while waiting:
         name = waiting.pop()
         if name in seen or f"{name}.".startswith(skipped_starts):
@@ -55,7 +55,7 @@ def syntax_of_module(name: str) -> Syntax | None:
     """Return the syntax of a module or path, or None for a library or a name without a file."""
     if _is_path(name):
         return syntax_of_file(Path(name), "") if Path(name).is_file() else None
-    spec = _editable_spec(name)
+    spec = editable_spec(name)
     if not (spec and spec.origin):
         return None
     if isinstance(spec.loader, zipimporter):
@@ -69,13 +69,14 @@ def _is_path(name: str) -> bool:
     return Path(name).is_absolute()
 
 
-def _editable_spec(name: str) -> ModuleSpec | None:
+def editable_spec(name: str) -> ModuleSpec | None:
+    """Return the spec of a module of ours or of the user's, and None for a library's."""
     parent, _, last = name.rpartition(".")
     if not last.isidentifier():
         return None
     imported: ModuleSpec | None = getattr(sys.modules.get(name), "__spec__", None)
     if parent:
-        above = _editable_spec(parent)
+        above = editable_spec(parent)
         if not (above and above.submodule_search_locations):
             return None
         return imported or _submodule_spec(name, list(above.submodule_search_locations))
@@ -103,6 +104,6 @@ def _submodule_spec(name: str, folders: list[str]) -> ModuleSpec | None:
 
 
 def _submodules(package: str) -> Iterator[str]:
-    spec = _editable_spec(package)
+    spec = editable_spec(package)
     for module in pkgutil.iter_modules(list(spec.submodule_search_locations or ())) if spec else ():
         yield f"{package}.{module.name}.*" if module.ispkg else f"{package}.{module.name}"

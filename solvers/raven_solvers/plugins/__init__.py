@@ -1,1 +1,1 @@
-"""Load solvers that a user writes in one file. docs/plugins.md says what such a file must hold."""
+"""Load the solvers that users write. docs/plugins.md says what one must hold."""

@@ -1,4 +1,7 @@
-"""Find the user's own modules that a plug-in computes with."""
+"""Find the user's modules that a plug-in computes with, though they do not travel with it.
+
+Those are compiled packages, archives, and code that is loaded by its path.
+"""
 
 import sys
 from collections import defaultdict
@@ -10,7 +13,8 @@ from typing import Any
 
 from raven_data.code.imports import is_ours, reachable
 from raven_data.code.libraries import is_in_a_library
-from raven_data.code.syntax import syntax_of
+from raven_data.code.syntax import Syntax, syntax_of_content
+from raven_solvers.plugins.importing import own_names
 from raven_solvers.plugins.source import Source
 
 # By plug-in, the modules that it was seen to load. A file without a module's name is its path.
@@ -22,13 +26,21 @@ _CODE_WRITERS = ("torch._dynamo.", "torch._inductor.", "torch.distributed.", "to
 
 def imported_by(source: Source) -> list[str]:
     """Return the modules that the plug-in names in an import, or has been seen to load."""
-    syntax = syntax_of(source.text)
-    names = {*syntax.imports, *_seen[source]}
-    if syntax.imports_dynamically:
+    syntaxes = _syntaxes(source)
+    inside = {*own_names(source), source.package}
+    names = {name for each in syntaxes for name in each.imports if name.split(".")[0] not in inside}
+    names |= {name for name in _seen[source] if name.split(".")[0] != source.package}
+    if any(each.imports_dynamically for each in syntaxes):
         # A rehearsal does not reach every line, so the rest of each such package counts too.
         own = (name for name in reachable(names) if not is_ours(name) and "/" not in name)
         names |= {f"{name.partition('.')[0]}.*" for name in own}
     return sorted(names)
+
+
+@cache
+def _syntaxes(source: Source) -> list[Syntax]:
+    files = source.contents.items()
+    return [syntax_of_content(content, "") for path, content in files if path.endswith(".py")]
 
 
 def users_modules(source: Source) -> dict[str, str]:
@@ -59,6 +71,7 @@ def watched(source: Source) -> Iterator[None]:
         vars(machinery)["_gcd_import"] = load
         _watchers.pop()
     files = {file for file in executed if Path(file).is_file() and not is_in_a_library(Path(file))}
+    files = {file for file in files if not Path(file).is_relative_to(source.folder)}
     if files:
         names = {
             getattr(module, "__dict__", {}).get("__file__"): name

@@ -1,14 +1,16 @@
-"""Hold a plug-in's text, and run it. The file that it came from is never read again."""
+"""Hold a plug-in's code. The files that it came from are never read again."""
 
 import hashlib
-import sys
+import io
 import traceback
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from importlib.abc import SourceLoader
-from importlib.util import module_from_spec, spec_from_loader
-from types import ModuleType
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from raven_data.cache.location import cache_folder
 
 
 class PluginError(ValueError):
@@ -17,62 +19,76 @@ class PluginError(ValueError):
 
 @dataclass(frozen=True)
 class Source:
-    """Holds a plug-in's file name and text."""
+    """Holds a plug-in's file name and text, and the user's other files that it needs."""
 
     name: str  # of the file, without its folder
     text: str
+    # In the order of their paths, which are as if all lay beside the plug-in.
+    files: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
 
-    @property
+    @cached_property
     def revision(self) -> str:
-        """Return a hash of the text."""
-        return hashlib.sha256(self.text.encode()).hexdigest()[:16]
+        """Return a hash of the text and of the other files."""
+        digest = hashlib.sha256(self.text.encode())
+        for path, content in self.files:
+            digest.update(f"\0{path}\0{len(content)}\0".encode() + content)
+        return digest.hexdigest()[:16]
 
     @property
-    def label(self) -> str:
-        """Return the name that stands for the file's path in tracebacks.
+    def contents(self) -> dict[str, bytes]:
+        """Return every file by its path, the plug-in's own first."""
+        return {self.name: self.text.encode(), **dict(self.files)}
 
-        With it, they quote the lines that ran, on any machine.
+    @property
+    def package(self) -> str:
+        """Return the name of the package that this version's modules are imported into."""
+        content = f"{self.revision}/{self.name}".encode()
+        return f"raven_plugin_{hashlib.sha256(content).hexdigest()[:16]}"
+
+    @property
+    def folder(self) -> Path:
+        """Return where the files lie while they run.
+
+        A lone file runs from memory, under a made-up folder by which tracebacks find its lines.
         """
-        return f"<plug-in {self.revision}>/{self.name}"
+        if self.files:
+            return cache_folder().absolute() / "plugins" / self.package
+        return Path(f"<plug-in {self.revision}>")
 
-    def executed(self) -> ModuleType:
-        """Run the text as a new module, and return the module."""
-        name = f"raven_plugin_{hashlib.sha256(self.label.encode()).hexdigest()[:16]}"
-        spec = spec_from_loader(name, _Loader(self))
-        assert spec
-        assert spec.loader
-        module = sys.modules[name] = module_from_spec(spec)
-        with self.blamed("cannot be imported"):
-            spec.loader.exec_module(module)
-        return module
+    def zipped(self) -> bytes:
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path, content in self.contents.items():
+                archive.writestr(path, content)
+        return buffer.getvalue()
+
+    @classmethod
+    def unzipped(cls, name: str, content: bytes) -> "Source":
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            (_, text), *files = ((path, archive.read(path)) for path in archive.namelist())
+        return cls(name, text.decode(), tuple(files))
 
     @contextmanager
     def blamed(self, fault: str) -> Iterator[None]:
-        """Turn any error in the block into a PluginError that names the plug-in's own line."""
+        """Turn any error in the block into a PluginError that names the user's own line."""
         try:
             yield
         except PluginError:
             raise
         except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [frame.lineno for frame in frames if frame.filename == self.label]
-            cause = str(error)
-            if isinstance(error, SyntaxError) and error.filename == self.label:
-                lines, cause = [error.lineno], error.msg
-            elif isinstance(error, ImportError):
-                cause += "; a plug-in is one file, and can import only installed packages"
-            where = f"{self.name}, line {lines[-1]}" if lines else self.name
-            raise PluginError(f"{where}: {fault}: {type(error).__name__}: {cause}") from error
-
-
-class _Loader(SourceLoader):
-    """Loads a module from text. Unlike `exec`, it lets pydantic find the settings' docstrings."""
-
-    def __init__(self, source: Source) -> None:
-        self._source = source
-
-    def get_filename(self, name: str | None = None) -> str:
-        return self._source.label
-
-    def get_data(self, path: str) -> bytes:
-        return self._source.text.encode()
+            places = [(x.filename, x.lineno) for x in traceback.extract_tb(error.__traceback__)]
+            cause, folder = str(error), f"{self.folder}/"
+            if isinstance(error, SyntaxError) and str(error.filename).startswith(folder):
+                places, cause = [(str(error.filename), error.lineno)], error.msg
+            elif isinstance(error, ModuleNotFoundError):
+                cause += "; it must be installed, or lie beside the plug-in"
+            elif isinstance(error, FileNotFoundError) and folder in cause:
+                cause += "; a file goes with the plug-in only if a string in its code names it"
+            own = [f"{file}, line {line}" for file, line in places if file.startswith(folder)]
+            where = own[-1] if own else self.name
+            if not where.startswith((self.name, f"{folder}{self.name},")):
+                where = f"{self.name}, in {where}"
+            message = f"{where}: {fault}: {type(error).__name__}: {cause}"
+            raise PluginError(
+                message.replace(folder, "").replace(f"{self.package}.", "")
+            ) from error

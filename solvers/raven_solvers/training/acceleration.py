@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
+from torch import nn
 
-from raven_solvers.model import Model
+from raven_solvers.hooks import has_static_graph
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training.distributed import Team
 
@@ -43,7 +44,7 @@ def in_precision(settings: TrainSettings, device: torch.device) -> AbstractConte
     return torch.autocast(device.type, torch.bfloat16) if is_reduced else nullcontext()
 
 
-def compile_model(model: Model, device: torch.device, team: Team) -> None:
+def compile_model(model: nn.Module, device: torch.device, team: Team) -> None:
     """Compile the model in place.
 
     Kernels are cached on disk, where all the trials of a node find them.
@@ -52,7 +53,7 @@ def compile_model(model: Model, device: torch.device, team: Team) -> None:
     # In a team, the size of a worker's share of a sample changes from step to step.
     is_static = team.size == 1
     # A CUDA graph launches all the kernels of a compiled part at once, and needs fixed shapes.
-    has_graphs = is_static and device.type == "cuda" and model.takes_cuda_graphs
+    has_graphs = is_static and device.type == "cuda" and has_static_graph(model)
     model.compile(
         dynamic=False if is_static else None, mode="reduce-overhead" if has_graphs else None
     )

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from raven_data.families.layouts import Layout, Symmetry
+from raven_data.records import Records
 from raven_solvers.model import Panels
 from raven_solvers.training.transfer import sent
 
@@ -32,23 +33,38 @@ def _pixel_orders(size: int, device: torch.device) -> Int[Tensor, "symmetry pixe
     return sent(torch.stack(orders), device)
 
 
-def reflected(
-    panels: Panels, layouts: Sequence[Layout], draws: Float[Tensor, "batch 16"]
-) -> Panels:
-    """Apply one of its layout's symmetries to each panel, since no rule governs an object's angle.
+def drawn_symmetries(
+    layouts: Sequence[Layout], draws: Float[Tensor, "batch 16"]
+) -> list[list[int]]:
+    """Choose one of its layout's symmetries for each panel, since no rule governs an angle.
 
     Where rules may govern positions, all panels of a problem take the same one.
     """
-    chosen = [
+    return [
         [
             int(layout.symmetries[int(draw * len(layout.symmetries))])
             for draw in (own[:1] * len(own) if layout.has_grid else own)
         ]
         for layout, own in zip(layouts, draws.tolist(), strict=True)
     ]
-    by_panel = sent(torch.tensor(chosen), panels.device)
+
+
+def reflected(panels: Panels, symmetries: list[list[int]]) -> Panels:
+    """Apply its symmetry to each panel."""
+    by_panel = sent(torch.tensor(symmetries), panels.device)
     orders = F.embedding(by_panel, _pixel_orders(panels.shape[-1], panels.device))
     return panels.flatten(2).gather(2, orders).view_as(panels)
+
+
+def reflect_objects(
+    records: Records, layouts: Sequence[Layout], symmetries: list[list[int]]
+) -> None:
+    """Move the object labels with the pixels. A grid's half-turn reverses its slots."""
+    for row, (layout, own) in enumerate(zip(layouts, symmetries, strict=True)):
+        if own[0] and layout.has_grid:
+            for index, component in enumerate(layout.components):
+                slots = records["objects"][row, :, index, : len(component.slots)]
+                slots[:] = slots[:, ::-1]
 
 
 def jittered(panels: Panels, strength: float, draws: Float[Tensor, "4 batch"]) -> Panels:

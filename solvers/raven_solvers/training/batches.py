@@ -18,7 +18,12 @@ from raven_data.records import Records, label_type
 from raven_data.scene_records import Rows
 from raven_solvers.model import Batch, Panels
 from raven_solvers.settings import TrainSettings
-from raven_solvers.training.augmentation import jittered, reflected
+from raven_solvers.training.augmentation import (
+    drawn_symmetries,
+    jittered,
+    reflect_objects,
+    reflected,
+)
 from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.problems import Pixels, Problems
 from raven_solvers.training.streams import stream
@@ -122,7 +127,9 @@ class Batches:
         rng = stream(self._seed, "augmentation", step)
         if settings.augment:
             draws = torch.rand(settings.batch_size, N_PANELS, generator=rng)[self._own]
-            panels = reflected(panels, layouts, draws)
+            symmetries = drawn_symmetries(layouts, draws)
+            panels = reflected(panels, symmetries)
+            reflect_objects(records, layouts, symmetries)
         if settings.jitter:
             draws = torch.rand(4, settings.batch_size, generator=rng)[:, self._own]
             panels = jittered(panels, settings.jitter, draws)

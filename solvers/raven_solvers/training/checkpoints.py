@@ -13,7 +13,7 @@ from torch import Tensor
 
 from raven_solvers.training.distributed import Team
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class CheckpointError(OSError):
@@ -74,6 +74,7 @@ class RunState:
     history: list[Validation] = field(default_factory=list)
     best: Validation | None = None  # within the last stage
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    average: dict[str, Tensor] = field(default_factory=dict)  # of the weights, if one is kept
     seconds: float = 0.0
     shared_seconds: float = 0.0  # of a first stage that another run trained
     diverged: bool = False
@@ -120,7 +121,15 @@ def parse(content: bytes, path: str = "a checkpoint") -> RunState:
         ) from error
     if version > FORMAT_VERSION:
         raise CheckpointError(f"{path} has format {version}; upgrade raven-platform")
-    return RunState(**saved["state"])
+    return RunState(**(_migrated(saved["state"]) if version == 1 else saved["state"]))
+
+
+def _migrated(state: dict[str, Any]) -> dict[str, Any]:
+    """Convert a state of format 1, in which the names of a plug-in's weights have a prefix."""
+    return state | {
+        key: {name.removeprefix("plugin."): each for name, each in state[key].items()}
+        for key in ("weights", "best_weights")
+    }
 
 
 def _is_whole(content: bytes) -> bool:

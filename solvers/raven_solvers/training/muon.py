@@ -37,14 +37,14 @@ def _orthogonalised(matrices: Matrices) -> Matrices:
 
 
 class Muon(torch.optim.Optimizer):
-    """Updates each matrix by its orthogonalised momentum."""
+    """Updates each matrix, which comes with its rate, by its orthogonalised momentum."""
 
-    def __init__(self, matrices: Iterable[nn.Parameter], weight_decay: float) -> None:
-        by_shape = defaultdict(list)
-        for matrix in matrices:
-            by_shape[matrix.shape].append(matrix)
-        groups = [{"params": alike} for alike in by_shape.values()]
-        super().__init__(groups, {"lr": 0.0, "weight_decay": weight_decay})
+    def __init__(self, matrices: Iterable[tuple[nn.Parameter, float]], weight_decay: float) -> None:
+        by_kind = defaultdict(list)
+        for matrix, rate in matrices:
+            by_kind[matrix.shape, rate].append(matrix)
+        groups = [{"params": alike, "lr": rate} for (_, rate), alike in by_kind.items()]
+        super().__init__(groups, {"weight_decay": weight_decay})
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]  # no closure

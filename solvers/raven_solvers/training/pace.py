@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 
 from raven_data.cache.dataset import Dataset
-from raven_solvers.model import Moment
+from raven_solvers.hooks import Moment, losses_of, measured
 from raven_solvers.training.acceleration import in_precision, keep_freed_memory, without_denormals
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.optimizer import Optimizer
@@ -43,12 +43,12 @@ def pace_of(spec: RunSpec, sample: Dataset, n_validation: int, device: torch.dev
             started = _now(device)
             if late is None:
                 with torch.no_grad():
-                    result = model.eval().assess(batches.at(0))[0]
+                    result = measured(model.eval(), batches.at(0))[0]
             else:
                 moment = Moment(progress=0.9 if late else 0.5, late=late, rng=torch.Generator())
                 batch = batches.at(0)
                 with in_precision(settings, device):
-                    result = model.train().losses(batch, moment)["total"]
+                    result = losses_of(model.train(), batch, moment)["total"]
                 result.backward()
                 optimizer.step(0.0)
             result.cpu()  # waits for the device

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.lib.recfunctions import repack_fields
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
@@ -16,7 +16,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from raven_data.cache.dataset import Part
 from raven_data.records import Records
 from raven_data.scene_records import Rows
-from raven_solvers.model import Batch, Model
+from raven_solvers.hooks import Tallies, measured, metrics_of, scores_of
+from raven_solvers.model import Batch
 from raven_solvers.training.batches import to_ink
 from raven_solvers.training.distributed import ALONE, Team
 from raven_solvers.training.heartbeat import beat
@@ -24,8 +25,6 @@ from raven_solvers.training.precision import allowing_tf32
 from raven_solvers.training.problems import Problems
 
 _BATCH_SIZES = {"cpu": 64, "cuda": 256}
-
-Tallies = dict[str, Tensor]
 
 
 class NotFiniteError(ArithmeticError):
@@ -54,13 +53,15 @@ class Scoring:
     """Holds a model's answers by part, and its metrics over all the parts."""
 
     answers: list[Answers]
-    # Accuracy and loss over the problems that count, then the model's own metrics.
+    # The model's own metrics, and the accuracy and loss, over the problems that count.
     metrics: dict[str, float]
 
 
 @torch.no_grad()
 @allowing_tf32(False)
-def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team = ALONE) -> Scoring:
+def score(
+    model: nn.Module, parts: Sequence[Part], device: torch.device, team: Team = ALONE
+) -> Scoring:
     """Answer every problem, and measure the model on those that it was not trained on.
 
     The workers of a team divide the problems among them, and each returns the whole result.
@@ -76,15 +77,32 @@ def score(model: Model, parts: Sequence[Part], device: torch.device, team: Team 
         targets, counted = torch.from_numpy(problems["target"].copy()), torch.tensor(~trained_on)
         loss += F.cross_entropy(scores[counted], targets[counted], reduction="sum").item()
         choices = scores.argmax(1)
-        measures = model.summarise(own_tallies) if own_tallies else {}
+        measures = metrics_of(model, own_tallies)
         answers.append(
             Answers(part, problems, choices.numpy(), (choices == targets).numpy(), measures)
         )
     count, n_correct = map(sum, zip(*(each.counts for each in answers), strict=True))
     if not count:
         return Scoring(answers, {})
-    measures = model.summarise(_added(tallies))
-    return Scoring(answers, {"accuracy": n_correct / count, "loss": loss / count, **measures})
+    measures = metrics_of(model, _added(tallies))
+    return Scoring(answers, {**measures, "accuracy": n_correct / count, "loss": loss / count})
+
+
+@torch.no_grad()
+@allowing_tf32(False)
+def sample_accuracy(
+    model: nn.Module, parts: Sequence[Part], count: int, device: torch.device
+) -> float:
+    """Return the share of right answers on about `count` problems from the start of the parts."""
+    model.eval()
+    right, size = [], _BATCH_SIZES[device.type]
+    for part in parts:
+        source, rows = Problems(part, device), np.arange(min(part.count, -(-count // len(parts))))
+        for first in range(0, len(rows), size):
+            batch = _batch(source, rows[first : first + size])
+            right.append(scores_of(model, batch).argmax(1) == batch.targets)
+            beat()
+    return torch.cat(right).double().mean().item()
 
 
 def scoring_batches(
@@ -111,7 +129,7 @@ def check_finite(scores: Tensor, problems: str) -> None:
 
 
 def _assess_part(
-    model: Model, part: Part, device: torch.device, team: Team
+    model: nn.Module, part: Part, device: torch.device, team: Team
 ) -> tuple[Records, Tensor, Tallies]:
     source, trained_on = Problems(part, device), part.trained_on
     rows = np.arange(part.count)[team.part(part.count)]
@@ -130,7 +148,7 @@ def _assess_part(
     return np.concatenate(problems)[order], torch.cat(scores)[order], _added(tallies)
 
 
-def count_flops(model: Model, parts: Sequence[Part], device: torch.device) -> int:
+def count_flops(model: nn.Module, parts: Sequence[Part], device: torch.device) -> int:
     """Count the FLOPs that answering one problem takes, averaged over layouts.
 
     Only matrix products and convolutions count.
@@ -150,9 +168,9 @@ def _added(tallies: Iterable[Tallies]) -> Tallies:
     return total
 
 
-def _assess(model: Model, source: Problems, rows: Rows) -> tuple[Records, Tensor, Tallies]:
+def _assess(model: nn.Module, source: Problems, rows: Rows) -> tuple[Records, Tensor, Tallies]:
     batch = _batch(source, rows)
-    scores, tallies = model.assess(batch)
+    scores, tallies = measured(model, batch)
     beat()
     problems = repack_fields(batch.records[["number", "target", "rule_matrix", "meaningful"]])
     return problems, scores.cpu(), {name: tally.cpu() for name, tally in tallies.items()}

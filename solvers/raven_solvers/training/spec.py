@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from raven_data.families.layouts import LAYOUTS
 from raven_solvers.plugins.loading import LOADED, PluginFamily
 from raven_solvers.plugins.source import PluginError
 from raven_solvers.registry import SOLVERS
@@ -57,6 +58,12 @@ class RunSpec:
             return 0
         return min(max(round(self.train.late_start * self.train.steps), 1), self.train.steps - 1)
 
+    @property
+    def applied(self) -> TrainSettings:
+        """Return the training settings without the augmentation that the model would not see."""
+        unaugmented = {} if self.model.reads_pixels() else {"augment": False, "jitter": 0.0}
+        return self.train.model_copy(update=unaugmented)
+
     def changed_modules(self) -> list[str]:
         """Return the modules of this run whose files now differ, or cannot be found."""
         family = self.family
@@ -65,7 +72,7 @@ class RunSpec:
             from raven_solvers.plugins.check import rehearse
 
             with suppress(PluginError):  # a model may add to Python's path as it is built
-                rehearse(family, self.model, self.size)
+                rehearse(family, self.model, self.train, self.size, LAYOUTS["center_single"])
             return family.changed_modules(self.code)
         return changed
 

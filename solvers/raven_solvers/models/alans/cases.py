@@ -1,19 +1,19 @@
 """Sort the components of a batch, whose layouts may be mixed, by their number of slots."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
+from torch import Tensor
 
 from raven_data.families.layouts import Layout
-from raven_solvers.model import Batch
 
 
 class Case(NamedTuple):
     """Refers to one component of one problem."""
 
-    record: np.void
+    labels: dict[str, Any]  # the problem's, as NumPy arrays, by the names of hooks.py
     component: int
 
 
@@ -38,10 +38,12 @@ class Group:
         return [problem for share in self.shares for problem in share.problems]
 
 
-def groups_of(batch: Batch) -> list[Group]:
-    """Group the batch's components by their number of slots."""
+def groups_of(layouts: Sequence[Layout], **labels: Tensor | None) -> list[Group]:
+    """Group a batch's components by their number of slots."""
+    on_host = {name: each.cpu().numpy() for name, each in labels.items() if each is not None}
+    by_problem = [{name: x[row] for name, x in on_host.items()} for row in range(len(layouts))]
     by_layout: dict[Layout, list[int]] = defaultdict(list)
-    for problem, layout in enumerate(batch.layouts):
+    for problem, layout in enumerate(layouts):
         by_layout[layout].append(problem)
     groups: dict[int, Group] = {}
     for layout, problems in by_layout.items():
@@ -49,5 +51,5 @@ def groups_of(batch: Batch) -> list[Group]:
             n_slots = len(component.slots)
             group = groups.setdefault(n_slots, Group(n_slots))
             group.shares.append(Share(layout, index, problems))
-            group.cases += [Case(batch.records[problem], index) for problem in problems]
+            group.cases += [Case(by_problem[problem], index) for problem in problems]
     return list(groups.values())

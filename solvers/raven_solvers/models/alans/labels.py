@@ -18,7 +18,7 @@ _COVERING = {
     "Distribute_Three": {"left", "right"},
 }
 _RULED_OUT = {1: {"minus", "right"}, -1: {"plus", "left"}}  # by a rule's parameter
-# The (row, column) among a component's rows of `rule_matrix` that marks each as governed.
+# The (row, column) among a component's rows of `rules` that marks each as governed.
 _CELLS = {"number": (0, 4), "position": (0, 5), "type": (1, 6), "size": (2, 7), "color": (3, 8)}
 _N_ROWS = 4
 
@@ -26,10 +26,7 @@ _N_ROWS = 4
 def object_levels(group: Group) -> Int[Tensor, "case panel slot trait"]:
     """Return each trait's value, from 0. All are -1 for an empty slot, and in data without XML."""
     levels = np.stack(
-        [
-            record["objects"][:, index, : group.n_slots, : len(TRAITS)]
-            for record, index in group.cases
-        ]
+        [labels["objects"][:, index, : group.n_slots] for labels, index in group.cases]
     )
     levels[..., 0] -= levels[..., 0] > 0  # types start at level 1
     return torch.from_numpy(levels).long()
@@ -50,7 +47,7 @@ def true_operators(group: Group, attribute: str) -> Bool[Tensor, "case operator"
     """
     found = []
     for case in group.cases:
-        parameter = int(case.record["rule_parameters"][_row(case, attribute)])
+        parameter = int(case.labels["rule_parameters"][_row(case, attribute)])
         fitting = _named(case, attribute) - _RULED_OUT.get(parameter, set())
         found.append(set() if attribute in TRAITS and _is_mixed(case, attribute) else fitting)
     return _marked(found, attribute)
@@ -61,7 +58,7 @@ def may_be_mixed(group: Group, trait: str) -> Bool[Tensor, " case"]:
 
     Every rule but Constant makes the objects of a panel alike.
     """
-    constants = [case.record["rule_matrix"][_row(case, trait), 0] for case in group.cases]
+    constants = [case.labels["rules"][_row(case, trait), 0] for case in group.cases]
     return torch.tensor([bool(each) and group.n_slots > 1 for each in constants])
 
 
@@ -71,14 +68,14 @@ def _row(case: Case, attribute: str) -> int:
 
 def _named(case: Case, attribute: str) -> set[str]:
     row = _row(case, attribute)
-    bits = case.record["rule_matrix"][row].tolist()
-    if not (bits[_CELLS[attribute][1]] and case.record["meaningful"][row]):
+    bits = case.labels["rules"][row].tolist()
+    if not (bits[_CELLS[attribute][1]] and case.labels["meaningful"][row]):
         return set()
     return _COVERING[list(PARAMETERS)[bits.index(1)]]
 
 
 def _is_mixed(case: Case, trait: str) -> bool:
-    given = case.record["objects"][:N_CONTEXT, case.component, :, list(TRAITS).index(trait)]
+    given = case.labels["objects"][:N_CONTEXT, case.component, :, list(TRAITS).index(trait)]
     return bool(((given >= 0) & (given != given.max(1, keepdims=True))).any())
 
 

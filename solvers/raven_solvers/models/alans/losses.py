@@ -53,9 +53,8 @@ def _with_no_rule(
 def object_loss(groups: Sequence[Group], perceived: Sequence[LogChances]) -> Scalar:
     """Return the cross-entropy of presence over a grid's slots, and of each trait over objects.
 
-    Augmentation may have given a grid a half-turn, which reverses its slots and leaves the labels.
-    The order that fits better is taken: a crop says nothing of the opposite slot, so no network can
-    learn to fit the wrong one.
+    Of a grid's slots in their order and in reverse, the better fit is taken. A crop says nothing of
+    the opposite slot, so no network can learn to fit the wrong one.
     """
     by_case = []
     for group, log_chances in zip(groups, perceived, strict=True):

@@ -77,6 +77,9 @@ class AlansSettings(ModelSettings):
     def labels_to_score(self) -> set[Label]:
         return {"objects"} if self.perception == "labels" else set()
 
+    def reads_pixels(self) -> bool:
+        return self.perception == "pixels"
+
     def check_layout(self, layout: Layout) -> None:
         if layout.is_pgm:
             raise DataError(

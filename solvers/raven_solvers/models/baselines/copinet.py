@@ -9,10 +9,10 @@ import torch
 from einops import rearrange, repeat
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from raven_data.problem import N_CONTEXT, N_OPTIONS
-from raven_solvers.model import Batch, Model, Moment, Panels, Scalar, Scores
+from raven_solvers.hooks import binary_cross_entropy
+from raven_solvers.model import Panels, Scalar, Scores, Targets
 from raven_solvers.models.baselines.layers import as_images, mlp
 from raven_solvers.models.baselines.settings import CoPINetSettings
 
@@ -81,8 +81,10 @@ class ContrastStage(nn.Module):
         return (_on_each(self.body, contrasts) + _on_each(self.skip, contrasts)).relu()
 
 
-class CoPINet(Model):
+class CoPINet(nn.Module):
     """Infers the rules from the context, and scores the options through two contrast stages."""
+
+    static_graph = True
 
     def __init__(self, settings: CoPINetSettings, size: int) -> None:
         super().__init__()
@@ -109,8 +111,5 @@ class CoPINet(Model):
             maps = stage(maps, rule)
         return self.head(maps.mean((3, 4))).squeeze(2)
 
-    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
-        """Return the binary cross-entropy of classing each option as right or wrong on its own."""
-        scores = self(batch.panels)
-        is_answer = F.one_hot(batch.targets, N_OPTIONS).to(scores)
-        return {"total": F.binary_cross_entropy_with_logits(scores, is_answer)}
+    def losses(self, panels: Panels, targets: Targets) -> dict[str, Scalar]:
+        return {"total": binary_cross_entropy(self(panels), targets)}

@@ -1,16 +1,18 @@
 """Implement a control that never sees the context."""
 
 import torch
+from torch import nn
 
 from raven_data.problem import N_CONTEXT
 from raven_solvers.model import Panels, Scores
 from raven_solvers.models.baselines.layers import PanelCNN, mlp
 from raven_solvers.models.baselines.settings import OptionsOnlySettings
-from raven_solvers.plain import PlainModel
 
 
-class OptionsOnly(PlainModel):
+class OptionsOnly(nn.Module):
     """Scores the options alone. Whatever it achieves above chance, the options gave away."""
+
+    static_graph = True
 
     def __init__(self, settings: OptionsOnlySettings, size: int) -> None:
         super().__init__()

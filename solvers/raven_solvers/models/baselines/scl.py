@@ -14,7 +14,6 @@ from raven_solvers.layers.blocks import pick
 from raven_solvers.model import Panels, Scores
 from raven_solvers.models.baselines.layers import PanelCNN, mlp
 from raven_solvers.models.baselines.settings import SCLSettings
-from raven_solvers.plain import PlainModel
 
 _RESIDUAL_STD = 0.005
 
@@ -34,9 +33,10 @@ class Residual(nn.Module):
         return features + self.body(features)
 
 
-class SCL(PlainModel):
+class SCL(nn.Module):
     """Scores each completed matrix through shared object, attribute and relation networks."""
 
+    static_graph = True
     matrix_panels: Tensor
 
     def __init__(self, settings: SCLSettings, size: int) -> None:

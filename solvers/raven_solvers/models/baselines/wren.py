@@ -14,7 +14,7 @@ from torch.nn import functional as F
 
 from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
 from raven_data.records import PGM_COLUMNS
-from raven_solvers.model import Batch, Model, Moment, Panels, Scalar, Scores
+from raven_solvers.model import AnswerLoss, Panels, Rules, Scalar, Scores, Targets
 from raven_solvers.models.baselines.layers import PanelCNN, mlp
 from raven_solvers.models.baselines.settings import WReNSettings
 
@@ -22,9 +22,10 @@ _N_CELLS = N_CONTEXT + 1
 _N_RULE_BITS = len(PGM_COLUMNS)  # RAVEN's nine use the first of them
 
 
-class WReN(Model):
+class WReN(nn.Module):
     """Applies a relation network to the pairs of panels in each completed matrix."""
 
+    static_graph = True
     cell_tags: Tensor
 
     def __init__(self, settings: WReNSettings, size: int) -> None:
@@ -49,16 +50,18 @@ class WReN(Model):
     def compile(self, **options: Any) -> None:
         self._outputs = torch.compile(self._outputs, **options)  # type: ignore[method-assign]
 
-    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
-        outputs = self._outputs(batch.panels)
-        answer = F.cross_entropy(outputs[..., 0], batch.targets)
-        if not self.rule_weight:
+    def losses(
+        self, panels: Panels, targets: Targets, rules: Rules | None, answer_loss: AnswerLoss
+    ) -> dict[str, Scalar]:
+        outputs = self._outputs(panels)
+        answer = answer_loss(outputs[..., 0], targets)
+        if rules is None or not self.rule_weight:
             return {"total": answer}
         # The datasets' `meta_target`: which rules and attributes occur, but not which go together.
-        bits = batch.label("rule_matrix").any(1)
+        bits = rules.amax(1)
         logits = outputs[..., 1 : 1 + bits.shape[1]].sum(1)
-        rules = F.binary_cross_entropy_with_logits(logits, bits.to(logits.dtype))
-        return {"total": answer + self.rule_weight * rules, "answer": answer, "rules": rules}
+        of_rules = F.binary_cross_entropy_with_logits(logits, bits.to(logits.dtype))
+        return {"total": answer + self.rule_weight * of_rules, "answer": answer, "rules": of_rules}
 
     def _outputs(self, panels: Panels) -> Float[Tensor, "batch option output"]:
         """Return each option's score, followed by its share of the rule logits."""

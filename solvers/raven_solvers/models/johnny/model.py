@@ -9,18 +9,17 @@ from typing import Any
 import torch
 from einops import rearrange, reduce
 from jaxtyping import Float
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from raven_data.problem import N_CONTEXT
-from raven_data.records import rule_labels
 from raven_solvers.layers.vit import Decoder, Encoder, PanelTokens
 from raven_solvers.model import (
-    Batch,
+    AnswerLoss,
     ContextPanels,
-    Model,
-    Moment,
+    Meaningful,
     Panels,
+    Rules,
     Scalar,
     Scores,
     Targets,
@@ -29,10 +28,13 @@ from raven_solvers.models.johnny.codebook import Codebook, usage_summary
 from raven_solvers.models.johnny.reasoner import Reasoner
 from raven_solvers.models.johnny.rules import N_HEADS, RuleHeads
 from raven_solvers.models.johnny.settings import JohnnySettings
+from raven_solvers.training.distributed import Team
 
 
-class Johnny(Model):
+class Johnny(nn.Module):
     """Encodes each panel into tokens, and averages each option's scores over the positions."""
+
+    static_graph = True
 
     def __init__(self, settings: JohnnySettings, size: int) -> None:
         super().__init__()
@@ -56,15 +58,15 @@ class Johnny(Model):
         if self.settings.codebook_size:
             self.decoder.compile(**options)
 
-    def assess(self, batch: Batch) -> tuple[Scores, dict[str, Tensor]]:
+    def forward_with_metrics(self, panels: Panels) -> tuple[Scores, dict[str, Tensor]]:
         if not self.settings.codebook_size:
-            return super().assess(batch)
-        tokens = self.encoder(batch.panels)
+            return self(panels), {}
+        tokens = self.encoder(panels)
         counts = self.codebook.tally(self.codebook.nearest(tokens))
         return self._option_scores(tokens), {"codes": counts}
 
-    def summarise(self, tallies: dict[str, Tensor]) -> dict[str, float]:
-        return usage_summary(tallies["codes"]) if tallies else {}
+    def reduce_metrics(self, tallies: dict[str, Tensor]) -> dict[str, float]:
+        return usage_summary(tallies["codes"])
 
     def compose(
         self, context: ContextPanels, rng: torch.Generator | None = None
@@ -81,28 +83,39 @@ class Johnny(Model):
             codes = torch.multinomial(odds, 1, generator=rng).to(scores.device)
         return self.decoder(vectors[codes.view(len(context), -1)]).clamp(0, 1)
 
-    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
+    def losses(
+        self,
+        panels: Panels,
+        targets: Targets,
+        *,
+        rules: Rules | None,
+        meaningful: Meaningful | None,
+        answer_loss: AnswerLoss,
+        progress: float,
+        late: bool,
+        rng: torch.Generator,
+        team: Team,
+    ) -> dict[str, Scalar]:
         """Return those of ℓ0 to ℓ5 that the settings and the stage call for, and their total."""
-        settings, panels, targets = self.settings, batch.panels, batch.targets
+        settings = self.settings
         tokens = self.encoder(panels)
-        terms = {"l0_answer": F.cross_entropy(self._option_scores(tokens), targets)}
+        terms = {"l0_answer": answer_loss(self._option_scores(tokens), targets)}
         total = terms["l0_answer"]
         if settings.codebook_size:
             if self.training:
-                self.codebook.maintain(moment.team.joined(tokens.flatten(0, 2)), moment.rng)
-            terms |= self._representation_losses(tokens, panels, moment)
+                self.codebook.maintain(team.joined(tokens.flatten(0, 2)), rng)
+            terms |= self._representation_losses(tokens, panels, rng, team)
             warmup = settings.codebook_warmup
-            total = total + (min(1.0, moment.progress / warmup) if warmup else 1.0) * (  # eq. 5
+            total = total + (min(1.0, progress / warmup) if warmup else 1.0) * (  # eq. 5
                 settings.commitment_weight * terms["l1_commitment"]
                 + settings.codebook_weight * terms["l2_codebook"]
                 + settings.reconstruction_weight * terms["l3_reconstruction"]
             )
-        if moment.late and settings.enumeration_weight:
-            terms["l4_enumeration"] = self._sub_enumeration_loss(tokens, targets, moment)
+        if late and settings.enumeration_weight:
+            terms["l4_enumeration"] = self._sub_enumeration_loss(tokens, targets, rng, team)
             total = total + settings.enumeration_weight * terms["l4_enumeration"]
         if settings.rule_labels != "none":
-            rules = list(map(rule_labels, batch.records))
-            terms["l5_rules"] = self.rule_heads(self._mean_patterns(tokens), rules)
+            terms["l5_rules"] = self.rule_heads(self._mean_patterns(tokens), rules, meaningful)
             total = total + settings.rule_weight * terms["l5_rules"]
         return {"total": total, **terms}
 
@@ -118,7 +131,7 @@ class Johnny(Model):
         )
 
     def _representation_losses(
-        self, tokens: PanelTokens, panels: Panels, moment: Moment
+        self, tokens: PanelTokens, panels: Panels, rng: torch.Generator, team: Team
     ) -> dict[str, Scalar]:
         """Return ℓ1, ℓ2 and ℓ3 (eq. 2-4). ℓ3 comes from a uniform sample of the panels."""
         settings = self.settings
@@ -126,7 +139,7 @@ class Johnny(Model):
         # ℓ3 reaches the vectors, and the tokens straight through. Were ℓ2 the vectors' only
         # gradient, Adam would cancel λ.
         coded = (vectors + (tokens - tokens.detach())).flatten(0, 1)
-        sampled, weight = moment.team.sample(coded, settings.reconstruction_share, moment.rng)
+        sampled, weight = team.sample(coded, settings.reconstruction_share, rng)
         rebuilt = self.decoder(coded.index_select(0, sampled))
         error = weight * F.mse_loss(rebuilt, panels.flatten(0, 1)[sampled])
         n_numbers, n_pixels = (
@@ -139,13 +152,13 @@ class Johnny(Model):
         }
 
     def _sub_enumeration_loss(
-        self, tokens: PanelTokens, targets: Targets, moment: Moment
+        self, tokens: PanelTokens, targets: Targets, rng: torch.Generator, team: Team
     ) -> Scalar:
         """Estimate ℓ4 (eq. 7-8) from a uniform sample of its terms, which leaves it unbiased."""
         settings = self.settings
         n_positions = tokens.shape[2]
         pairs = _by_pair(tokens)
-        sampled, weight = moment.team.sample(pairs, settings.enumeration_share, moment.rng)
+        sampled, weight = team.sample(pairs, settings.enumeration_share, rng)
         answers = pairs.detach()[sampled, N_CONTEXT + targets[sampled // n_positions]]
         # The vectors are the classes here, so this loss does not move them.
         vectors = self.codebook.vectors.detach().expand(len(sampled), -1, -1)

@@ -7,13 +7,12 @@ import torch
 from einops import rearrange, reduce
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from raven_data.problem import N_CONTEXT, N_OPTIONS
 from raven_solvers.layers.blocks import pick
 from raven_solvers.layers.mixers.mixer import TokenMixer
 from raven_solvers.layers.vit import Encoder
-from raven_solvers.model import Batch, Model, Moment, Panels, Scalar, Scores
+from raven_solvers.model import Panels, Scores
 from raven_solvers.models.rs_tran.settings import RSTranSettings
 
 _POSITION_STD = 1.0
@@ -45,9 +44,10 @@ class Block(nn.Module):
         return self.body(features) + self.skip(features)
 
 
-class RSTran(Model):
+class RSTran(nn.Module):
     """Treats each token position as a viewpoint, from which it scores every option on its own."""
 
+    static_graph = True
     line_panels: Tensor
     matrix_lines: Tensor
 
@@ -98,6 +98,3 @@ class RSTran(Model):
             "batch view option line -> batch option",
             "mean",
         )
-
-    def losses(self, batch: Batch, moment: Moment) -> dict[str, Scalar]:
-        return {"total": F.cross_entropy(self(batch.panels), batch.targets)}
