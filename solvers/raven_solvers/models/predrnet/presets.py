@@ -1,0 +1,46 @@
+"""Define PredRNet's profiles, as differences from the settings' defaults."""
+
+from raven_solvers import recipes
+from raven_solvers.models.predrnet.settings import PredRNetSettings
+from raven_solvers.solver import Family, Preset, Solver, without_model
+
+_SMALL: Preset = {
+    "model.channels": 8,
+    "model.features": 16,
+    "model.reasoner_depth": 1,
+    "model.width": 64,
+    "model.dropout": 0.0,
+    "model.head_dropout": 0.0,
+}
+
+PREDRNET = Solver(
+    name="predrnet",
+    summary="A CNN that scores an option by the error of predicting it from the context",
+    family=Family(
+        name="predrnet",
+        revision=1,
+        settings=PredRNetSettings,
+        model="raven_solvers.models.predrnet.model:PredRNet",
+        pgm_defaults=(("model.columns", False, True), ("model.head_dropout", 0.1, 0.5)),
+    ),
+    presets={
+        "laptop": {**without_model(recipes.LAPTOP), **_SMALL, "model.pooled": 576},
+        "long": {**without_model(recipes.LONG), **_SMALL},
+        "gpu": {
+            **recipes.PLAIN_GPU,
+            "train.loss": "binary",
+            "train.compile": True,
+            "train.validations": 10,
+        },
+        "paper": {
+            "train.steps": 100 * 42_000 // 128,  # epochs of RAVEN's training split
+            "train.batch_size": 128,
+            "train.optimizer": "adam",
+            "train.weight_decay": 1e-5,
+            "train.final_lr_share": 1.0,
+            "train.loss": "binary",
+            "train.augment": True,
+            "train.validations": 100,
+        },
+    },
+)
