@@ -11,6 +11,9 @@ from raven_solvers.models.johnny.presets import (
     ACT4_STRAW,
     AGGEXC,
 )
+from raven_solvers.models.mrnet.presets import MRNET, RS_CNN
+from raven_solvers.models.predrnet.presets import PREDRNET
+from raven_solvers.models.rel_base.presets import REL_BASE
 from raven_solvers.models.rs_tran.presets import RS_TRAN
 
 SOLVERS = {
@@ -18,6 +21,7 @@ SOLVERS = {
     for solver in (
         *(ACT1, ACT2, ACT3, ACT4, ACT4_STRAW, AGGEXC, ACT1_RULES),
         RS_TRAN,
+        *(PREDRNET, REL_BASE, MRNET, RS_CNN),
         *(ALANS, ALANS_IND, ALANS_V),
         *(SCL, COPINET, WREN, OPTIONS_ONLY),
     )

@@ -46,6 +46,10 @@ TINY_MODELS = {
     "wren": {"model.width": 16, "model.rule_weight": 1},
     "options-only": {},
     "alans": {},
+    "predrnet": {},
+    "rel-base": {},
+    "mrnet": {},
+    "rs-cnn": {},
 }
 TINY = {
     "data.count": 200,
