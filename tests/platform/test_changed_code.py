@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import processes
+import raven_platform as rp
 from common import (
     CPU,
     REPOSITORY,
@@ -57,6 +58,7 @@ IMPORTS = {
     "by torch.hub": ("import torch", "factor = torch.hub.load(LAB, 'factor', source='local')"),
     "from a path added late": ("import sys", "sys.path.append(LAB); from net2 import factor"),
 }
+LOADED_BY_PATH = ("by path", "by exec", "by torch.hub", "from a path added late")
 OWN = "mylab", "net2", "deep"
 TINY = tiny_flags(solver="mine.py")
 
@@ -109,12 +111,13 @@ def test_an_edit_to_a_users_module_gives_a_new_run(way, lab, platform, workspace
     assert platform("train", "mine.py", "--test", *TINY)[0] == 0
     (new,) = set(table(workspace, "runs").run_id) - {old}
     assert set(table(workspace, "predictions").run_id) == {new}
-    status, output = platform("evaluate", old)
-    assert status == 2
-    assert "another version of" in output
-    assert "scale" in output
+    if way in LOADED_BY_PATH:  # such code is not stored
+        status, output = platform("evaluate", old)
+        assert (status, "another version of" in output, "scale" in output) == (2, True, True)
+    else:
+        assert rp.load_model(old, workspace=workspace.folder.path).factor == 1
 
-    edit(lab / "deep/scale.py", "# A comment changes nothing.\nFACTOR = 1\n")
+    edit(lab / "deep/scale.py", "FACTOR = 1\n")
     assert platform("evaluate", old)[0] == 0
     assert old in platform("train", "mine.py", *TINY)[1]
 
@@ -122,7 +125,8 @@ def test_an_edit_to_a_users_module_gives_a_new_run(way, lab, platform, workspace
 def test_a_module_that_is_not_imported_is_no_part_of_the_name(lab, dataset, workspace, monkeypatch):
     monkeypatch.chdir(lab.parent.parent)
     before = tiny_job(dataset, workspace, solver="mine.py").spec
-    assert list(dict(before.code)) == ["mylab", "mylab.deep.scale", "mylab.net"]
+    files = list(dict(before.family.source.files))
+    assert files == ["mylab/__init__.py", "mylab/deep/scale.py", "mylab/net.py"]
     run_id = before.run_id
     edit(lab / "plots.py", "COLOUR = 'blue'\n")
     assert tiny_job(dataset, workspace, solver="mine.py").spec.run_id == run_id
@@ -130,11 +134,11 @@ def test_a_module_that_is_not_imported_is_no_part_of_the_name(lab, dataset, work
 
 def test_a_package_in_a_zip_file_is_the_users(lab, dataset, workspace, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    in_folder = tiny_job(dataset, workspace, solver="mine.py").spec.code
     monkeypatch.syspath_prepend(shutil.make_archive("lab", "zip", lab.parent))
     shutil.rmtree(lab)
     start_anew()
-    assert tiny_job(dataset, workspace, solver="mine.py").spec.code == in_folder != ()
+    code = tiny_job(dataset, workspace, solver="mine.py").spec.code
+    assert list(dict(code)) == ["mylab", "mylab.deep.scale", "mylab.net"]
 
 
 def test_code_that_a_library_writes_and_runs_is_not_the_users(lab, dataset, workspace, monkeypatch):
@@ -157,18 +161,22 @@ def test_a_package_installed_from_a_folder_is_the_users(
     (metadata / "RECORD").write_text("mylab/net.py,,\n")
     (metadata / note).write_text("{}")
     run = finish(tiny_job(dataset, workspace, solver="mine.py"))
-    assert ("mylab.net" in run.config.code) == is_users
+    assert bool(workspace.checkpoints.size(f"{run.run_id}/mylab/net.py")) == is_users
     libraries = json.loads(run["libraries"])
-    assert (libraries["mylab"], libraries["torch"]) == ("1.5", torch.__version__)
+    assert (libraries.get("mylab"), libraries["torch"]) == (
+        None if is_users else "1.5",
+        torch.__version__,
+    )
 
 
-def test_an_edit_during_a_study_stops_it_and_trains_nothing(lab, dataset, workspace, tmp_path):
+def test_an_edit_to_code_that_is_not_stored_stops_a_study(lab, dataset, workspace, tmp_path):
+    write_plugin(lab, "by path")
     (tmp_path / "s.yaml").write_text("solver: mine.py\nspace: {train.lr: {choices: [0.1, 0.2]}}")
     study = tiny_setup(tmp_path / "s.yaml", solver="mine.py")
     search = Sweep(study, dataset, workspace).search()
     trial = search.take()
     (lab / "deep/scale.py").write_text("FACTOR = -1\n")
-    with pytest.raises(WorkError, match=r"mylab\.deep\.scale is not the version") as raised:
+    with pytest.raises(WorkError, match=r"scale\.py is not the version") as raised:
         list(search.job(trial).run(CPU))
     with pytest.raises(WorkError, match="repeat the command"):
         search.end(trial, crash=f"WorkError: {raised.value}")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import yaml
 
-from common import REPOSITORY, table, tiny_flags, write_dataset
+from common import EXAMPLE, REPOSITORY, table, tiny_flags, write_dataset
 from hosts import ADDRESSES, behind_proxy, is_open, run, start_hosts
 from processes import Watched, platform
 from raven_platform.workspace.workspace import Workspace
@@ -50,6 +50,27 @@ def sweep_from_the_laptop(checkout):
     print(output)
     assert output.startswith("Runs on  cluster raven-lab, 2 at a time")
     assert "Attached to job" in output
+
+
+def sweep_a_plugin_and_score_it_without_its_folder(root, checkout):
+    """The laptop's home is no other host's, so only the job can bring them the files."""
+    folder = shutil.copytree(EXAMPLE, root / "home/my model")
+    # Far more than an environment variable could carry.
+    (folder / "parts/table.json").write_text(f'"{os.urandom(2**19).hex()}"')
+    with (folder / "parts/__init__.py").open("a") as file:
+        file.write(
+            "import os\nopen(os.path.join(os.path.dirname(__file__), 'table.json')).close()\n"
+        )
+    flags = tiny_flags(solver="feature_net.py")
+    print(
+        platform("sweep", folder / "tune.yaml", "--trials", 2, "--seeds", 1, *flags, cwd=checkout)
+    )
+    shutil.rmtree(folder)
+    location = f"{root}/nfs/our lab's results"
+    runs = table(Workspace.existing(location), "runs").query("solver == 'feature_net.py'")
+    assert set(runs.host) <= {"worker1", "worker2"}
+    run_id = runs.run_id[runs.status == "complete"].iloc[0]
+    print(platform("evaluate", run_id, "--workspace", location, cwd=checkout))
 
 
 def sweep_on_the_head_with_ddp(root):
@@ -88,8 +109,9 @@ def use_the_lab(root):
     assert set(runs.host) == {"worker1", "worker2"}
     sweep_on_the_head_with_ddp(root)
     assert "2 complete" in platform("status", cwd=checkout)
+    sweep_a_plugin_and_score_it_without_its_folder(root, checkout)
     tables = report(checkout, "before")
-    assert len(tables) == 2
+    assert len(tables) == 3
 
     run(RAY, "down", "--yes", "cluster.yaml")
     assert report(checkout, "after") == tables

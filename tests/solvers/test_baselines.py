@@ -101,7 +101,9 @@ def test_copinet_equals_a_version_that_encodes_each_matrix_whole():
 def test_copinet_classes_each_option_as_right_or_wrong():
     model = tiny("copinet")
     model.forward = lambda panels: torch.tensor([[0.75] + [0.25] * 7]).logit()
-    loss = losses_of(model, Batch(problems(), torch.tensor([0]), np.empty(0), []), MOMENT)["total"]
+    loss = losses_of(model, Batch(problems()[:1], torch.tensor([0]), np.empty(0), []), MOMENT)[
+        "total"
+    ]
     assert_close(loss, -torch.tensor(0.75).log())
 
 

@@ -35,6 +35,7 @@ from raven_solvers.training import checkpoints
 
 REPOSITORY = Path(__file__).parents[2]
 ACT3 = str(REPOSITORY / "search_spaces/act3.yaml")
+EXAMPLE = REPOSITORY / "examples/feature_net"
 CPU = torch.device("cpu")
 _TINY_VIT = {"model.stem": "patches", "model.patch": 8, "model.width": 8}
 # By family: how its laptop model must change to be tiny, and to take TINY's panels.

@@ -86,7 +86,22 @@ def resolve_setup(name: str, origin: str, profile: Profile, entries: Layer) -> S
     )
     _check_corners(setup, origin)
     check_plugin(setup)
+    _check_groups(setup, origin)
     return replace(setup, code=solver.family.code())  # the check shows what a plug-in loads
+
+
+def _check_groups(setup: Setup, origin: str) -> None:
+    """Build the model if `train.group_rates` names parts of it, and refuse any that it lacks."""
+    model, train = setup.settings(next(setup.space.corners()))
+    if train.group_rates:
+        from raven_solvers.training.optimizer import Optimizer, OptimizerError
+        from raven_solvers.training.streams import seeded_globals
+
+        try:
+            with seeded_globals(0):
+                Optimizer(setup.solver.family.build(model, setup.data.size), train)
+        except OptimizerError as error:
+            raise InputError(f"{origin}: {error}") from error
 
 
 def _check_corners(setup: Setup, origin: str) -> None:

@@ -32,8 +32,8 @@ from raven_platform.driver.process import Launch
 from raven_platform.study.load import load_study
 from raven_platform.study.overrides import Entry
 from raven_platform.study.solvers import find_solver
-from raven_platform.study.yaml_reader import MAX_BYTES
 from raven_platform.workspace.workspace import Workspace
+from raven_solvers.plugins.gathering import MAX_BYTES
 
 PAGE = (REPOSITORY / "docs/plugins.md").read_text()
 SOLVER, STUDY, COMMANDS = (
@@ -155,7 +155,7 @@ def test_a_colleagues_code_runs_only_once_it_is_named(
 
     assert platform("status")[0] == 0
     status, output = platform("evaluate", run.run_id)
-    assert (status, f"Read {stored};" in output) == (2, True)
+    assert (status, f"Read {stored}," in output) == (2, True)
     # A row cannot point at the workspace's copy in the place of an accepted one.
     file.parent.joinpath("other-cache/plugins").mkdir(parents=True)
     revision = os.path.relpath(stored.with_suffix(""), file.parent / "other-cache/plugins")
@@ -219,7 +219,7 @@ FAULTS = {
     "bare loss": (with_losses("self(panels).sum()"), "must return a dict"),
     "no total": (with_losses("dict(loss=self(panels).sum())"), "got the names ['loss']"),
     "unreduced": (with_losses("dict(total=self(panels))"), "total is a tensor of float32"),
-    "too long": (SOLVER + "#" * MAX_BYTES, "at most 64 KiB"),
+    "too long": (SOLVER + "#" * MAX_BYTES, "at most 32 MiB"),
     "not UTF-8": (f"{SOLVER}# é", "save it as UTF-8"),
     "absent": (None, f"{NAME} is no file"),
 }
