@@ -39,6 +39,7 @@ class Backbone(nn.Module):
         super().__init__()
         width = settings.channels
         self.body = nn.Sequential(
+            nn.Upsample(settings.resize, mode="bilinear") if settings.resize else nn.Identity(),
             _normed_conv(inputs, width, settings.kernel, stride=2),
             nn.ReLU(),
             nn.MaxPool2d(3, stride=2, padding=1),

@@ -8,6 +8,8 @@ from raven_solvers.settings import Integer, ModelSettings
 class BackboneSettings(ModelSettings):
     """Holds the sizes of a ResNet. The defaults are those of ResNet-18."""
 
+    resize: Integer = Field(224, ge=0, le=1024)
+    """Side in pixels to which the ResNet first enlarges a panel; 0 leaves it as it is."""
     channels: Integer = Field(64, ge=1, le=1024)
     """Of the first stage. The last stage's channels set the width of all layers that follow."""
     stages: Integer = Field(4, ge=1, le=6)
@@ -24,8 +26,8 @@ class BackboneSettings(ModelSettings):
     def check_panel_size(self, size: int) -> None:
         # A last map of one place would leave batch norm a single value in a batch of one, and
         # leave a token nothing to attend to.
-        if size <= (stride := 2 << self.stages):
+        key, side = ("model.resize", self.resize) if self.resize else ("data.size", size)
+        if side <= (stride := 2 << self.stages):
             raise ValueError(
-                f"with model.stages={self.stages}, data.size must be at least {stride + 1}, "
-                f"got {size}"
+                f"with model.stages={self.stages}, {key} must be at least {stride + 1}, got {side}"
             )

@@ -6,6 +6,7 @@ from raven_solvers.models.resnet.settings import DRTSettings, ResNetSettings
 from raven_solvers.solver import Family, Preset, Profile, Solver
 
 _SMALL: Preset = {
+    "model.resize": 0,
     "model.channels": 32,
     "model.stages": 2,
     "model.blocks": 1,
@@ -16,8 +17,8 @@ _SMALL: Preset = {
 _PRESETS: dict[Profile, Preset] = {
     "laptop": {**recipes.LAPTOP, **_SMALL, "train.steps": 4000},
     "long": {**recipes.LONG, **_SMALL, "model.stages": 3},
-    "gpu": recipes.GPU,
-    "paper": recipes.paper(size=224, epochs=200, batch_size=32, lr=1e-4),
+    "gpu": {**recipes.GPU, "model.resize": 0},
+    "paper": recipes.paper(size=160, epochs=200, batch_size=32, lr=1e-4),
 }
 _SHORT_LABELS: Preset = {"model.label_dim": 16}
 

@@ -5,6 +5,7 @@ from raven_solvers.models.savir_t.settings import SAViRTSettings
 from raven_solvers.solver import Family, Preset, Solver
 
 _SMALL: Preset = {
+    "model.resize": 0,
     "model.channels": 16,
     "model.stages": 2,
     "model.blocks": 1,
@@ -27,9 +28,9 @@ SAVIR_T = Solver(
     presets={
         "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16},
         "long": {**recipes.LONG, **_SMALL, "model.channels": 8, "model.stages": 3},
-        "gpu": {**recipes.GPU, "train.lr": 3e-4},
+        "gpu": {**recipes.GPU, "model.resize": 0, "train.lr": 3e-4},
         "paper": {
-            **recipes.paper(size=224, epochs=100, batch_size=64, lr=1e-4),
+            **recipes.paper(size=160, epochs=100, batch_size=64, lr=1e-4),
             "train.weight_decay": 1e-4,
         },
     },

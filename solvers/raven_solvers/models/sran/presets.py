@@ -6,6 +6,7 @@ from raven_solvers.models.sran.settings import SRANSettings
 from raven_solvers.solver import Family, Preset, Solver
 
 _SMALL: Preset = {
+    "model.resize": 0,
     "model.channels": 16,
     "model.stages": 2,
     "model.blocks": 1,
@@ -26,7 +27,8 @@ SRAN = Solver(
     presets={
         "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16},
         "long": {**recipes.LONG, **_SMALL},
-        "gpu": {**recipes.GPU, "train.batch_size": 32, "train.lr": 3e-4},  # 60 images a problem
-        "paper": recipes.paper(size=224, epochs=200, batch_size=32, lr=1e-4),
+        # The batch is small because each problem makes 60 images.
+        "gpu": {**recipes.GPU, "model.resize": 0, "train.batch_size": 32, "train.lr": 3e-4},
+        "paper": recipes.paper(size=160, epochs=200, batch_size=32, lr=1e-4),
     },
 )
