@@ -10,6 +10,11 @@ datasets:
   I-RAVEN productivity: {style: I-RAVEN, generalization: productivity}
   I-RAVEN localism: {style: I-RAVEN, generalization: localism}
 arms:
+  MXGNet: {solver: mxgnet}
+  ResNet+DRT: {solver: resnet-drt}
+  ResNet: {solver: resnet}
+  HriNet: {solver: sran}
+  LEN: {solver: len}
   WReN: {solver: wren}
   SCL: {solver: scl}
   CoPINet: {solver: copinet}

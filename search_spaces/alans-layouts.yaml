@@ -8,6 +8,11 @@ datasets:
   I-RAVEN: {style: I-RAVEN, layouts: all}
 arms:
   WReN: {solver: wren}
+  ResNet: {solver: resnet}
+  ResNet+DRT: {solver: resnet-drt}
+  LEN: {solver: len}
+  HriNet: {solver: sran}
+  MXGNet: {solver: mxgnet}
   CoPINet: {solver: copinet}
   SCL: {solver: scl}
   ALANS: {solver: alans}

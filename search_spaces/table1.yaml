@@ -7,8 +7,11 @@ datasets:
   I-RAVEN: {style: I-RAVEN, layouts: all}
 arms:
   Options only: {solver: options-only}
+  SAViR-T: {solver: savir-t}
   SCL: {solver: scl}
+  MRNet: {solver: mrnet}
   RS-Tran: {solver: rs-tran}
+  Triple-CFN stand-in: {solver: triple-cfn-like}
   Johnny ACT1: {solver: johnny-act1}
   Johnny ACT2: {solver: johnny-act2}
   Johnny ACT3: {solver: johnny-act3}

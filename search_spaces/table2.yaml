@@ -1,4 +1,4 @@
-description: Johnny's Table II, Spin and Straw Spin in RS-Tran
+description: Johnny's Table II, Spin and Straw Spin in RS-Tran and in our stand-in for Triple-CFN
 # Generated, unless given --data RAVEN=DIR --data I-RAVEN=DIR.
 solver: rs-tran
 
@@ -11,3 +11,8 @@ arms:
   RS-Tran: {profiles: {laptop: {model.encoder_depth: 3}, long: {model.encoder_depth: 3}}}
   RS-Tran+ACT4: {model.mixer: spin, model.encoder_depth: 2}
   RS-Tran+ACT4-: {model.mixer: straw, model.encoder_depth: 2}
+  Triple-CFN stand-in:
+    solver: triple-cfn-like
+    profiles: {laptop: {model.encoder_depth: 3}, long: {model.encoder_depth: 3}}
+  Triple-CFN stand-in+ACT4: {solver: triple-cfn-like, model.mixer: spin, model.encoder_depth: 2}
+  Triple-CFN stand-in+ACT4-: {solver: triple-cfn-like, model.mixer: straw, model.encoder_depth: 2}

@@ -12,7 +12,9 @@ datasets:
   Held-out triple pairs: {layouts: attr.rel.pairs}
   Held-out attribute pairs: {layouts: attrs.pairs}
 arms:
+  MRNet: {solver: mrnet}
   RS-Tran: {solver: rs-tran}
+  Triple-CFN stand-in: {solver: triple-cfn-like}
   Johnny ACT1: {solver: johnny-act1}
   Johnny ACT2: {solver: johnny-act2}
   Johnny ACT3: {solver: johnny-act3}

@@ -11,7 +11,13 @@ from raven_solvers.models.johnny.presets import (
     ACT4_STRAW,
     AGGEXC,
 )
+from raven_solvers.models.len.presets import LEN
+from raven_solvers.models.mxgnet.presets import MXGNET
+from raven_solvers.models.resnet.presets import RESNET, RESNET_DRT
 from raven_solvers.models.rs_tran.presets import RS_TRAN
+from raven_solvers.models.savir_t.presets import SAVIR_T
+from raven_solvers.models.sran.presets import SRAN
+from raven_solvers.models.triple_cfn_like.presets import TRIPLE_CFN_LIKE
 
 SOLVERS = {
     solver.name: solver
@@ -20,5 +26,6 @@ SOLVERS = {
         RS_TRAN,
         *(ALANS, ALANS_IND, ALANS_V),
         *(SCL, COPINET, WREN, OPTIONS_ONLY),
+        *(RESNET, RESNET_DRT, SRAN, SAVIR_T, LEN, MXGNET, TRIPLE_CFN_LIKE),
     )
 }

@@ -29,9 +29,13 @@ from raven_solvers.training.scoring import score
 TO_MEMORISE = {"johnny": {"model.width": 16}, "rs-tran": {"model.width": 16}}
 # By solver: a change to its presets, where they would take too long.
 SHRUNK = {solver: ["model.codebook_size=4"] for solver in ("johnny-act2", "johnny-act3")}
+SHRUNK |= {solver: ["model.resize=33"] for solver in ("sran", "savir-t")}
 # By solver and check (gradients, memorises, options_alike, reads_context): why it does not apply.
 EXEMPT = {
     ("options-only", "reads_context"): "it is the control that sees the options alone",
+    ("resnet", "options_alike"): "each option's place has weights of its own",
+    ("resnet-drt", "options_alike"): "each option's place has weights of its own",
+    ("mxgnet", "options_alike"): "each option's place has weights of its own",
 }
 # By searched key, or else by family: the weights in which a searched parameter must show.
 WATCHED = {

@@ -45,6 +45,13 @@ TINY_MODELS = {
     "copinet": {"model.channels": 4},
     "wren": {"model.width": 16, "model.rule_weight": 1},
     "options-only": {},
+    "resnet": {"model.channels": 8},
+    "resnet-drt": {"model.channels": 8},
+    "sran": {"model.channels": 4},
+    "savir-t": {"model.channels": 4},
+    "len": {"model.width": 8},
+    "mxgnet": {"model.channels": 8},
+    "triple-cfn-like": _TINY_VIT,
     "alans": {},
 }
 TINY = {

@@ -24,6 +24,7 @@ from raven_reports.report.captions import (
     GENERATED,
     arm_name,
     labels_note,
+    listed,
     marked,
     scale_name,
     scope,
@@ -36,6 +37,8 @@ from raven_reports.tables.left_out import left_out_notes
 
 _AVERAGE = "Average"
 _QUOTED = "Quoted, at the paper's scale and on its data"
+# Solvers of our own design that take a published model's row, with that model.
+_STAND_INS = {"triple-cfn-like": "Triple-CFN"}
 
 
 @dataclass(frozen=True)
@@ -182,6 +185,7 @@ def form_table(experiment: Experiment, form: Form) -> Table:
     notes = [f"Quoted from {form.citation}.", *left_out_notes(experiment, groups)]
     if len(experiment.arms) > 1:
         notes.append("Bold: the best mean among our runs.")
+    notes += _stand_in_notes(experiment)
     if _AVERAGE in columns:
         notes.append("Our averages are computed from the cells, and need them all.")
     notes += labels_note(labels)
@@ -197,6 +201,14 @@ def form_table(experiment: Experiment, form: Form) -> Table:
         blocks=blocks,
         notes=notes,
     )
+
+
+def _stand_in_notes(experiment: Experiment) -> list[str]:
+    return [
+        f"{listed(names)}: our own guess at {model}, and not its authors' model."
+        for solver, model in _STAND_INS.items()
+        if (names := [arm.name for arm in experiment.arms if arm.solver == solver])
+    ]
 
 
 def _measure(name: str) -> Measure:

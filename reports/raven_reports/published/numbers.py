@@ -28,6 +28,12 @@ NAMESAKES = {
     "scl": "SCL",
     "copinet": "CoPINet",
     "wren": "WReN",
+    "resnet": "ResNet",
+    "resnet-drt": "ResNet+DRT",
+    "sran": "HriNet",
+    "savir-t": "SAViR-T",
+    "len": "LEN",
+    "mxgnet": "MXGNet",
 }
 LABELS = {
     "Johnny ACT1+metadata": {"rules"},
