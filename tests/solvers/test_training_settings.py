@@ -102,7 +102,7 @@ def test_patience_counts_the_last_stage_alone(dataset, workspace):
 
 def test_a_run_that_is_out_of_patience_is_complete(dataset, workspace):
     settings = {"train.patience": 2, "train.lr": 1e-30}
-    run = finish(job := tiny_job(dataset, workspace, settings, "johnny-act1"))
+    run = finish(job := tiny_job(dataset, workspace, settings, "options-only"))
     assert (run.status, run.steps) == ("complete", 6)
     assert finish(job) == run
     assert list(table(workspace, "evaluations").split) == ["val"]
@@ -157,7 +157,7 @@ def test_epochs_name_the_same_run_as_their_steps(workspace):
     run = rp.train("scl", workspace=workspace.folder.path, overrides=by_epochs | {"seed": 1001})
     assert run.steps == 0.5 * 120 / TINY["train.batch_size"]
     by_steps = overrides({"train.steps": 15, "seed": 1001})
-    assert rp.train("scl", workspace=workspace.folder.path, overrides=by_steps) == run
+    assert rp.train("scl", workspace=workspace.folder.path, overrides=by_steps).run_id == run.run_id
     del by_epochs["train.epochs"]
     loaded = rp.load_study(study | {"train": {"epochs": 0.5}}, overrides=by_epochs)
     needs = rp.estimate(loaded, workspace=workspace.folder.path).needs

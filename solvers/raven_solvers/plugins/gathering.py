@@ -18,9 +18,8 @@ from raven_solvers.plugins.source import PluginError, Source
 MAX_BYTES, MAX_FILES = 32 * 2**20, 2000
 
 _RELATIVE = "__plugin__"  # stands for the plug-in's folder while relative imports are resolved
-_OF_A_RUN = re.compile(
-    r"(final\.pt|latest\.pt|output(-\d+)?\.log)$"
-)  # these lie beside a stored copy
+# These lie beside a stored copy.
+_OF_A_RUN = re.compile(r"(final\.pt|latest\.pt|output(-\d+)?\.log)$")
 _READS_NEIGHBOURS = re.compile(rb"__file__|importlib.*resources|pkgutil")
 
 
@@ -46,7 +45,7 @@ class _Gathering:
     def __init__(self, plugin: Path) -> None:
         self._plugin = plugin.absolute()
         self._found: dict[str, bytes] = {}
-        self._n_bytes = 0
+        self._n_bytes = plugin.stat().st_size
         self._top = cache(self._find_top)
 
     def files(self, text: bytes) -> tuple[tuple[str, bytes], ...]:
