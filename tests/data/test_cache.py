@@ -208,3 +208,18 @@ def test_a_draft_that_was_damaged_meanwhile_is_not_finished_as_it_is(tmp_path):
     resumed = contents(prepare(SMALL, 16))
     shutil.rmtree(tmp_path / "cache")
     assert contents(prepare(SMALL, 16)) == resumed
+
+
+def test_a_chmod_leaves_one_copy_once_the_old_one_is_out_of_use(tmp_path):
+    folder = write_dataset(tmp_path / "data")
+
+    def prepared(most=10):
+        return prepare([x.cut(range(most)) for x in folder_sources(tmp_path / "data", ())], 16)
+
+    subset = prepared(most=3).parts[0].path
+    in_use = prepared()
+    for path in folder.iterdir():
+        path.chmod(0o600)
+    assert contents(prepared()) == contents(in_use)
+    del in_use
+    assert {subset, *(x.path for x in prepared().parts)} == set(tmp_path.glob("cache/*/*/*.npy"))

@@ -11,7 +11,8 @@ from pyarrow import fs
 
 from raven_data.cache.checksums import checksum_of, stamp_of
 from raven_data.cache.dataset import Dataset, StoredPart
-from raven_data.cache.location import cache_folder, require_room
+from raven_data.cache.holds import Hold
+from raven_data.cache.location import cache_folder, fetched_folder, require_room
 from raven_data.families.folders import parse_name
 from raven_data.families.layouts import LAYOUTS
 from raven_data.families.strays import may_belong_to_problem
@@ -60,7 +61,7 @@ def _fetched(part: StoredPart, workspace: Workspace) -> StoredPart:
     if workspace.data.size(name) is None:
         node = socket.gethostname()
         raise StorageError(f"{node} {UNSHARED} {workspace.folder}; every node must share it")
-    copy = cache_folder() / "fetched" / name
+    copy = fetched_folder() / name
     with FileLock(f"{copy}.lock"):
         if not _is_sound(copy, part.checksum):
             with workspace.data.open(name) as source:
@@ -71,7 +72,7 @@ def _fetched(part: StoredPart, workspace: Workspace) -> StoredPart:
                     f"{workspace.data}/{name} {DAMAGED_UPLOAD}; "
                     "repeating the command uploads it again"
                 )
-        return replace(part, path=copy, stamp=stamp_of(copy))
+        return replace(part, path=copy, stamp=stamp_of(copy), hold=Hold(copy))
 
 
 def _is_sound(copy: Path, checksum: str) -> bool:

@@ -9,15 +9,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants, services
+from ray._private.node import Node
 from ray._private.state import state
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.core.generated import gcs_pb2
 from ray.util.placement_group import PlacementGroup
 
 from raven_platform.execution.resources import Placement
+from raven_platform.workspace.scratch import note_session
 
 _OBJECT_STORE_BYTES = 128 * 2**20  # only small handles pass through it
 
@@ -33,7 +36,7 @@ def start_local_ray(placement: Placement, scratch: Path) -> None:
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     AuthenticationTokenLoader.instance().reset_cache()  # this process may have read another
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with _no_metadata_requests(scratch):
+    with _no_metadata_requests(scratch), _noted_session(scratch):
         ray.init(
             address="local",
             num_cpus=placement.cpus * placement.workers * placement.parallel,
@@ -47,6 +50,22 @@ def start_local_ray(placement: Placement, scratch: Path) -> None:
         )
     # Ray's own handler ends its processes under the running search, and the driver then aborts.
     signal.signal(signal.SIGTERM, on_sigterm)
+
+
+@contextmanager
+def _noted_session(scratch: Path) -> Iterator[None]:
+    """Note Ray's session folder as soon as it is made, since we may be killed while Ray starts.
+
+    It cannot lie within the scratch folder, where the paths of its sockets might get too long.
+    """
+    make_folders = Node._init_temp
+
+    def make_and_note(node: Node, *args: Any, **options: Any) -> None:
+        make_folders(node, *args, **options)
+        note_session(scratch, node.get_session_dir_path())
+
+    with patch.object(Node, "_init_temp", make_and_note):
+        yield
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from raven_data.cache.checksums import checksum_of, stamp_of
+from raven_data.cache.holds import Hold
 from raven_data.cache.on_demand import OnDemandScenes
 from raven_data.families.layouts import LAYOUTS
 from raven_data.families.sources import GeneratedSource
@@ -49,6 +50,7 @@ class StoredPart(_Part):
     path: Path
     checksum: str
     stamp: str = field(compare=False, repr=False)  # of the file when it last matched its checksum
+    hold: Hold | None = field(default=None, compare=False, repr=False)
 
     def open(self) -> Records | SceneRecords:
         """Check the file, and map its records into memory."""

@@ -22,6 +22,11 @@ def prepared_folder() -> Path:
     return cache_folder() / f"prepared-v{FORMAT_VERSION}"
 
 
+def fetched_folder() -> Path:
+    """Return where a cluster's node keeps its copies of prepared data."""
+    return cache_folder() / "fetched"
+
+
 def require_room(needed: int, folder: Path) -> None:
     """Create the folder, and raise DataError unless its disk has `needed` bytes free."""
     folder.mkdir(parents=True, exist_ok=True)

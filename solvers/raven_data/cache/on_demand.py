@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from raven_data.cache.holds import Hold
 from raven_data.cache.location import prepared_folder
 from raven_data.code.edits import edit_mark
 from raven_data.families.layouts import LAYOUTS
@@ -29,14 +30,15 @@ class OnDemandScenes:
         self.width = self._type.itemsize + _CHECKSUM_BYTES
         name = hashlib.sha256(f"{source.origin}{edit_mark(__name__)}".encode()).hexdigest()[:16]
         self.path: Path = prepared_folder() / f"{source.layout}-{source.split}-{name}.scenes"
+        self._hold: Hold | None = None
 
     def __len__(self) -> int:
         return len(self.source)
 
     def __getitem__(self, rows: Rows) -> Records:
-        if not self.path.exists():
+        if not (self._hold and self.path.exists()):
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.touch()
+            self._hold = Hold(self.path, create=True)
         scenes = []
         with self.path.open("r+b", buffering=0) as file:
             for row in rows.tolist():

@@ -14,6 +14,8 @@ from filelock import FileLock
 from raven_data.cache.checksums import checksum_of, stamp_of
 from raven_data.cache.contexts import with_own_training_marked
 from raven_data.cache.dataset import Dataset, OnDemandPart, Part, StoredPart
+from raven_data.cache.freeing import free
+from raven_data.cache.holds import Hold
 from raven_data.cache.location import prepared_folder, require_room
 from raven_data.cache.workers import ONE_WORKER, Workers
 from raven_data.cache.writer import MANIFEST, Draft, write_chunk
@@ -29,7 +31,7 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
     """Return the sources as a dataset whose panels have `size` pixels a side.
 
     What the cache holds is checked against its checksums, and what is missing or damaged is
-    written.
+    written. Nothing frees it while this process keeps the dataset or one of its parts.
     """
     root = prepared_folder()
     drafts = [Draft(source, size, root) for source in sources if not _is_on_demand(source)]
@@ -42,6 +44,7 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
             if still_unmade := [draft for draft in unmade if not _valid_manifest(draft)]:
                 _write(still_unmade, root, workers)
             manifests |= {draft: _manifest(draft) for draft in unmade}
+    _free_superseded(drafts, root)
 
     by_origin = {draft.source.origin: draft for draft in drafts}
     parts: list[Part] = []
@@ -67,6 +70,7 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
                 path=_file_of(draft),
                 checksum=manifest["checksum"],
                 stamp=manifest["stamp"],
+                hold=draft.hold,
             )
         )
     return with_own_training_marked(Dataset(_name(sources, names), size, tuple(parts)))
@@ -98,10 +102,25 @@ def _manifest(draft: Draft) -> dict[str, Any]:
 def _valid_manifest(draft: Draft) -> dict[str, Any]:
     """Return the manifest, or {} if the part is absent, is damaged or has no checksum."""
     with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        draft.hold = Hold(_file_of(draft))
         manifest = _manifest(draft)
         if manifest["checksum"] == checksum_of(_file_of(draft)):
             return manifest
     return {}
+
+
+def _free_superseded(drafts: list[Draft], root: Path) -> None:
+    """Free the copies that were made before these files' sizes or times changed.
+
+    A `chmod` cannot be told from a quiet edit without reading the files, so it too makes a copy.
+    """
+    current = {draft.destination for draft in drafts}
+    selections = {x.selection for x in drafts if not isinstance(x.source, GeneratedSource)}
+    for path in list(root.glob(f"*px-*/{MANIFEST}")) if selections else ():
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            is_ours = json.loads(path.read_bytes())["selection"] in selections
+            if is_ours and path.parent not in current:
+                free(path.parent)
 
 
 def _name(sources: Sequence[Source], manifests: list[dict[str, Any]]) -> str:

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.lib.format import write_array_header_1_0
 
 from raven_data.cache.checksums import checksum_of
+from raven_data.cache.holds import Hold
 from raven_data.cache.workers import chunks
 from raven_data.code.edits import edit_mark
 from raven_data.families.layouts import LAYOUTS
@@ -62,6 +63,10 @@ class Draft:
         stamps = {rows: source.cut(rows).stamp() + edits for rows in chunks(len(source))}
         self.destination = root / f"{kind}-{_digest(*stamps.values())[:16]}"
         self.folder = root / f"{kind}-{_digest(source.origin)[:16]}.draft"
+        self.hold: Hold | None = None  # on the finished file
+        # Copies that agree in this are of the same files, and only the latest is ever found again.
+        names = source.names if isinstance(source, FolderSource) else [source.stamp()]
+        self.selection = _digest(kind, source.origin, edits, *names)
         self._receipts = {
             rows: self.folder / "receipts" / f"{rows.start}-{_digest(stamp)}"
             for rows, stamp in stamps.items()
@@ -110,9 +115,11 @@ class Draft:
             if isinstance(self.source, GeneratedSource)
             else content,
             "checksum": checksum_of(self.folder / f"{self.source.split}.npy"),
+            "selection": self.selection,
             "labels": sorted(set.intersection(*(set(each["labels"]) for each in receipts))),
         }
         (self.folder / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+        self.hold = Hold(self.folder / f"{self.source.split}.npy")
         self.folder.rename(self.destination)
         shutil.rmtree(self.destination / "receipts")
 
