@@ -24,6 +24,7 @@ from moto.s3.models import s3_backends
 from moto.server import ThreadedMotoServer
 
 import raven_platform as rp
+from raven_platform.cli import inspection
 from raven_platform.cli import results as commands
 from raven_platform.environment import configure_environment
 from raven_platform.workspace.workspace import Workspace
@@ -84,10 +85,11 @@ def measure(location: str, study: rp.Study, study_id: str) -> dict[str, Counter[
     from raven_platform.tracking.mirror import Mirror
 
     work = {
-        "report": lambda: commands.report(study_id, workspace=location),
+        "report": lambda: commands.report([study_id], workspace=location),
         "resume": lambda: rp.run_study(study, workspace=location, executor="inline"),
         "mirror pass": lambda: Mirror(Workspace.existing(location)).sync([study_id]),
-        "status": lambda: commands.status(workspace=location),
+        "study status": lambda: inspection.status(study_id, workspace=location),
+        "status": lambda: inspection.status(workspace=location),
     }
     work["mirror pass"]()  # so that the pass which is counted has nothing to copy
     found = {}

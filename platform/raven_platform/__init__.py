@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from raven_platform.api.results import StudyResults, WorkspaceResults, load_results
     from raven_platform.api.runs import evaluate, load_model, load_problems, train
     from raven_platform.api.studies import estimate, load_study, run_study
+    from raven_platform.api.upkeep import clean, merge, remove
     from raven_platform.errors import InputError, WorkError
     from raven_platform.events import Notice, Preparing, TrialChanged, Validated
     from raven_platform.study.study import Study
 
-_MODULES = "errors", "events", "api.results", "api.studies", "api.runs"  # the quickest first
+# The quickest to import come first.
+_MODULES = "errors", "events", "api.results", "api.upkeep", "api.studies", "api.runs"
 
 __all__ = [
     "InputError",
@@ -26,12 +28,15 @@ __all__ = [
     "Validated",
     "WorkError",
     "WorkspaceResults",
+    "clean",
     "estimate",
     "evaluate",
     "load_model",
     "load_problems",
     "load_results",
     "load_study",
+    "merge",
+    "remove",
     "run_study",
     "train",
 ]

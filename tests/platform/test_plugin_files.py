@@ -83,7 +83,7 @@ def test_a_run_is_scored_when_its_folder_is_gone_but_never_from_the_workspace(
     forget_plugins()
     assert platform("evaluate", run.run_id)[0] == 0
 
-    assert platform("remove", run.run_id)[0] == 0
+    assert platform("remove", run.run_id, "--yes")[0] == 0
     assert (workspace.checkpoints / run.run_id).files() == []
     assert list(tmp_path.glob(f"workspace/removed/*/checkpoints/{run.run_id}/parts/__init__.py"))
 

@@ -95,10 +95,10 @@ def test_other_weights_never_take_the_place_of_lost_ones(
     assert numbers(workspace) == before
     assert not (workspace.checkpoints / "first-stages").names()
 
-    assert platform(*shlex.split(re.search(r"`platform (.*)`", output)[1]))[0] == 0
+    assert platform(*shlex.split(re.search(r"`platform (.*)`", output)[1]), "--yes")[0] == 0
     assert platform(*TRAIN)[0] == 0
     assert list(table(workspace, "runs").status) == ["complete"]
-    assert len(table(workspace, "evaluations")) == 2
+    assert len(table(workspace, "evaluations").query("split != 'uncounted'")) == 2
 
 
 @pytest.mark.slow
@@ -121,9 +121,10 @@ def test_a_removed_run_is_kept_aside_and_trained_from_its_first_step(
         return {path.relative_to(folder): path.read_bytes() for path in paths}
 
     before, first_losses = files(workspace.local), table(workspace, "metrics").query("step == 2")
-    assert platform("remove", run_id[:6])[0] == 0
+    assert platform("remove", run_id[:6], "--yes")[0] == 0
     (aside,) = workspace.local.glob("removed/*")
-    assert files(workspace.local) | files(aside) == before
+    assert (files(workspace.local) | files(aside)).items() >= before.items()
+    assert list(table(workspace, "evaluations").split) == ["uncounted"]
     assert table(workspace, "runs").empty
     train_otherwise(monkeypatch)
     assert platform(*TRAIN)[0] == 0

@@ -42,7 +42,7 @@ def test_an_excluded_trial_is_shown_as_such(dataset, workspace, tmp_path, platfo
     narrowed.log.declare(dataset.name, narrowed.setup.declaration(dataset))
     work_through(narrowed.search())
 
-    status, output = platform("status")
+    status, output = platform("status", "study")
     assert (status, "1 excluded" in output, "running" in output) == (0, True, False)
     assert platform("report", "--out", "paper")[0] == 0
     (table,) = tmp_path.glob("paper/*/report.md")

@@ -140,7 +140,7 @@ def test_a_sweep_says_what_validation_and_test_leave_out(tmp_path, platform, und
     assert (rows["Test"]["Center"], rows["Test"]["Left out"]) == (wanted, "10")
     assert rows["Validation"]["Left out"] == "7"
     assert "Repeat the study's command" in contents.warnings[-1]
-    assert "problems that a run trained on: 7." in platform("status")[1]
+    assert "problems that a run trained on: 7." in platform("status", study.name)[1]
 
 
 def test_each_dataset_leaves_out_what_its_own_runs_trained_on(tmp_path):

@@ -108,7 +108,7 @@ def use_the_lab(root):
     assert list(runs.status) == ["complete"] * 4
     assert set(runs.host) == {"worker1", "worker2"}
     sweep_on_the_head_with_ddp(root)
-    assert "2 complete" in platform("status", cwd=checkout)
+    assert "2 complete" in platform("status", "act3", cwd=checkout)
     sweep_a_plugin_and_score_it_without_its_folder(root, checkout)
     tables = report(checkout, "before")
     assert len(tables) == 3

@@ -5,8 +5,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from raven_platform.api.calls import PathLike, location_of, public_call
+from raven_platform.api.run_details import RunDetails
 from raven_platform.errors import InputError, suggestion
+from raven_platform.workspace.lock import ids_in_use
 from raven_platform.workspace.workspace import DEFAULT_WORKSPACE, Workspace
+from raven_reports.analysis.contrasts import Contrast, contrasts_of
+from raven_reports.analysis.experiment import Experiment
+from raven_reports.report.overview import Standing, standing_of
 from raven_reports.report.write import write_report
 from raven_reports.store import (
     SCHEMAS,
@@ -18,6 +23,8 @@ from raven_reports.store import (
     is_packed,
     load_studies,
 )
+from raven_reports.store.declaration import Arm
+from raven_reports.tables.contrasts import contrast_row
 
 if TYPE_CHECKING:  # pandas takes a while to import, and most commands need none
     from pandas import DataFrame
@@ -89,15 +96,17 @@ class WorkspaceResults:
         return self.workspace.results.table(name).to_pandas()
 
     @public_call()
-    def studies(self, name: str | None = None) -> list[StudyResults]:
-        """Return all studies, or those with this name or id, oldest first."""
+    def studies(self, *names: str) -> list[StudyResults]:
+        """Return the studies with these names or ids, in that order, or else all, oldest first."""
         results = self.workspace.results.snapshot()
-        records = load_studies(results, name)
-        if name is not None and not records:
-            known = dict.fromkeys(each.study for each in results.index.studies())
-            mend = f"; {suggestion(name, known)}" if known else ""
-            raise InputError(f"these results hold no study {name}{mend}")
-        return list(map(StudyResults, records))
+        records = [] if names else load_studies(results)
+        for name in names:
+            if not (found := load_studies(results, name)):
+                known = dict.fromkeys(each.study for each in results.index.studies())
+                mend = f"; {suggestion(name, known)}" if known else ""
+                raise InputError(f"these results hold no study {name}{mend}")
+            records += found
+        return list(map(StudyResults, {each.study_id: each for each in records}.values()))
 
     def study(self, name: str) -> StudyResults:
         """Return the one study with this name or id."""
@@ -113,12 +122,60 @@ class WorkspaceResults:
         return self.workspace.run(run_id)
 
     @public_call()
+    def show(self, run_id: str) -> RunDetails:
+        """Return a run's settings, scores, curves and log, and the trials that use it."""
+        return RunDetails.of(self.workspace, run_id)
+
+    @public_call()
+    def status(self, *names: str) -> "DataFrame":
+        """Return a row for each of these studies, or for all, that says how far it has come."""
+        from pandas import DataFrame
+
+        running = ids_in_use(self.workspace)
+        rows = [standing_of(each.record, running) for each in self.studies(*names)]
+        return DataFrame(rows, columns=Standing._fields).astype({"validation": float})
+
+    @public_call()
+    def compare(
+        self, a: str, b: str, *, arm_a: str | None = None, arm_b: str | None = None
+    ) -> "DataFrame":
+        """Return a row for each pair of arms of two studies, with the difference of B from A.
+
+        `basis` says what the pair shares. Scores on different problems are never subtracted.
+        """
+        from pandas import DataFrame
+
+        *_, contrasts = self.contrasts(a, b, arm_a, arm_b)
+        numbers = "mean_a", "sd_a", "mean_b", "sd_b", "difference", "low", "high", "p"
+        return DataFrame(map(contrast_row, contrasts)).astype(dict.fromkeys(numbers, float))
+
+    def contrasts(
+        self, a: str, b: str, arm_a: str | None, arm_b: str | None
+    ) -> tuple[Experiment, Experiment, list[Contrast]]:
+        """Return the two studies and their comparisons, for `compare` and its command."""
+        first, second = (Experiment(self.study(name).record) for name in (a, b))
+        for study in (first.study, second.study):
+            if not (study.is_ablation or study.winner()):
+                raise InputError(f"sweep {study.name} has not chosen its settings yet; finish it")
+        if first.study.study_id == second.study.study_id and arm_a == arm_b:
+            raise InputError(f"both are study {first.study.name}; name two studies, or two arms")
+        return first, second, contrasts_of(first, second, (_arm(first, arm_a), _arm(second, arm_b)))
+
+    @public_call()
     def export(self, out: PathLike) -> None:
         """Write a packed, read-only copy of the tables, which opens as a workspace does."""
         target = Folder.at(os.fspath(out)) / "results"
         if not is_packed(target) and any(name in SCHEMAS for name in target.names()):
             raise InputError(f"{os.fspath(out)} is a workspace; export to another folder")
         self.workspace.results.pack(target)
+
+
+def _arm(experiment: Experiment, name: str | None) -> Arm | None:
+    arms = {arm.name: arm for arm in experiment.arms}
+    if name is not None and name not in arms:
+        study = experiment.study.name
+        raise InputError(f"study {study} has no arm {name}; {suggestion(name, arms)}")
+    return None if name is None else arms[name]
 
 
 @public_call()

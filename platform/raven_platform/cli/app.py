@@ -4,7 +4,7 @@ import signal
 
 from typer import Typer
 
-from raven_platform.cli import data, listing, results, runs, studies
+from raven_platform.cli import data, inspection, listing, results, runs, studies, upkeep
 from raven_platform.cli.output import exit_statuses
 from raven_platform.environment import configure_environment
 
@@ -17,8 +17,10 @@ app = Typer(
 )
 for command in (
     *(studies.sweep, studies.ablate, studies.stop),
-    *(runs.train, runs.evaluate, runs.solve, runs.remove),
-    *(results.report, results.export, results.status, results.ui),
+    *(runs.train, runs.evaluate, runs.solve),
+    *(inspection.status, inspection.show, inspection.compare),
+    *(results.report, results.export, results.ui),
+    *(upkeep.merge, upkeep.remove, upkeep.clean),
 ):
     app.command()(command)
 app.command(name="list")(listing.list_)

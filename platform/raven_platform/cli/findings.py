@@ -84,6 +84,6 @@ def say_gaps(experiment: Experiment) -> None:
 
 def say_failures(experiment: Experiment) -> None:
     if failures := failure_lines(experiment):
-        say("\nFailures (tracebacks are in the `error` column of results/runs):")
+        say("\nFailures (`platform show RUN` has each traceback):")
         for line in failures:
             say(f"  {line}")

@@ -1,20 +1,25 @@
 """Print to the terminal. Nothing is read as markup, so users' text stays text."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import groupby
 
+import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 
 from raven_data.families.layouts import LAYOUTS
 from raven_platform.errors import MAX_MESSAGE, InputError, WorkError, shortened, translated_errors
+from raven_platform.events import Event, Notice
 from raven_reports.formats import Table
 
 HEADINGS = {name: layout.column for name, layout in LAYOUTS.items()}
+# Stored text may be someone else's, and must not steer the terminal.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
@@ -42,7 +47,24 @@ def _message(error: Exception) -> str:
 
 
 def say(text: str = "") -> None:
-    console.print(text, soft_wrap=True)
+    console.print(_printable(text), soft_wrap=True)
+
+
+def _printable(text: str) -> str:
+    return _CONTROLS.sub("", re.sub(r"\x1b\[[0-9;]*m", "", text))
+
+
+def say_notice(event: Event) -> None:
+    """Print a remark beside a command's own output."""
+    errors.print(event.text if isinstance(event, Notice) else event)
+
+
+def confirm(question: str) -> bool:
+    """Ask at the terminal. Without one, nobody can answer, so that is bad input."""
+    if not sys.stdin.isatty():
+        raise InputError("there is no terminal to ask at, so nothing was done; add --yes")
+    say()
+    return typer.confirm(question)
 
 
 def say_facts(facts: dict[str, object]) -> None:
@@ -56,14 +78,15 @@ def drawn(table: Table) -> RichTable:
         justify = "left" if column < table.n_text_columns else "right"
         drawing.add_column(heading, justify=justify, overflow="fold")  # type: ignore[arg-type]
     for index, row in enumerate(table.rows):
-        drawing.add_row(*row, style="bold" if index == table.bold_row else None)
+        drawing.add_row(*map(_printable, row), style="bold" if index == table.bold_row else None)
     return drawing
 
 
 def say_table(table: Table) -> None:
     """Print a table block by block, since a heading within a column would widen it."""
-    say()
-    console.print(table.caption)
+    if table.caption:
+        say()
+        console.print(_printable(table.caption))
     for block, members in groupby(table.rows_with_blocks(), key=lambda each: each[0]):
         if block:
             say(f"\n{block}")

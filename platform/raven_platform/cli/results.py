@@ -1,4 +1,4 @@
-"""Define `platform report`, `export`, `status` and `ui`. None imports torch or Ray."""
+"""Define `platform report`, `export` and `ui`. None imports torch or Ray."""
 
 from typing import Annotated
 
@@ -6,34 +6,29 @@ from typer import Argument, Option
 
 from raven_platform.api.calls import location_of
 from raven_platform.api.results import WorkspaceResults
-from raven_platform.cli.findings import say_failures, say_findings, say_gaps
+from raven_platform.cli.findings import say_findings
 from raven_platform.cli.options import ClusterOption, LocalOption, WorkspaceOption, command_on
-from raven_platform.cli.output import errors, say, say_all
+from raven_platform.cli.output import say, say_notice
 from raven_platform.cluster.storage import workspace_to_read
 from raven_platform.errors import InputError, WorkError
-from raven_platform.events import Event, Notice
 from raven_platform.tracking.server import HOST, check_port, own_tracking_uri, serve, tracking_uri
 from raven_platform.workspace.workspace import Workspace
-from raven_reports.analysis.experiment import Experiment
 from raven_reports.report.sections import Contents
-from raven_reports.report.status import status_of, status_of_single_runs
 from raven_reports.report.write import write_contents
-from raven_reports.store import Folder, load_studies
+from raven_reports.store import Folder
 
 
 def open_results(workspace: str | None, cluster: str | None, local: bool) -> WorkspaceResults:
     """Open the results that a sweep with these flags would write."""
-
-    def tell(event: Event) -> None:
-        errors.print(event.text if isinstance(event, Notice) else event)
-
-    return WorkspaceResults(workspace_to_read(location_of(workspace), cluster, local, tell))
+    return WorkspaceResults(workspace_to_read(location_of(workspace), cluster, local, say_notice))
 
 
 def report(
-    study: Annotated[
-        str | None,
-        Argument(metavar="[STUDY]", help="A name or id from `platform status`; if left out, all."),
+    names: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[STUDY]...", help="Names or ids from `platform status`; by default, all."
+        ),
     ] = None,
     workspace: WorkspaceOption = None,
     out: Annotated[
@@ -56,7 +51,7 @@ def report(
         else open_results(workspace, cluster, local)
     )
     out = out or ("example-reports" if example else None)
-    if not (studies := results.studies(study)):
+    if not (studies := results.studies(*names or ())):
         place = results.workspace.folder
         say(f"{place} holds no study yet. `platform status` shows its single runs.")
     for each in studies:
@@ -75,23 +70,6 @@ def export(
     """Pack the tables into six files, as a read-only workspace to share. Weights stay behind."""
     open_results(workspace, cluster, local).export(out)
     say(f"Wrote {Folder.at(out)}/results. Read it with `{command_on('report', out, None, False)}`.")
-
-
-def status(
-    workspace: WorkspaceOption = None,
-    cluster: ClusterOption = None,
-    local: LocalOption = False,
-) -> None:
-    """Show each study's progress, best runs and failures."""
-    results = open_results(workspace, cluster, local).workspace.results.snapshot()
-    studies = load_studies(results)
-    for experiment in map(Experiment, studies):
-        say_all(status_of(experiment))
-        say_failures(experiment)
-        say_gaps(experiment)
-        say()
-    single = list(status_of_single_runs(results, studies))
-    say_all(single if single or studies else ["Nothing has run in this workspace yet."])
 
 
 def ui(

@@ -1,4 +1,4 @@
-"""Define `platform train`, `evaluate`, `solve` and `remove`."""
+"""Define `platform train`, `evaluate` and `solve`."""
 
 import os
 from pathlib import Path
@@ -134,9 +134,3 @@ def solve(
     if solution.findings:
         say("\n".join(solution.findings) + "\n")
     say_facts(solution.facts | {"Picture": picture})
-
-
-def remove(run: RunArgument, workspace: WorkspaceOption = None) -> None:
-    """Move a run's results and checkpoints aside, so that its command trains it anew."""
-    run_id, folder = Workspace.existing(workspace or DEFAULT_WORKSPACE).remove_run(run)
-    say(f"Moved run {run_id} to {folder}. Repeat the command that made it to train it anew.")

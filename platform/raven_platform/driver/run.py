@@ -136,7 +136,8 @@ class Driver:
             winner = self.tune(task)
         if not winner:
             raise WorkError(
-                f"no settings of {setup.name} could be confirmed; see `platform status`"
+                f"no settings of {setup.name} could be confirmed; "
+                f"see `platform status {setup.identify(task.train)}`"
             )
         return Tuned(winner[0].trial.params, winner[0].trial.study_id)
 

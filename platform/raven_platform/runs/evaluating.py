@@ -22,6 +22,7 @@ from raven_platform.runs.scoring import answers_of, as_scoring, score_split
 from raven_platform.study.overrides import Layer
 from raven_platform.study.resolve import data_options
 from raven_platform.study.settings import DataSettings
+from raven_platform.workspace.lock import using
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.report.captions import duration
 from raven_reports.store import Evaluation, Run, Scored
@@ -74,7 +75,22 @@ def evaluate_run(
     With `composed`, also count for each row the problems whose right option is the nearest to the
     panel that the run composes.
     """
-    run, device = find_run(workspace, run_id), torch.device(where)
+    run_id, device = workspace.run(run_id).run_id, torch.device(where)
+    workspace.check_writable()
+    with using(workspace, run_id):
+        run = find_run(workspace, run_id)
+        return _evaluated(workspace, run, options, split, device, composed, on_event)
+
+
+def _evaluated(
+    workspace: Workspace,
+    run: Run,
+    options: Layer,
+    split: Split | Literal["all"],
+    device: torch.device,
+    composed: bool,
+    on_event: OnEvent,
+) -> tuple[list[Evaluation], list[int]]:
     if composed:
         check_composes(run, "--composed")
     settings = data_of_run(run, options)

@@ -22,6 +22,8 @@ from raven_platform.study.settings import DataSettings
 from raven_platform.study.setup import Setup
 from raven_platform.watchdog.limits import Limits
 from raven_platform.watchdog.watchdog import Watchdog
+from raven_platform.workspace.drafts import delete_abandoned_drafts
+from raven_platform.workspace.lock import using
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.store import Evaluation, Metric, Params, Run, RunConfig
 from raven_solvers.description import described
@@ -81,6 +83,11 @@ class Job:
         In a team it is raised instead, since it may only be the echo of a lost worker. So is one
         that is no fault of the run's, or that would take the place of stored scores.
         """
+        with using(self.workspace, self.spec.run_id):
+            delete_abandoned_drafts(self.workspace.checkpoints / self.spec.run_id)
+            yield from self._run(device, team)
+
+    def _run(self, device: torch.device, team: Team) -> Iterator[Run]:
         try:
             row, restores = team.collected(self._standing() if team.leads else (None, False))[0]
         except OSError as error:  # its checkpoints cannot be read

@@ -14,6 +14,7 @@ from raven_platform.runs.job import Job
 from raven_platform.runs.loading import model_of
 from raven_platform.watchdog.limits import DEFAULT_STALL_MINUTES, Limits, passed_a_limit
 from raven_platform.watchdog.watchdog import Watchdog
+from raven_platform.workspace.lock import using
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.store import (
     Outcome,
@@ -50,8 +51,9 @@ class ScoringJob:
 
     def run(self, device: torch.device) -> None:
         if not self.is_stored(self.job.workspace.results):
-            *_, run = self.job.run(device)
-            score_split(self.job.workspace, run, self.dataset, self.split, device)
+            with using(self.job.workspace, self.job.spec.run_id):
+                *_, run = self.job.run(device)
+                score_split(self.job.workspace, run, self.dataset, self.split, device)
 
 
 def score_all(

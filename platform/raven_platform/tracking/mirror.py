@@ -1,6 +1,5 @@
 """Copy Parquet to MLflow. A pass writes only what differs, and may be repeated or cut short."""
 
-import uuid
 from collections.abc import Collection
 from datetime import datetime
 
@@ -10,10 +9,11 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from mlflow.store.db.utils import _initialize_tables
 from sqlalchemy import create_engine
 
+from raven_platform.tracking.process import REMOVED
 from raven_platform.tracking.server import database_path, own_tracking_uri, sqlite_uri, tracking_uri
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.formats.mlflow_runs import MlflowRun, run_entry, study_entry, trial_entries
-from raven_reports.store import StudyRecord
+from raven_reports.store import Results, StudyRecord
 
 EXPERIMENT = "raven-platform"
 _KEY, _DIGEST = "mirror.key", "mirror.digest"
@@ -30,6 +30,8 @@ class Mirror:
         with FileLock(self._workspace.local / ".locks" / "mlflow.lock"):
             self._open()
             self._results = results = self._workspace.results.snapshot()
+            if ids is None or REMOVED in ids:
+                self._drop_removed()
             studies = [StudyRecord(results, row) for row in results.studies(ids)]
             for study in studies:
                 self._sync_study(study)
@@ -75,11 +77,32 @@ class Mirror:
         """Set the database up under another name, since MLflow cannot open a half-made one."""
         path = database_path(self._workspace)
         if not path.exists():
-            draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+            draft = path.with_name(".mlflow.draft")
+            for leftover in path.parent.glob(f"{draft.name}*"):  # of a pass that was killed
+                leftover.unlink()
             engine = create_engine(sqlite_uri(draft))
             _initialize_tables(engine)
             engine.dispose()
             draft.rename(path)
+
+    def _drop_removed(self) -> None:
+        """Delete the MLflow runs whose study or run has left the workspace.
+
+        The user's own server may hold other workspaces' too, so there only those in `removed/` go.
+        """
+        present, removed = _keys_in(self._results), set[str]()
+        for name in self._workspace.removed.names() if own_tracking_uri() else ():
+            removed |= _keys_in(Results.at(self._workspace.removed / name / "results"))
+        for run in self._search(_KEY, "", ViewType.ACTIVE_ONLY):
+            tags = run.data.tags
+            keys = {"/".join(tags[_KEY].split("/")[:2])}
+            if "run_id" in tags:
+                keys.add(_key(tags["run_id"], run.info.start_time))
+            gone = keys - present
+            if tags[_KEY] == REMOVED or (gone & removed if own_tracking_uri() else gone):
+                # MLflow keeps a deleted run, which must not pass for one that is trained anew.
+                self._client.set_tag(run.info.run_id, _KEY, REMOVED)
+                self._client.delete_run(run.info.run_id)
 
     def _sync_study(self, study: StudyRecord) -> None:
         parent = study_entry(study)
@@ -89,16 +112,20 @@ class Mirror:
             self._write(entry, known, parent_id)
 
     def _find(self, prefix: str, tag: str = _KEY) -> dict[str, Run]:
-        found: dict[str, Run] = {}
+        runs = self._search(tag, prefix, ViewType.ALL)
+        return {run.data.tags[_KEY]: run for run in runs if run.data.tags[_KEY] != REMOVED}
+
+    def _search(self, tag: str, prefix: str, view: int) -> list[Run]:
+        found: list[Run] = []
         token = None
         while True:
             page = self._client.search_runs(
                 [self._experiment_id],
                 f"tags.`{tag}` LIKE '{prefix}%'",
-                ViewType.ALL,
+                view,
                 page_token=token,
             )
-            found |= {run.data.tags[_KEY]: run for run in page}
+            found += page
             if not (token := page.token):
                 return found
 
@@ -138,6 +165,18 @@ class Mirror:
             client.set_terminated(mlflow_id, entry.status, _millis(entry.updated))
         client.set_tag(mlflow_id, _DIGEST, entry.digest)  # last, so a pass cut short is redone
         return mlflow_id
+
+
+def _keys_in(results: Results) -> set[str]:
+    """Return the keys that the studies and runs have in MLflow, or would have on their own."""
+    return {
+        *(_key(row.study_id, _millis(row.created)) for row in results.studies()),
+        *(_key(run.run_id, _millis(run.started)) for run in results.runs(results.run_ids())),
+    }
+
+
+def _key(identity: str, millis: int) -> str:
+    return f"{identity}/{millis / 1000:.3f}"
 
 
 def _millis(time: datetime) -> int:

@@ -17,6 +17,7 @@ from raven_platform.errors import WorkError
 from raven_platform.events import Event, Notice, OnEvent, TrialChanged
 from raven_platform.workspace.workspace import Workspace
 
+REMOVED = "removed"  # in the place of an id, it asks for what was removed to be dropped
 _SECONDS_BETWEEN_PASSES = 15
 
 

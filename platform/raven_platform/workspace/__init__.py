@@ -1,1 +1,1 @@
-"""Open a workspace, and keep a second driver off a study in it."""
+"""Open and lock a workspace, merge another into it, remove from it, and clean up."""

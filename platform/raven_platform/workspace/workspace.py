@@ -1,7 +1,6 @@
 """Open, create and migrate a workspace."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
@@ -14,6 +13,7 @@ from raven_reports.store import Folder, PackedTables, Results, Run
 from raven_solvers.training.spec import content_name
 
 DEFAULT_WORKSPACE = "workspace"
+_START = "name another --workspace, or start with `platform sweep act3`"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Workspace:
         return workspace
 
     @classmethod
-    def existing(cls, location: str) -> "Workspace":
+    def existing(cls, location: str, mend: str = _START) -> "Workspace":
         """Open a workspace that has results, and change nothing in it."""
         workspace = cls(Folder.at(location))
         try:
@@ -41,10 +41,7 @@ class Workspace:
         except OSError as error:
             raise InputError(f"cannot use {location} as the workspace: {error}") from error
         if not exists:
-            raise InputError(
-                f"{workspace.folder} holds no results; name another --workspace, "
-                "or start with `platform sweep act3`"
-            )
+            raise InputError(f"{workspace.folder} holds no results; {mend}")
         return workspace
 
     @classmethod
@@ -54,7 +51,7 @@ class Workspace:
 
     def migrate(self) -> None:
         """Bring the tables to the current format, which must come before any write to them."""
-        self._check_writable()
+        self.check_writable()
         if not self.results.tables.is_current():
             # A second migration could put an old row back after the first one's command wrote.
             with FileLock(self.local / ".locks" / "format.lock"):
@@ -78,6 +75,11 @@ class Workspace:
         return self.folder / "reports"
 
     @property
+    def removed(self) -> Folder:
+        """The folder that holds, for each removal, what it took, laid out as a workspace."""
+        return self.folder / "removed"
+
+    @property
     def local(self) -> Path:
         """The folder for what needs a real disk and can be rebuilt: MLflow's files, and locks."""
         if self.folder.is_local:
@@ -86,32 +88,13 @@ class Workspace:
 
     def run(self, prefix: str) -> Run:
         """Return the one run whose id starts with `prefix`."""
-        return self.results.runs([self._only(self.results.run_ids(prefix), prefix)])[0]
-
-    def remove_run(self, prefix: str) -> tuple[str, Folder]:
-        """Move a run's rows, checkpoints and first stage aside. Return its id and their folder."""
-        self._check_writable()
-        files = self.results.files_by_run(prefix)
-        run_id = self._only(list(files), prefix)
-        names = [f"checkpoints/{run_id}/{name}" for name in (self.checkpoints / run_id).files()]
-        # Whatever spoiled the run may have spoiled the stage that it would be trained on from.
-        if (run := self.results.run(run_id)) and run.first_stage_id:
-            from raven_solvers.training.checkpoints import fork_name
-
-            names.append(f"checkpoints/{fork_name(run.first_stage_id)}")
-        target = self.folder / "removed" / f"{run_id}-{datetime.now(UTC):%Y%m%dT%H%M%S%f}"
-        for name in names + [f"results/{name}" for name in files[run_id]]:
-            if (content := self.folder.read(name)) is not None:
-                target.write(name, content)
-                self.folder.delete(name)
-        return run_id, target
-
-    def _check_writable(self) -> None:
-        if isinstance(self.results.tables, PackedTables):
-            self.results.create()  # which refuses, and says why
-
-    def _only(self, run_ids: list[str], prefix: str) -> str:
+        run_ids = self.results.run_ids(prefix)
         if len(run_ids) != 1:
             fault = f"{len(run_ids)} runs start with" if run_ids else "no run starts with"
-            raise InputError(f"{fault} {prefix!r} in {self.folder}; `platform status` lists them")
-        return run_ids[0]
+            mend = "`platform status --runs` lists them"
+            raise InputError(f"{fault} {prefix!r} in {self.folder}; {mend}")
+        return self.results.runs(run_ids)[0]
+
+    def check_writable(self) -> None:
+        if isinstance(self.results.tables, PackedTables):
+            self.results.create()  # which refuses, and says why

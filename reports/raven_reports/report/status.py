@@ -1,4 +1,4 @@
-"""Summarise how far studies and single runs have come, in lines and tables for a terminal."""
+"""Summarise how far one study has come, in lines and tables for a terminal."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from raven_reports.analysis.experiment import Experiment, Group
 from raven_reports.formats.table import Table
 from raven_reports.report.captions import arm_name, counted, labels_note, marked, percent
-from raven_reports.store.results import Results
 from raven_reports.store.rows import Run, Trial
-from raven_reports.store.study import StudyRecord, best_trials
+from raven_reports.store.study import best_trials
 from raven_reports.tables.cells import by_benchmark, score_cells
 from raven_reports.tables.left_out import validation_notes
 
@@ -18,16 +17,6 @@ _N_BEST = 5
 def status_of(experiment: Experiment) -> Iterator[str | Table]:
     """Yield a study's progress, with its best and its unfinished runs."""
     return _of_ablation(experiment) if experiment.study.is_ablation else _of_sweep(experiment)
-
-
-def status_of_single_runs(results: Results, studies: list[StudyRecord]) -> Iterator[str | Table]:
-    """Yield the table of the runs that belong to none of the studies, and their errors."""
-    in_studies = {trial.run_id for study in studies for trial in study.trials}
-    single = results.runs(each for each in results.run_ids() if each not in in_studies)
-    single.sort(key=lambda run: run.started)
-    if single:
-        yield _runs_table("Single runs:", [(f"{x.solver} on {x.dataset}", x) for x in single])
-    yield from (f"  run {run.run_id}: {run.cause}" for run in single if run.error)
 
 
 def _of_ablation(experiment: Experiment) -> Iterator[str | Table]:
@@ -57,7 +46,7 @@ def _of_ablation(experiment: Experiment) -> Iterator[str | Table]:
     )
     running = [trial for trial in experiment.trials() if trial.state == "running"]
     if runs := [(str(each.arm), run) for each in running for run in experiment.runs([each])]:
-        yield (_runs_table("The unfinished runs:", runs))
+        yield (runs_table("The unfinished runs:", runs))
 
 
 def _states(trials: list[Trial]) -> str:
@@ -89,11 +78,11 @@ def _of_sweep(experiment: Experiment) -> Iterator[str | Table]:
         if trial.run_id in study.runs
     ]
     if runs:
-        yield (_runs_table("The best, unfinished and confirming runs:", runs))
+        yield (runs_table("The best, unfinished and confirming runs:", runs))
     yield from validation_notes(experiment)
 
 
-def _runs_table(caption: str, runs: list[tuple[str, Run]]) -> Table:
+def runs_table(caption: str, runs: list[tuple[str, Run]]) -> Table:
     return Table(
         caption=caption,
         header=["Run", "Of", "Status", "Seed", "Steps", "Validation"],

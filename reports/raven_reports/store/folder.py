@@ -1,18 +1,23 @@
 """Access a folder on a disk or in an object store, whose files appear whole or not at all."""
 
+import fcntl
 import io
 import os
 import re
 import shutil
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from stat import S_ISREG
 from typing import BinaryIO
 
 import pyarrow as pa
 from pyarrow import fs
 
 _CHUNK_BYTES = 16 * 2**20
+# A draft's writer locks it before the first byte, so one that has bytes and no lock is abandoned.
+DRAFT = re.compile(r"\.[0-9a-f]{32}\.draft")
 
 
 class StorageError(ValueError):
@@ -60,9 +65,21 @@ class Folder:
 
     def files(self) -> list[str]:
         """Return the path of every file inside, at any depth."""
-        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=True)
-        found = (each.path for each in self.filesystem.get_file_info(selector) if each.is_file)
-        return sorted(path.removeprefix(f"{self.path}/") for path in found)
+        return sorted(self.sizes())
+
+    def sizes(self) -> dict[str, int]:
+        """Return the bytes of every file inside by its path. Links inside are not followed."""
+        if not self.is_local:
+            selector = fs.FileSelector(self.path, allow_not_found=True, recursive=True)
+            found = (each for each in self.filesystem.get_file_info(selector) if each.is_file)
+            return {each.path.removeprefix(f"{self.path}/"): each.size for each in found}
+        sizes = {}
+        for parent, _, names in os.walk(self.path):
+            for path in (Path(parent, name) for name in names):
+                with suppress(FileNotFoundError):  # a running study's files come and go
+                    if S_ISREG((status := path.lstat()).st_mode):
+                        sizes[str(path.relative_to(self.path))] = status.st_size
+        return sizes
 
     def size(self, name: str) -> int | None:
         """Return a file's size in bytes, or None if there is no such file."""
@@ -96,12 +113,39 @@ class Folder:
         draft = target.with_name(f".{uuid.uuid4().hex}.draft")  # Parquet readers skip dot files
         try:
             with draft.open("wb") as stream:
+                with suppress(OSError):  # where there are no locks, no draft counts as abandoned
+                    fcntl.flock(stream, fcntl.LOCK_EX)
                 shutil.copyfileobj(source, stream, _CHUNK_BYTES)
                 stream.flush()
                 os.fsync(stream.fileno())
-            draft.replace(target)
+                draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+    def copy(self, name: str, target: "Folder") -> None:
+        """Copy a file, if it is there, to the same name in another folder."""
+        try:
+            source = self.open(name)
+        except FileNotFoundError:
+            return
+        with source:
+            target.write_from(name, source)
+
+    def move(self, name: str, target: "Folder") -> None:
+        """Move a file to the same name in another folder of the same disk or store."""
+        old, new = f"{self.path}/{name}", f"{target.path}/{name}"
+        if self.is_local:
+            Path(new).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(old, new)
+        else:
+            self.filesystem.move(old, new)
+
+    def prune(self) -> None:
+        """Delete this folder and those inside it, as far as they are empty."""
+        if self.is_local:
+            for parent, _, _ in os.walk(self.path, topdown=False):
+                with suppress(OSError):
+                    Path(parent).rmdir()
 
     def delete(self, name: str) -> None:
         path = f"{self.path}/{name}"

@@ -20,6 +20,7 @@ from raven_reports.store.packed import PackedTables
 from raven_reports.store.parquet import UNREADABLE, Tables
 from raven_reports.store.rows import StudyRow
 from raven_reports.store.schema import Row, TableName
+from raven_reports.store.uncounted import is_of_test
 
 _FILE = ".index.parquet"
 _SCHEMA = pa.schema({"key": pa.string(), "facts": pa.string()}.items())
@@ -65,7 +66,7 @@ class Index:
         return [StudyHeader(*each) for each in found]
 
     def test_scorings(self) -> list[ScoringHeader]:
-        keys = [key for key in self._tables.keys("evaluations") if "-test-" in key]
+        keys = list(filter(is_of_test, self._tables.keys("evaluations")))
         return [
             ScoringHeader(*each) for each in self._look_up("evaluations", keys, _scoring_header)
         ]

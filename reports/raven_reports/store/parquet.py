@@ -60,6 +60,10 @@ class Tables:
     def put(self, table: TableName, key: str, rows: Iterable[Row]) -> None:
         self._write_file(table, key, pa.Table.from_pylist(list(rows), SCHEMAS[table]))
 
+    def put_table(self, table: TableName, key: str, rows: pa.Table) -> None:
+        """Store rows as `read` returns them, here or from other tables."""
+        self._write_file(table, key, rows.cast(SCHEMAS[table]))
+
     def _write_file(self, table: TableName, key: str, content: pa.Table) -> None:
         (self.folder / table).write(key + SUFFIX, sealed(content.schema, [content]))
 

@@ -14,6 +14,7 @@ from raven_reports.store.packed import PackedTables, contents_of, is_packed, wri
 from raven_reports.store.parquet import SUFFIX, Tables
 from raven_reports.store.rows import Evaluation, Metric, Prediction, Run, StudyRow, Trial, TypedRow
 from raven_reports.store.schema import SCHEMAS, TableName
+from raven_reports.store.uncounted import UNCOUNTED
 
 Typed = TypeVar("Typed", bound=TypedRow)
 
@@ -110,7 +111,13 @@ class Results:
         return self._rows(Trial, "trials", self.tables.keys("trials", f"{study_id}-"))
 
     def put_trial(self, trial: Trial) -> None:
-        self._put("trials", f"{trial.study_id}-{trial.phase}-{trial.number:06}", [trial])
+        self._put("trials", trial_key(trial), [trial])
+
+    def trials_without_study(self) -> dict[str, list[Trial]]:
+        """Return, by their study's id, the trials of a merge or removal that has not ended."""
+        ids = {key.partition("-")[0] for key in self.tables.keys("trials")}
+        ids -= set(self.tables.keys("studies"))
+        return {each: trials for each in sorted(ids) if (trials := self.trials(each))}
 
     def run_ids(self, prefix: str = "") -> list[str]:
         return self.tables.keys("runs", prefix)
@@ -163,7 +170,7 @@ class Results:
         return [row for row in rows if row.time == first]
 
     def add_scoring(self, rows: Sequence[Evaluation]) -> None:
-        self._put("evaluations", f"{_key(Scored.of(rows[0]))}-{uuid.uuid4().hex[:8]}", rows)
+        self._put("evaluations", f"{scored_key(Scored.of(rows[0]))}-{uuid.uuid4().hex[:8]}", rows)
 
     def correct_unchecked_scorings(self, rows: Sequence[Evaluation]) -> None:
         """Give these counts to earlier scorings that never looked for problems trained on."""
@@ -173,17 +180,17 @@ class Results:
                 self._put("evaluations", key, (replace(row, time=earlier.time) for row in rows))
 
     def has_predictions(self, scored: Scored) -> bool:
-        return self.tables.has("predictions", _key(scored))
+        return self.tables.has("predictions", scored_key(scored))
 
     def predictions(self, scored: Scored) -> list[Prediction]:
-        return self._rows(Prediction, "predictions", [_key(scored)])
+        return self._rows(Prediction, "predictions", [scored_key(scored)])
 
     def prediction_columns(self, scored: Scored, columns: list[str]) -> pa.Table | None:
         """Return some columns of the predictions in Arrow's form, or None if none are stored."""
-        return self.tables.read("predictions", _key(scored), columns)
+        return self.tables.read("predictions", scored_key(scored), columns)
 
     def put_predictions(self, scored: Scored, rows: Iterable[Prediction]) -> None:
-        self._put("predictions", _key(scored), rows)
+        self._put("predictions", scored_key(scored), rows)
 
     def is_scored(self, run_id: str) -> bool:
         """Return whether any score or prediction of the run is stored."""
@@ -191,7 +198,7 @@ class Results:
 
     def files_of_scoring(self, scored: Scored) -> str:
         """Return a shell pattern for the files of all scorings and predictions on that split."""
-        return f"{self.folder}/*/{_key(scored)}*"
+        return f"{self.folder}/*/{scored_key(scored)}*"
 
     def files_by_run(self, prefix: str) -> dict[str, list[str]]:
         """Return the paths in `folder` of all that is left of each run whose id starts so."""
@@ -199,10 +206,11 @@ class Results:
         for table in _OF_A_RUN:
             for key in self.tables.keys(table, prefix):
                 files.setdefault(key.partition("-")[0], []).append(f"{table}/{key}{SUFFIX}")
+        files.pop(UNCOUNTED, None)
         return files
 
     def _scoring_keys(self, scored: Scored) -> list[str]:
-        return self.tables.keys("evaluations", f"{_key(scored)}-")
+        return self.tables.keys("evaluations", f"{scored_key(scored)}-")
 
     def _rows(self, kind: type[Typed], table: TableName, keys: Iterable[str]) -> list[Typed]:
         files = self.tables.read_many(table, keys).values()
@@ -212,5 +220,9 @@ class Results:
         self.tables.put(table, key, (row.encode() for row in rows))
 
 
-def _key(scored: Scored) -> str:
+def trial_key(trial: Trial) -> str:
+    return f"{trial.study_id}-{trial.phase}-{trial.number:06}"
+
+
+def scored_key(scored: Scored) -> str:
     return f"{scored.run_id}-{scored.dataset.rpartition('@')[2]}-{scored.split}"

@@ -146,7 +146,7 @@ def test_the_report_is_rebuilt_from_parquet_alone(swept, tmp_path):
     )
     assert set(rebuilt) >= {"report.md", "accuracy.tex", "candidates.tex", "search.tex"}
     assert rebuilt == original
-    assert "4 complete" in platform("status", cwd=tmp_path)
+    assert "4 complete" in platform("status", "act3", cwd=tmp_path)
 
 
 def test_ui_serves_on_loopback_and_can_stand_in_for_a_users_own_server(
