@@ -16,7 +16,7 @@ from raven_data.cache.prepare import prepare
 from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
 from raven_platform.workspace.lock import sole_driver
-from raven_platform.workspace.scratch import note_session, scratch_folder
+from raven_platform.workspace.scratch import Scratch, note_session
 from workspaces import Lab, reports
 
 SOURCES = generated_sources(Recipe(), ("center_single",), 10)
@@ -85,7 +85,7 @@ def test_what_is_in_use_stays(lab, home):
                 assert freed() == {"data", "pruned", "drafts"}
             return super().read(count)
 
-    with sole_driver(lab.workspace, "b" * 16), scratch_folder() as scratch:
+    with sole_driver(lab.workspace, "b" * 16), Scratch() as scratch:
         lab.workspace.checkpoints.write_from("large.pt", Slow(bytes(100_000)))
         assert scratch.exists()
     assert lab.workspace.checkpoints.size("large.pt") == 100_000
@@ -119,8 +119,8 @@ def test_a_resumed_run_drops_its_drafts_and_a_cleaned_one_is_not_trained_again(d
 
 KILLED = """
 import os, sys
-from raven_platform.workspace.scratch import note_session, scratch_folder
-with scratch_folder() as folder:
+from raven_platform.workspace.scratch import note_session, Scratch
+with Scratch() as folder:
     note_session(folder, sys.argv[1])
     os._exit(0)
 """
@@ -134,7 +134,7 @@ def test_only_our_own_sessions_of_ray_go(home):
     environment = os.environ | {"TMPDIR": str(home / "tmp")}
     subprocess.run([sys.executable, "-c", KILLED, killed], check=True, env=environment)
     assert freed(dry_run=True) == {"scratch"}
-    with scratch_folder() as folder:
+    with Scratch() as folder:
         assert not killed.exists()
         note_session(folder, str(ended))
     assert list(home.glob("tmp/ray/*")) == [foreign]
@@ -144,7 +144,7 @@ def test_only_our_own_sessions_of_ray_go(home):
 @pytest.mark.slow
 def test_killed_at_any_moment_all_is_well_and_repeating_it_finishes(lab, home, monkeypatch):
     pixels = [part.path.read_bytes() for part in prepare(SOURCES[:2], 16).parts]
-    with pytest.raises(ZeroDivisionError), scratch_folder() as scratch:
+    with pytest.raises(ZeroDivisionError), Scratch() as scratch:
         raise ZeroDivisionError((scratch / "left").write_text("by a crash"))
     before = reports(lab.path)
     states = states_during(rp.clean, home)

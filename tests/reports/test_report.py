@@ -129,7 +129,10 @@ def test_results_alone_give_the_same_bytes_without_torch_ray_or_mlflow(workspace
 def test_status_shows_an_ablation_without_scipy_or_matplotlib(workspace):
     command = [sys.executable, "-X", "importtime", "-m", "raven_platform", "status"]
     result = subprocess.run(
-        [*command, "--workspace", workspace], capture_output=True, text=True, check=True
+        [*command, "../ablation 1", "--workspace", workspace],
+        capture_output=True,
+        text=True,
+        check=True,
     )
     assert not re.search(r"\| +(scipy|matplotlib|torch)$", result.stderr, re.MULTILINE)
     for fact in ("22 complete, 1 failed", "2 (1 missing)", WORSE, "seed 101", "platform ablate"):

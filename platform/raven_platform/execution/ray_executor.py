@@ -15,7 +15,7 @@ from raven_platform.execution.ray_internals import free_orphaned_reservations, s
 from raven_platform.execution.tune import run_tuner
 from raven_platform.execution.workers import score_in_worker
 from raven_platform.runs.scoring import ScoringJob
-from raven_platform.workspace.scratch import scratch_folder
+from raven_platform.workspace.scratch import Scratch
 from raven_reports.store import StorageError
 
 _SCORINGS_WORTH_A_WORKER = 8  # which must first import torch
@@ -51,7 +51,7 @@ class RayExecutor(Executor):
     def _start(self) -> Path:
         """Start Ray unless it runs, and return a scratch folder that lasts as long as it does."""
         if not self._scratch:
-            self._scratch = self.enter_context(scratch_folder())
+            self._scratch = self.enter_context(Scratch())
             self.callback(ray.shutdown, wait_for_processes=True)
             # Tune leaves handles in cycles. If another thread collects one while Ray is shutting
             # down, Ray ends the process.

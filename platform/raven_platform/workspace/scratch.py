@@ -3,8 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from raven_data.cache.holds import Hold, if_unused
@@ -15,26 +14,25 @@ _MARK = "in-use"  # held by the launch, and empty until it is
 _SESSION = "ray-session"  # a link to the folder of Ray's logs and sockets
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """Yield a new folder, and delete it afterwards with the session that was noted in it.
+class Scratch:
+    """Gives a new folder within its block, and then deletes it with the session noted in it.
 
     After an unforeseen error both stay until the next launch, since Ray's logs may explain it.
+    This is no generator, because Tune pickles the executor that has entered it.
     """
-    for each in scratch_folders():
-        free_scratch(each)
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-    hold = Hold(folder / _MARK, create=True)
-    (folder / _MARK).write_text(str(os.getpid()), encoding="utf-8")
-    try:
-        yield folder
-    except (InputError, WorkError, KeyboardInterrupt):
-        _delete(folder)
-        raise
-    else:
-        _delete(folder)
-    finally:
-        del hold
+
+    def __enter__(self) -> Path:
+        for each in scratch_folders():
+            free_scratch(each)
+        self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
+        self._hold = Hold(self._folder / _MARK, create=True)
+        (self._folder / _MARK).write_text(str(os.getpid()), encoding="utf-8")
+        return self._folder
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        del self._hold
+        if not error or issubclass(error, InputError | WorkError | KeyboardInterrupt):
+            _delete(self._folder)
 
 
 def note_session(folder: Path, session: str) -> None:

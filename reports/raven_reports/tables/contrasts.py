@@ -113,7 +113,7 @@ def _row(name: str, contrast: Contrast) -> list[str]:
         *map(_score_text, contrast.scores),
         "/".join(dict.fromkeys(map(_seeds_text, contrast.scores))),
         delta,
-        f"[{', '.join(map(points, interval))}]" if interval else "",
+        f"[{','.join(map(points, interval))}]" if interval else "",
         "" if contrast.p is None else p_text(contrast.p),
         contrast.verdict or "",
     ]

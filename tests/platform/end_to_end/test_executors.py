@@ -8,6 +8,7 @@ import subprocess
 import sys
 from ipaddress import ip_address
 from itertools import dropwhile
+from pathlib import Path
 
 import pytest
 
@@ -118,6 +119,16 @@ def test_an_inline_ablation_needs_neither_ray_nor_optuna_nor_mlflow(tmp_path):
     assert (runs.shared_seconds > 0).sum() == 2
     assert list(table(workspace, "evaluations").split).count("test") == 4
     assert list(tmp_path.glob("workspace/reports/*/report.md"))
+
+
+@watched
+@each_executor
+def test_rays_session_and_our_scratch_folder_are_gone(folders, executor):
+    pattern = re.compile(r'"(/[^"]*?/(session_(?=\d)|raven-platform-(?=\w{8}/))[^/"]*)')
+    found = (pattern.search(line) for line in calls(folders[executor]))
+    kinds = {Path(match[1]): match[2] for match in found if match}
+    assert set(kinds.values()) == {"session_", "raven-platform-"}
+    assert [path for path in kinds if path.exists()] == []
 
 
 @each_executor
