@@ -23,7 +23,7 @@ def test_the_status_of_our_own_studies_fits_a_screen(platform, monkeypatch):
     monkeypatch.setattr(console, "width", 80)
     status, output = platform("status", "--workspace", REPOSITORY / "reports/results")
     assert (status, output.count(" done ") >= 12) == (0, True)
-    assert len(output.splitlines()) <= output.count(" done ") + 10
+    assert len(output.splitlines()) <= max(24, output.count(" done ") + 10)
 
 
 def test_status_leads_to_every_failure_and_run(lab, platform):

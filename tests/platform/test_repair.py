@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,8 @@ def move_away(output):
 def train_otherwise(monkeypatch):
     """As another machine's arithmetic would, if more so."""
     losses = Johnny.losses
-    monkeypatch.setattr(Johnny, "losses", lambda *given: {"total": losses(*given)["total"] * -1})
+    reversed_ = wraps(losses)(lambda *given, **named: {"total": -losses(*given, **named)["total"]})
+    monkeypatch.setattr(Johnny, "losses", reversed_)
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: zero(path, 8192, 4096)])

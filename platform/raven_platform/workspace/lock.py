@@ -182,7 +182,10 @@ def _lock_path(workspace: Workspace, name: str) -> Path:
 
 
 def _read(workspace: Workspace, name: str) -> Any:
-    return json.loads(_notes(workspace).read(f"{name}.json") or "{}")
+    for _ in range(2):  # an object that is replaced while it is read comes cut short
+        with suppress(ValueError):
+            return json.loads(_notes(workspace).read(f"{name}.json") or "{}")
+    return {}
 
 
 def _write(workspace: Workspace, name: str, **content: object) -> None:

@@ -12,8 +12,8 @@ from raven_reports.store.results import Results
 from raven_reports.store.rows import Run
 from raven_reports.store.study import StudyRecord, best_trials
 
-# With these, the summary of 14 studies takes 24 lines.
-_N_ROWS, _FEWEST_RUNS = 16, 2
+# With these, the summary of 14 studies takes at most 24 lines of 80 columns.
+_N_ROWS, _FEWEST_RUNS = 15, 1
 
 
 class Standing(NamedTuple):

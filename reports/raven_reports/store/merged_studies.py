@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 from typing import Literal
 
+from raven_reports.store.declaration import AblationDeclaration
 from raven_reports.store.incoming import Incoming
 from raven_reports.store.merged_runs import RunMerge
 from raven_reports.store.parquet import SUFFIX
@@ -66,7 +67,9 @@ def study_merges(ours: Results, theirs: Incoming, runs: RunMerge) -> list[StudyM
     kept = {run_id: runs.held.get(run_id) for run_id in runs.differing}
     ids: dict[str | None, str] = {}
     merges: list[StudyMerge] = []
-    for row in sorted(theirs.studies, key=lambda each: hasattr(each.declaration, "arms")):
+    for row in sorted(
+        theirs.studies, key=lambda each: isinstance(each.declaration, AblationDeclaration)
+    ):
         trials = [
             replace(_with_outcome(x, kept[x.run_id]) if x.run_id in kept else x, sweep=sweep)
             for x in theirs.trials[row.study_id]
