@@ -41,6 +41,7 @@ def sole_driver(workspace: Workspace, study_id: str) -> Iterator[None]:
         using(workspace, study_id),
     ):
         yield
+        _forget_the_dead(workspace)  # Ray Train kills the workers of a pruned trial
 
 
 @contextmanager
@@ -64,9 +65,7 @@ def sole_keeper(workspace: Workspace) -> Iterator[None]:
     """Let one `merge`, `remove` or `clean` at a time change the workspace."""
     refusal = f"another merge, remove or clean is at work in {workspace.folder}"
     with _alone(workspace, "keeper", refusal, "repeat this when it has ended"):
-        for name in _uses(workspace):
-            if not _live_note(workspace, name):
-                _forget(workspace, name)
+        _forget_the_dead(workspace)
         yield
 
 
@@ -196,6 +195,13 @@ def _write(workspace: Workspace, name: str, **content: object) -> None:
 def _withdraw(workspace: Workspace, name: str) -> None:
     with suppress(OSError):
         _notes(workspace).delete(f"{name}.json")
+
+
+def _forget_the_dead(workspace: Workspace) -> None:
+    with suppress(OSError):
+        for name in _uses(workspace):
+            if not _live_note(workspace, name):
+                _forget(workspace, name)
 
 
 def _forget(workspace: Workspace, name: str) -> None:
