@@ -51,11 +51,16 @@ def quoted(value: object) -> str:
     return shortened(repr(value))
 
 
+def near_spelling(name: str, known: Iterable[str]) -> str | None:
+    """Return the known name that differs from this one by a letter or so, if there is one."""
+    by_letters = {each.lower(): each for each in known}
+    nearest = get_close_matches(shortened(name).lower(), by_letters, n=1, cutoff=0.8)
+    return by_letters[nearest[0]] if nearest else None
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """Suggest the known name that is nearest to a wrong one, or else list them all."""
-    name, known = shortened(name), list(map(shortened, known))
-    # A setting is often right but for its section.
-    same_tail = [each for each in known if each.rpartition(".")[2] == name.rpartition(".")[2]]
-    if nearest := same_tail or get_close_matches(name, known, n=1):
-        return f"did you mean {nearest[0]}?"
+    """Suggest a near spelling of a wrong name, or else list all that are known."""
+    known = list(map(shortened, known))
+    if nearest := near_spelling(name, known):
+        return f"did you mean {nearest}?"
     return f"choose from {', '.join(known)}"

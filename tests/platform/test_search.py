@@ -17,9 +17,9 @@ from raven_data.problem import DataError
 from raven_platform.errors import InputError
 from raven_platform.execution.resources import Nodes, place
 from raven_platform.study.settings import SearchSettings
-from raven_platform.trials.confirmation import winning_trials
-from raven_platform.trials.pruners import Pruner
-from raven_platform.trials.samplers import Sampler, as_optuna_trial
+from raven_platform.trials.confirmation import winners
+from raven_platform.trials.pruners import Asha, Pruner
+from raven_platform.trials.samplers import Outcome, Sampler, as_optuna_trial
 from raven_platform.trials.search import check_against_earlier_trials
 from raven_platform.watchdog.limits import Limits
 from raven_platform.workspace.workspace import Workspace
@@ -46,12 +46,19 @@ def trial(number=0, params=PARAMS, **fields):
     )
 
 
+def outcomes(trials, hopeless=()):
+    return [
+        Outcome(x, (x.value,) if x.state == "complete" else None, x.run_id in hopeless)
+        for x in trials
+    ]
+
+
 def propose(setup, trials, hopeless, is_usable):
-    return Sampler(setup).propose(trials, hopeless, is_usable)
+    return Sampler(setup).propose(outcomes(trials, hopeless), is_usable)
 
 
 def chosen(sweep):
-    return winning_trials(sweep.log, sweep.setup.space)[0].arm
+    return next(iter(winners(sweep.log, sweep.setup)))
 
 
 def study_of(tmp_path, space, settings=None):
@@ -60,10 +67,10 @@ def study_of(tmp_path, space, settings=None):
 
 
 def test_optuna_sees_a_stopped_trial_as_pruned_and_silent_about_tau():
-    pruned = as_optuna_trial(tiny_setup(), trial(state="pruned", value=0.2, step=4), hopeless=False)
+    pruned = as_optuna_trial(tiny_setup(), Outcome(trial(state="pruned", value=0.2, step=4)))
     assert (pruned.state, pruned.intermediate_values) == (TrialState.PRUNED, {4: 0.2})
     assert set(PARAMS) - set(pruned.params) == {"model.temperature"}
-    complete = as_optuna_trial(tiny_setup(), trial(state="complete", value=0.2), hopeless=False)
+    complete = as_optuna_trial(tiny_setup(), Outcome(trial(state="complete"), (0.2,)))
     assert (complete.state, complete.value, complete.params) == (TrialState.COMPLETE, 0.2, PARAMS)
 
 
@@ -106,10 +113,10 @@ def test_proposals_have_their_types_scales_and_conditions(tmp_path):
 
 def test_asha_judges_at_its_rungs_and_never_in_the_late_stage(dataset):
     spec = tiny_setup(settings={"train.steps": 100}).spec(PARAMS, dataset, 0)
-    pruner = Pruner(SearchSettings(first_rung=0.2, reduction=2))
+    pruner = Asha(SearchSettings(first_rung=0.2, reduction=2))
     steps = range(10, 101, 10)
-    assert not any(pruner.falls_behind(0, spec, step, 0.9) for step in steps)
-    assert [step for step in steps if pruner.falls_behind(1, spec, step, 0.1)] == [20, 40]
+    assert not any(pruner.falls_behind(0, spec, step, 0.9, ()) for step in steps)
+    assert [step for step in steps if pruner.falls_behind(1, spec, step, 0.1, ())] == [20, 40]
 
 
 @settings(derandomize=True, max_examples=50, database=None, deadline=None)
@@ -122,7 +129,7 @@ def test_asha_judges_at_its_rungs_and_never_in_the_late_stage(dataset):
 )
 def test_asha_decides_as_rays_does(first, factor, reports):
     spec = SimpleNamespace(late_step=0, train=SimpleNamespace(steps=100))
-    ours = Pruner(SearchSettings(first_rung=first, reduction=factor))
+    ours = Asha(SearchSettings(first_rung=first, reduction=factor))
     theirs = ASHAScheduler("t", "accuracy", "max", 1, first, factor, stop_last_trials=False)
     trials = [SimpleNamespace(trial_id=number, step=0) for number in range(6)]
     for each in trials:
@@ -132,7 +139,7 @@ def test_asha_decides_as_rays_does(first, factor, reports):
         verdict = theirs.on_trial_result(
             None, trials[number], {"t": step / 100, "accuracy": accuracy}
         )
-        assert ours.falls_behind(number, spec, step, accuracy) == (verdict == theirs.STOP)
+        assert ours.falls_behind(number, spec, step, accuracy, ()) == (verdict == theirs.STOP)
 
 
 @settings(derandomize=True, max_examples=50, database=None, deadline=None)
@@ -384,7 +391,7 @@ def test_a_sampler_that_is_kept_proposes_what_a_new_one_would(tmp_path):
     for number in range(25):
         if number == 20:  # a trial that had failed is tried again
             trials[3] = replace(trials[3], state="complete", value=9.0)
-        params = kept.propose(trials, (), lambda params: True)
+        params = kept.propose(outcomes(trials), lambda params: True)
         assert params == propose(setup, trials, (), lambda params: True)
         state = "failed" if number == 3 else "complete"
         trials = [replace(x, state="complete") if x.state == "running" else x for x in trials]

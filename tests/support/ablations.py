@@ -5,6 +5,7 @@ from raven_data.cache.prepare import prepare
 from raven_platform.driver.plan import Plan
 from raven_platform.study.load import load_study
 from raven_platform.study.overrides import assignment_layer
+from raven_platform.trials.comparison import Comparison
 
 
 def tiny_ablation(file, settings=None, folders=None):
@@ -18,7 +19,10 @@ def written(folder, text, settings=None, folders=None):
 
 
 def comparison_of(ablation, workspace):
-    return driver_of(Plan.of(ablation, prepare), workspace).line_up()[1]
+    plan = Plan.of(ablation, prepare)
+    context, declared, planned = driver_of(plan, workspace).line_up()
+    context.log.declare(plan.tasks[0].train.name, declared)
+    return Comparison(context, [(run.trial, run.job) for run in planned])
 
 
 def run_inline(ablation, workspace):

@@ -124,11 +124,11 @@ class Sweep:
         return Job.of(self.setup, params, self.dataset, seed, self.workspace)
 
     def search(self):
-        return Search(self.context, self.setup, self.dataset)
+        return Search(self.context, self.setup, self.job)
 
     def confirmation(self):
-        planned = confirming_trials(self.context, self.setup, self.dataset)
-        return Comparison(self.context, planned, self.setup.space.admits)
+        planned = confirming_trials(self.log, self.setup, self.job)
+        return Comparison(self.context, planned, self.setup.confirms)
 
 
 def work_through(queue):

@@ -23,6 +23,7 @@ from raven_platform.runs.job import Job
 from raven_platform.runs.loading import find_run, model_of
 from raven_platform.runs.retraining import has_scores
 from raven_platform.runs.scoring import ScoringJob
+from raven_platform.runs.winner import winner_setup
 from raven_platform.study.load import single_run_setup
 from raven_platform.study.overrides import Layer, override_layer
 from raven_platform.study.resolve import data_settings
@@ -40,8 +41,9 @@ _TIME_LIMITS = {"resources.trial_hours", "resources.stall_minutes"}
 
 @public_call()
 def train(
-    solver: PathLike,
+    solver: PathLike | None = None,
     *,
+    study: str | None = None,
     workspace: PathLike = DEFAULT_WORKSPACE,
     profile: Profile | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -52,14 +54,15 @@ def train(
     """Train one run in this process, or go on with it, and return its row of `runs`.
 
     `solver` is a name from `platform list`, or a plug-in's file. The seed and the data are
-    settings like any other. With `test`, the test split is scored too.
+    settings like any other. With `test`, the test split is scored too. With the name or id of a
+    finished sweep as `study`, the run has the solver, data and settings of that sweep's winner.
 
     Example:
         >>> run = train("johnny-act1", overrides={"train.steps": 100, "seed": 3})
         >>> run.run_id, run.val_accuracy
     """
-    study = single_run_study(solver, profile_of(profile, device), overrides, test=test)
-    return train_study(study, workspace, device, on_event)
+    single = single_run_study(solver, study, workspace, profile, device, overrides, test=test)
+    return train_study(single, workspace, device, on_event)
 
 
 def train_study(study: Study, workspace: PathLike, device: Device | None, on_event: OnEvent) -> Run:
@@ -91,9 +94,24 @@ def train_study(study: Study, workspace: PathLike, device: Device | None, on_eve
 
 
 def single_run_study(
-    solver: PathLike, profile: Profile, overrides: Mapping[str, Any] | None, *, test: bool
+    solver: PathLike | None,
+    sweep: str | None,
+    workspace: PathLike,
+    profile: Profile | None,
+    device: Device | None,
+    overrides: Mapping[str, Any] | None,
+    *,
+    test: bool,
 ) -> Study:
-    setup = single_run_setup(os.fspath(solver), profile, override_layer(overrides))
+    name, options = None if solver is None else os.fspath(solver), override_layer(overrides)
+    if sweep is not None:
+        setup = winner_setup(load_results(workspace).study(sweep).record, name, options)
+        if profile not in (None, setup.profile):
+            raise InputError(f"study {sweep} has the {setup.profile} profile; leave out --profile")
+    elif name is None:
+        raise InputError("name a SOLVER, or with --study a sweep whose winner to train")
+    else:
+        setup = single_run_setup(name, profile_of(profile, device), options)
     if setup.resources.workers > 1:
         raise InputError("`platform train` runs one worker; resources.workers is for sweeps")
     return Study.of(setup, ("test",) if test else ())

@@ -1,5 +1,6 @@
 """Load, estimate and run a sweep or an ablation."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterator, Mapping
@@ -57,7 +58,10 @@ def load_study(
     study = load.load_study(os.fspath(source), profile, options, folders, name)
     words = ["platform", "ablate", os.fspath(source), "--profile", profile]
     for key, entry in options.items():
-        value = ",".join(map(str, entry.value)) if isinstance(entry.value, list) else entry.value
+        value = entry.value
+        if not isinstance(value, str):
+            is_flat = value and all(isinstance(each, str) for each in value)
+            value = ", ".join(value) if is_flat else json.dumps(value)
         words += ["--set", f"{key}={value}"]
     for key, folder in folders.items():
         words += ["--data", f"{key}={folder}"]
@@ -72,6 +76,7 @@ def run_study(
     local: bool = False,
     executor: ExecutorName | None = None,
     device: Device | None = None,
+    test: bool = True,
     on_event: OnEvent = ignore,
 ) -> StudyResults:
     """Run what is missing of a sweep or an ablation, write its report, and return its results.
@@ -79,7 +84,7 @@ def run_study(
     The arguments are those of `platform sweep`, so a launched cluster is used unless `local` is
     set. The driver runs in a process of its own, except with `executor="inline"`. `on_event` is
     called in this process as the work goes on. If runs fail, the rest are still trained and
-    reported before WorkError is raised.
+    reported before WorkError is raised. With `test=False`, the test split stays unscored.
 
     Example:
         >>> done = run_study("act3", workspace="workspace")
@@ -87,10 +92,10 @@ def run_study(
     """
     with open_target(workspace, cluster, local, executor, device) as target:
         study = _loaded(study, target)
-        command = (
-            study.command
-            and f"{study.command} {shlex.join(place_flags(workspace, cluster, local))}".strip()
-        )
+        flags = place_flags(workspace, cluster, local)
+        if not test:
+            study, flags = study.without_test(), [*flags, "--no-test"]
+        command = study.command and f"{study.command} {shlex.join(flags)}".strip()
         done = run_on(target, replace(study, command=command), on_event)
         if failure := study_failure(done.record):
             raise WorkError("\n".join([failure, *failure_lines(Experiment(done.record))]))

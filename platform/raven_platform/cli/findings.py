@@ -25,8 +25,10 @@ from raven_solvers.solver import Profile
 def say_results(study: StudyRecord, workspace: Folder) -> None:
     contents = Contents(study)
     say_failures(contents.experiment)
-    say_findings(contents, ["ablation"] if study.is_ablation else ["candidates", "accuracy"])
+    say_findings(contents, contents.headlines)
     _say_chosen(study, workspace)
+    if study.declaration.withholds_test:
+        say("\nTest was not scored. Without --no-test, the command scores it and trains nothing.")
 
 
 def _say_chosen(study: StudyRecord, folder: Folder) -> None:
@@ -68,7 +70,7 @@ def _implied(study: StudyRecord, run: Run) -> dict[str, Any]:
 
 
 def say_findings(contents: Contents, names: list[str]) -> None:
-    sections = {section.name: section for section in contents.sections}
+    sections = {section.float_name: section for section in contents.sections}
     for name in names:
         if isinstance(table := sections[name].content, Table):
             say_table(table.without(*COST_COLUMNS) if name == "ablation" else table)

@@ -80,6 +80,7 @@ ExecutorOption = Annotated[
         show_default="train on a GPU or cluster, else actor",
     ),
 ]
+NoTestOption = Annotated[bool, Option("--no-test", help="Leave the test split unscored.")]
 DryRunOption = Annotated[bool, Option("--dry-run", help="Check the input, show the plan and stop.")]
 
 

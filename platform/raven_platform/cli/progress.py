@@ -102,8 +102,10 @@ def _ending(event: TrialChanged) -> str:
     trial = event.trial
     if trial.state == "failed":
         return f"{event.name} failed: {event.cause}"
+    if trial.state == "excluded" and trial.phase == "ablate":
+        return f"{event.name} was started ahead, and waits until a round needs it"
     if trial.state == "excluded":
-        return f"{event.name} is left unfinished, because the space now excludes it"
+        return f"{event.name} is left unfinished, because the study no longer has its settings"
     outcome = f"pruned at step {trial.step}" if trial.state == "pruned" else "complete"
     score = f"{percent(trial.value)}% on validation"
     return f"{event.name} {outcome}: {score}  {_settings(trial)}".rstrip()

@@ -24,7 +24,7 @@ from raven_platform.cli.output import HEADINGS, say, say_all, say_facts, say_tab
 from raven_platform.cli.progress import progress_view
 from raven_platform.cli.studies import say_setting
 from raven_platform.errors import InputError
-from raven_platform.execution.resources import choose_device, default_profile
+from raven_platform.execution.resources import choose_device
 from raven_platform.workspace.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.formats.table import Table
 from raven_reports.report.captions import duration
@@ -34,9 +34,13 @@ from raven_reports.tables.run import score_tables
 
 def train(
     solver: Annotated[
-        str,
-        Argument(metavar="SOLVER", help="A name from `platform list`, or a plug-in's .py file."),
-    ],
+        str | None,
+        Argument(metavar="[SOLVER]", help="A name from `platform list`, or a plug-in's .py file."),
+    ] = None,
+    sweep: Annotated[
+        str | None,
+        Option("--study", metavar="NAME", help="Take the solver, data and settings of its winner."),
+    ] = None,
     workspace: WorkspaceOption = None,
     data: DataOption = None,
     layout: LayoutOption = None,
@@ -52,9 +56,8 @@ def train(
     from raven_platform.driver.plan import suited_to_its_data
 
     options = options_layer(assignments, data=data, layout=layout, seed=seed)
-    device = choose_device(device)
-    profile, workspace = profile or default_profile(device), workspace or DEFAULT_WORKSPACE
-    study = single_run_study(solver, profile, options, test=test)
+    device, workspace = choose_device(device), workspace or DEFAULT_WORKSPACE
+    study = single_run_study(solver, sweep, workspace, profile, device, options, test=test)
     say_setting(study, f"this machine, {device}")
     if dry_run:
         suited_to_its_data(study)

@@ -22,6 +22,7 @@ from raven_platform.cli.options import (
     ExecutorOption,
     LayoutOption,
     LocalOption,
+    NoTestOption,
     ProfileOption,
     SeedOption,
     SetOption,
@@ -35,11 +36,13 @@ from raven_platform.cli.progress import progress_view
 from raven_platform.cluster.discovery import find_clusters
 from raven_platform.errors import InputError, WorkError, suggestion
 from raven_platform.execution.resources import Device, ExecutorName, Placement, default_profile
+from raven_platform.study.settings import MAX_TRIALS
 from raven_platform.study.setup import Setup
 from raven_platform.study.study import Study
 from raven_platform.study.yaml_reader import find_study, is_ablation, read_document
+from raven_reports.analysis.objectives import ACCURACY
 from raven_reports.formats.table import Table
-from raven_reports.report.captions import counted, duration, parameter_text
+from raven_reports.report.captions import counted, duration, listed, parameter_text, settings_text
 from raven_reports.report.warnings import study_failure
 from raven_reports.store import Folder
 from raven_solvers.solver import Profile
@@ -68,6 +71,7 @@ def sweep(
     device: DeviceOption = None,
     cluster: ClusterOption = None,
     local: LocalOption = False,
+    no_test: NoTestOption = False,
     dry_run: DryRunOption = False,
 ) -> None:
     """Search, confirm on fresh seeds, test once and report. Repeat the command to resume."""
@@ -78,7 +82,8 @@ def sweep(
         raise InputError(f"{file} declares arms; run it with `platform ablate`")
 
     def load(profile: Profile) -> Study:
-        return load_study(study, profile=profile, overrides=options)
+        loaded = load_study(study, profile=profile, overrides=options)
+        return loaded.without_test() if no_test else loaded
 
     _launch(cache(load), profile, workspace, cluster, local, executor, device, dry_run)
 
@@ -99,13 +104,17 @@ def ablate(
     trials: Annotated[
         int | None, Option(metavar="N", help="Search trials for each retuned arm.")
     ] = None,
-    seeds: Annotated[int | None, Option(metavar="N", help="Seeds for each arm.")] = None,
+    seeds: Annotated[
+        str | None,
+        Option(metavar="N|auto", help="Seeds for each arm; auto adds them until it is decided."),
+    ] = None,
     seed: SeedOption = None,
     assignments: SetOption = None,
     executor: ExecutorOption = None,
     device: DeviceOption = None,
     cluster: ClusterOption = None,
     local: LocalOption = False,
+    no_test: NoTestOption = False,
     dry_run: DryRunOption = False,
 ) -> None:
     """Train a study's arms on paired seeds, test, compare and report. Repeat it to resume."""
@@ -121,7 +130,7 @@ def ablate(
 
     def load(profile: Profile) -> Study:
         loaded = load_study(study, profile=profile, overrides=options, datasets=folders)
-        return replace(loaded, command=command)
+        return replace(loaded.without_test() if no_test else loaded, command=command)
 
     _launch(cache(load), profile, workspace, cluster, local, executor, device, dry_run)
 
@@ -215,7 +224,10 @@ def _announce(study: Study, where: str, results: str | None) -> None:
         for key, parameter in study.setup.space.parameters.items():
             say(f"{'':11}{key}: {parameter_text(parameter)}")
         return
-    scope = f"{counted(len(study.arms), 'arm')} on {counted(study.ablate.seeds, 'seed')}"
+    seeds = counted(len(study.seeds), "seed")
+    if study.adds_seeds:
+        seeds = f"as many seeds as it takes, up to {len(study.seeds)}"
+    scope = f"{counted(len(study.arms), 'arm')} on {seeds}"
     say_facts({"Study": f"{study.name}: {scope}, compared with {study.reference}"})
     for name, cell in study.arms.items():
         changes = (f"{key}={each}" for key, each in cell.arm.changes.items() if "." in key)
@@ -240,10 +252,22 @@ def say_setting(study: Study, where: str) -> None:
 
 
 def _budget(setup: Setup) -> str:
-    return (
-        f"{setup.search.trials} trials, then the best {setup.confirm.candidates} "
-        f"on {setup.confirm.seeds} fresh seeds"
-    )
+    search, confirm = setup.search, setup.confirm
+    limits = [counted(n_trials, "trial")] if (n_trials := setup.n_trials) else []
+    limits += [f"{duration(3600 * search.hours)} of search"] if search.hours else []
+    text = " or ".join(limits)
+    if search.sampler == "grid":
+        text += f" on a grid of {len(setup.space.grid(MAX_TRIALS) or ())}"
+    elif search.sampler != "tpe":
+        text += f" by {search.sampler}"
+    if search.objectives != (ACCURACY,):
+        text += f" for {listed(search.objectives)}"
+    if len(search.objectives) > 1:
+        text += f", then up to {confirm.candidates} from the front"
+    else:
+        text += f", then the best {confirm.candidates}"
+    changes = f" with {settings_text(setup.confirming, in_full=True)}" if setup.confirming else ""
+    return f"{text} on {counted(confirm.seeds, 'fresh seed')}{changes}"
 
 
 def _say_estimate(study: Study, estimate: "Estimate", placement: Placement) -> None:
@@ -253,7 +277,11 @@ def _say_estimate(study: Study, estimate: "Estimate", placement: Placement) -> N
         return
     if study.ablate:
         say_table(_needs_table(estimate))
-        say()
+        say(
+            "\nThese are the most; each comparison ends once it is decided.\n"
+            if study.adds_seeds
+            else ""
+        )
     else:
         pruned = "each that is pruned or on hand shortens the time"
         say_facts({"Runs": f"at most {estimate.runs}; {pruned}"})

@@ -1,5 +1,6 @@
 """Work out what a study still has to train, without preparing its data or writing anything."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from raven_data.families.sources import GeneratedSource, Source
 from raven_platform.driver.plan import Plan, Task, suited_to_its_data
 from raven_platform.environment import torch_threads
 from raven_platform.execution.resources import Device, Placement, choose_device
+from raven_platform.study.settings import MAX_TRIALS
 from raven_platform.study.study import Study
 from raven_platform.trials.trial import TrialLog
 from raven_platform.trials.tuned import Tuned, taken_from_sweep
@@ -55,13 +57,14 @@ def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estima
     device = choose_device(None) if placement.gpus else "cpu"
     if not study.ablate and device == "cpu" and study.setup.profile in ("gpu", "paper"):
         setup = suited_to_its_data(study)[0].setup
-        need = Need(tuning=setup.search.trials + setup.confirm.n_runs)
+        need = Need(tuning=(setup.n_trials or MAX_TRIALS) + setup.confirm.n_runs)
         return Estimate(needs={study.reference: need}, seconds=None, device=device)
     samples, results = _Samples(), workspace.results.snapshot()
     plan = Plan.of(study, samples.dataset)
     paces: dict[object, Pace] = {}
 
     def pace(task: Task, params: Params) -> Pace:
+        task = task.at(params)
         spec, n_val = task.cell.setup.spec(params, task.train, 0), samples.n_val[task.train.name]
         key = spec.solver, spec.model, spec.train, spec.size, n_val
         if key not in paces:
@@ -72,12 +75,16 @@ def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estima
     needs = {arm: Need() for arm in plan.study.arms}
     tuned, searches = [], set()
     for task in plan.tasks:
-        own, n_runs = _tuning(task, results, is_sweep=not study.ablate)
+        own, n_trials, n_confirming, seconds = _tuning(task, results, is_sweep=not study.ablate)
         tuned.append(own)
-        if n_runs and own.sweep not in searches:  # tasks may share a search
+        if (n_trials or n_confirming) and own.sweep not in searches:  # tasks may share a search
             searches.add(own.sweep)
-            needs[task.cell.arm.name].tuning += n_runs
-            needs[task.cell.arm.name].seconds += n_runs * sum(pace(task, own.settings))
+            searching = sum(pace(task, own.settings))
+            confirming = sum(pace(task, own.settings | task.cell.setup.confirming))
+            n_waves = math.ceil(min(seconds * placement.workers / searching, n_trials))
+            n_trials = min(n_trials, n_waves * placement.parallel)
+            needs[task.cell.arm.name].tuning += n_trials + n_confirming
+            needs[task.cell.arm.name].seconds += n_trials * searching + n_confirming * confirming
 
     sharers: dict[str, dict[str, None]] = defaultdict(dict)
     started = set()
@@ -138,19 +145,28 @@ class _Sample(Dataset):
         return self.n_whole
 
 
-def _tuning(task: Task, results: Results, *, is_sweep: bool) -> tuple[Tuned, int]:
-    """Return the task's tuned settings, and how many runs its own search has yet to make.
+def _tuning(task: Task, results: Results, *, is_sweep: bool) -> tuple[Tuned, int, int, float]:
+    """Return the task's tuned settings, and the trials, confirming runs and seconds left to it.
 
     Until a search has a winner, take the middle one of each setting's choices and the top of each
     range.
     """
     setup = task.cell.setup
     if not (is_sweep or setup.space.parameters):
-        return taken_from_sweep(task.cell, task.train, results), 0
-    study_id, budget = setup.identify(task.train), setup.search.trials + setup.confirm.n_runs
+        return taken_from_sweep(task.cell, task.train, results), 0, 0, 0
+    study_id, n_trials, n_runs = (
+        setup.identify(task.train),
+        setup.n_trials or MAX_TRIALS,
+        setup.confirm.n_runs,
+    )
+    seconds = 3600 * (setup.search.hours or math.inf)
     params = setup.space.draw(lambda _, each: each.extremes[len(each.extremes) // 2])
     if row := results.study(study_id):
         record = StudyRecord(results, row)
-        params = next((trial.params for trial in record.winner()), params)
-        budget -= sum(trial.state != "running" for trial in record.trials)
-    return Tuned(params, study_id), max(budget, 0)
+        for trial in record.winner()[:1]:
+            params = {key: x for key, x in trial.params.items() if key in setup.space.parameters}
+        ended = [trial for trial in record.trials if trial.state != "running"]
+        n_trials -= sum(trial.phase == "search" for trial in ended)
+        n_runs -= sum(trial.phase == "confirm" and setup.confirms(trial.params) for trial in ended)
+        seconds -= record.sweep.search_seconds
+    return Tuned(params, study_id), max(n_trials, 0), max(n_runs, 0), max(seconds, 0)

@@ -21,7 +21,7 @@ from raven_platform.study.study import Cell, Study
 from raven_platform.trials.trial import TrialLog
 from raven_platform.trials.tuned import Tuned
 from raven_platform.workspace.workspace import Workspace
-from raven_reports.store import Trial, variant_of
+from raven_reports.store import Params, Trial, variant_of
 from raven_reports.store import declaration as declared
 from raven_solvers.training.spec import content_name
 
@@ -43,6 +43,17 @@ class Task:
     cell: Cell
     train: Dataset
     test: Dataset  # marked with the problems that `train` has
+    resized: tuple["Task", ...] = ()  # the same at each other `data.size` that is searched
+
+    def at(self, params: Params) -> "Task":
+        """Return the task with the data that a trial with these settings needs."""
+        size = self.cell.setup.size(params)
+        # A size that has left the space is never trained again. It only names its earlier runs.
+        unprepared = replace(self, train=replace(self.train, size=size))
+        return next((each for each in self.resized if each.train.size == size), unprepared)
+
+    def job(self, workspace: Workspace, params: Params, seed: int) -> Job:
+        return Job.of(self.cell.setup, params, self.at(params).train, seed, workspace)
 
     @property
     def dataset(self) -> str:
@@ -74,18 +85,19 @@ class Plan:
         study, sources = suited_to_its_data(study)
 
         @cache
-        def dataset(settings: DataSettings) -> Dataset:
-            return prepare(sources[settings], settings.size)
+        def dataset(settings: DataSettings, size: int) -> Dataset:
+            return prepare(sources[settings], size)
 
         @cache
         def marked(train: Dataset, test: Dataset, splits: tuple[Split, ...]) -> Dataset:
             return test if test == train else TrainingContexts.of(train).marked(test, splits)
 
-        trained = [dataset(cell.setup.data) for cell in study.cells]
-        tasks = tuple(
-            Task(cell, train, marked(train, dataset(cell.test), cell.splits))
-            for cell, train in zip(study.cells, trained, strict=True)
-        )
+        def task_of(cell: Cell, size: int, others: Iterable[int] = ()) -> Task:
+            train = dataset(cell.setup.data, size)
+            test = marked(train, dataset(cell.test, size), cell.splits)
+            return Task(cell, train, test, tuple(task_of(cell, x) for x in others if x != size))
+
+        tasks = tuple(task_of(x, x.setup.data.size, x.setup.space.sizes) for x in study.cells)
         for task in tasks:
             if "train" in task.cell.splits and task.test.name == task.train.name:
                 raise InputError(f"{task.dataset}: `split: all` would score its training problems")
@@ -93,7 +105,8 @@ class Plan:
 
     @property
     def datasets(self) -> list[Dataset]:
-        return list(dict.fromkeys(each for task in self.tasks for each in (task.train, task.test)))
+        tasks = (each for task in self.tasks for each in (task, *task.resized))
+        return list(dict.fromkeys(each for task in tasks for each in (task.train, task.test)))
 
     @property
     def study_id(self) -> str:
@@ -108,6 +121,8 @@ class Plan:
                 "seed": study.setup.seed,
                 "data": sorted({(task.train.name, task.test.name) for task in self._of_reference}),
                 "shared": study.shared,
+                # Seeds that were added until a verdict must never be judged as a fixed number.
+                **({"seeds": "auto"} if study.adds_seeds else {}),
             }
         )
 
@@ -117,7 +132,8 @@ class Plan:
 
     def seeds(self, log: TrialLog) -> list[int]:
         """Return an ablation's seeds. Any that ran stays, so fewer cannot pick the lucky ones."""
-        return sorted({*self.study.seeds, *(trial.seed for trial in log.trials("ablate"))})
+        earlier = [] if self.study.adds_seeds else log.trials("ablate")
+        return sorted({*self.study.seeds, *(trial.seed for trial in earlier)})
 
     def ablation_trials(
         self, tuned: Sequence[Tuned], workspace: Workspace, log: TrialLog
@@ -126,7 +142,7 @@ class Plan:
         earlier = {(x.arm, x.seed, x.dataset, x.layouts): x for x in log.trials("ablate")}
         numbers, planned = count(log.next_number("ablate")), []
         for seed, (task, own) in product(self.seeds(log), zip(self.tasks, tuned, strict=True)):
-            job = Job.of(task.cell.setup, own.settings, task.train, seed, workspace)
+            job = task.job(workspace, own.settings, seed)
             run_id = job.spec.run_id
             old = earlier.get((task.cell.arm.name, seed, task.dataset, task.test.layouts))
             trial = log.new_trial(
@@ -145,7 +161,7 @@ class Plan:
             )
             if old and old == replace(trial, state=old.state, value=old.value, step=old.step):
                 trial = old
-            planned.append(PlannedRun(trial, job, task))
+            planned.append(PlannedRun(trial, job, task.at(own.settings)))
         return planned
 
     def ablation_declaration(self, seeds: list[int]) -> declared.AblationDeclaration:
@@ -163,6 +179,8 @@ class Plan:
             reference=study.reference,
             table=study.ablate.table if study.ablate else None,
             command=study.command,
+            withholds_test=study.withholds_test,
+            margin=study.ablate.margin / 100 if study.ablate and study.ablate.margin else None,
             arms=[_declared_arm(cell, self.tasks) for cell in study.arms.values()],
             datasets=list(map(_declared_dataset, by_dataset.values())),
             subset=any(
@@ -232,7 +250,7 @@ def suited_to_its_data(study: Study) -> tuple[Study, dict[DataSettings, list[Sou
 
 def _check_labels(setup: Setup, trained: Iterable[Part], scored: Iterable[Part]) -> None:
     family = setup.solver.family
-    models = [setup.settings(params)[0] for params in setup.space.corners()]
+    models = [setup.settings(params)[0] for params in setup.corners()]
     for parts, needed in (
         (trained, {label for model in models for label in family.labels_given(model)}),
         (scored, {label for model in models for label in family.labels_to_score(model)}),

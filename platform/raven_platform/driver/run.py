@@ -3,6 +3,7 @@
 1. Tune. A sweep searches its space, retrains the best trials on fresh seeds, and chooses a winner.
    An ablation's arm does the same if it is retuned, or takes the winner of an earlier sweep.
 2. Compare. An ablation trains every arm on the same seeds. A sweep already has its winner's runs.
+   With `seeds: auto`, this step and the next take turns until every comparison is decided.
 3. Test. Only now is the test split opened, once for each of those runs.
 4. Report.
 
@@ -10,7 +11,8 @@ Each step runs only what the workspace lacks. So resuming, adding trials or seed
 table's gaps are all done by running the study again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from raven_platform.driver.plan import Plan, PlannedRun, Task
@@ -19,18 +21,20 @@ from raven_platform.events import Notice, OnEvent
 from raven_platform.execution.executor import Executor
 from raven_platform.execution.resources import Placement
 from raven_platform.runs.ancestry import check_starts
+from raven_platform.runs.job import Job
 from raven_platform.runs.scoring import ScoringJob
 from raven_platform.study.solvers import is_plugin
 from raven_platform.trials.comparison import Comparison
-from raven_platform.trials.confirmation import confirming_trials, winning_trials
+from raven_platform.trials.confirmation import confirming_trials, winners
 from raven_platform.trials.progress import Progress
 from raven_platform.trials.queue import QueueContext
+from raven_platform.trials.rounds import Looks, Round
 from raven_platform.trials.trial import TrialLog
 from raven_platform.trials.tuned import Tuned, taken_from_sweep
 from raven_platform.workspace.lock import sole_driver
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.report.write import write_report
-from raven_reports.store import StudyRecord
+from raven_reports.store import AblationDeclaration, StudyRecord, SweepDeclaration, Trial
 from raven_solvers.description import described
 
 
@@ -43,12 +47,14 @@ class Finished(NamedTuple):
 
 def run_plan(plan: Plan, workspace: Workspace, placement: Placement, on_event: OnEvent) -> Finished:
     for task in plan.tasks:
-        check_starts(workspace, task.cell.setup, task.train, task.test)
+        for each in (task, *task.resized):
+            check_starts(workspace, task.cell.setup, each.train, each.test)
     _say_recipes(plan, on_event)
     with sole_driver(workspace, plan.study_id), _executor(plan, placement) as executor:
         driver = Driver(plan, workspace, executor, on_event)
         runs = driver.compare() if plan.study.ablate else driver.tune(plan.tasks[0])
-        driver.test(runs)
+        if not plan.study.withholds_test:
+            driver.test(runs)
     results = workspace.results.snapshot()
     results.index.update()
     (row,) = results.studies([plan.study_id])
@@ -65,45 +71,50 @@ class Driver:
     on_event: OnEvent
 
     def tune(self, task: Task) -> list[PlannedRun]:
-        """Search and confirm. Return the winner's confirming runs, or none without a winner."""
+        """Search and confirm. Return the confirming runs of the winner, or of a Pareto front."""
         # The search needs Optuna, which an ablation without one should not have to import.
         from raven_platform.trials.search import Search, check_against_earlier_trials
 
-        setup, dataset = task.cell.setup, task.train
+        study, setup, dataset = self.plan.study, task.cell.setup, task.train
         context = self.context(setup.identify(dataset), setup.name)
-        log, declaration = (
-            context.log,
-            setup.declaration(dataset, scores_test=not self.plan.study.ablate),
-        )
+        log, job_of = context.log, partial(task.job, self.workspace)
         check_against_earlier_trials(setup, log)
+        declaration = replace(
+            setup.declaration(dataset),
+            scores_test=not study.ablate,
+            withholds_test=study.withholds_test and not study.ablate,
+        )
+        if isinstance(old := log.declared(), SweepDeclaration):
+            declaration = replace(declaration, front=old.front, search_seconds=old.search_seconds)
         log.declare(dataset.name, declaration)
         if earlier := log.trials("search"):
             self._say(f"Resuming: {sum(x.state != 'running' for x in earlier)} trials have ended.")
-        search = Search(context, setup, dataset)
+        search = Search(context, setup, job_of)
         self.executor.train(search)
-        if search.exhausted:
-            self._say(f"No setting was left to try after {len(log.trials('search'))} trials.")
-        if search.has_given_up:
-            self._say("The first trials all failed, so no more were started.")
+        for note in search.finish():
+            self._say(note)
 
-        comparison = Comparison(
-            context, confirming_trials(context, setup, dataset), setup.space.admits
-        )
+        comparison = Comparison(context, confirming_trials(log, setup, job_of), setup.confirms)
         self.executor.train(comparison)
-        winner = winning_trials(log, setup.space)
         # The choice is on record before any test score exists.
-        log.declare(dataset.name, declaration, chosen_arm=winner[0].arm if winner else None)
-        return [PlannedRun(trial, comparison.job(trial), task) for trial in winner]
+        chosen = winners(log, setup)
+        log.choose(next(iter(chosen), None))
+        if len(setup.search.objectives) > 1:
+            log.amend(front=list(chosen))
+        trials = (trial for each in chosen.values() for trial in each)
+        return [PlannedRun(each, comparison.job(each), task.at(each.params)) for each in trials]
 
     def compare(self) -> list[PlannedRun]:
         """Train every arm on paired seeds, and return the complete runs."""
-        log, comparison, planned = self.line_up()
-        self.executor.train(comparison)
-        runs = (run._replace(trial=log.current(run.trial)) for run in planned)
-        return [run for run in runs if run.trial.state == "complete"]
+        context, declared, planned = self.line_up()
+        if self.plan.study.adds_seeds:
+            return self._decide(context, declared, planned)
+        context.log.declare(self.plan.tasks[0].train.name, declared)
+        self.executor.train(Comparison(context, _trials(planned)))
+        return _complete(planned, context.log)
 
-    def line_up(self) -> tuple[TrialLog, Comparison, list[PlannedRun]]:
-        """Give each arm its tuned settings, and queue the runs that the ablation's table needs."""
+    def line_up(self) -> tuple[QueueContext, AblationDeclaration, list[PlannedRun]]:
+        """Give each arm its tuned settings, and plan all the runs that the ablation may need."""
         plan, results = self.plan, self.workspace.results.snapshot()
         # A sweep that is missing should show before any arm is retuned.
         taken = [taken_from_sweep(task.cell, task.train, results) for task in plan.tasks]
@@ -112,10 +123,27 @@ class Driver:
             for task, settings in zip(plan.tasks, taken, strict=True)
         ]
         context = self.context(plan.study_id, plan.study.name)
-        log = context.log
-        log.declare(plan.tasks[0].train.name, plan.ablation_declaration(plan.seeds(log)))
-        planned = plan.ablation_trials(tuned, self.workspace, log)
-        return log, Comparison(context, [(run.trial, run.job) for run in planned]), planned
+        declared = plan.ablation_declaration(plan.seeds(context.log))
+        return context, declared, plan.ablation_trials(tuned, self.workspace, context.log)
+
+    def _decide(
+        self, context: QueueContext, declared: AblationDeclaration, planned: list[PlannedRun]
+    ) -> list[PlannedRun]:
+        """Train, score and look, round by round, until no comparison asks for more seeds."""
+        log, waiting, runs = context.log, planned, list[PlannedRun]()
+        looks = Looks(log, self.plan.tasks[0].train.name, declared, [x.trial for x in planned])
+        while True:
+            for note in looks.look():
+                self._say(note)
+            needed = [run for run in waiting if looks.needs(run.trial)]
+            if not needed:
+                return runs
+            waiting = [run for run in waiting if not looks.needs(run.trial)]
+            later = [run for run in waiting if looks.may_need(run.trial)]
+            self.executor.train(Round(context, _trials(needed), _trials(later)))
+            looks.fix_design()
+            self.test(complete := _complete(needed, log))
+            runs += complete
 
     def test(self, runs: list[PlannedRun]) -> None:
         jobs = (ScoringJob(x.job, x.task.test, split) for x in runs for split in x.task.cell.splits)
@@ -142,6 +170,15 @@ class Driver:
 
     def _say(self, text: str) -> None:
         self.on_event(Notice(text))
+
+
+def _trials(runs: list[PlannedRun]) -> list[tuple[Trial, Job]]:
+    return [(run.trial, run.job) for run in runs]
+
+
+def _complete(runs: list[PlannedRun], log: TrialLog) -> list[PlannedRun]:
+    current = (run._replace(trial=log.current(run.trial)) for run in runs)
+    return [run for run in current if run.trial.state == "complete"]
 
 
 def _say_recipes(plan: Plan, on_event: OnEvent) -> None:

@@ -52,7 +52,8 @@ class Executor(ExitStack):
         if self._hours and time.monotonic() - self._started > 3600 * self._hours:
             raise WorkError(
                 f"stopped at the cap of resources.hours={self._hours:g}. Repeat the command to go "
-                "on from the last checkpoints; with fewer --trials it confirms what it has."
+                "on from the last checkpoints. To search for a time and then confirm what was "
+                "found, set search.hours."
             )
 
     def _train(self, queue: Queue, trial: Any) -> None:

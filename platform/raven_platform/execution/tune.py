@@ -15,7 +15,7 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from raven_platform.errors import WorkError
+from raven_platform.errors import InputError, WorkError
 from raven_platform.execution.executor import Queue
 from raven_platform.execution.ray_internals import free_orphaned_reservations
 from raven_platform.execution.resources import Placement
@@ -34,7 +34,7 @@ class _Link:
     def __init__(self, queue: Queue, config: dict[str, Any], parallel: int) -> None:
         self.queue, self.config, self.parallel = queue, config, parallel
         self.live: dict[str, Any] = {}
-        self.fault: WorkError | None = None  # one that stops the study
+        self.fault: InputError | WorkError | None = None  # one that stops the study
 
     def stop_notes(self, trial_id: str) -> StopNotes:
         job = self.queue.job(self.live[trial_id])
@@ -61,7 +61,11 @@ class _Searcher(Searcher):
         link = self._link
         if len(link.live) >= link.parallel:
             return None
-        trial = link.queue.take()
+        try:
+            trial = link.queue.take()
+        except InputError as error:
+            link.fault = error
+            return None
         if trial is None:  # a live trial may yet lose its worker, and come back
             return None if link.live else Searcher.FINISHED
         link.live[trial_id] = trial

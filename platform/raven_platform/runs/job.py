@@ -53,7 +53,8 @@ class Job:
     def of(
         cls, setup: Setup, params: Params, dataset: Dataset, seed: int, workspace: Workspace
     ) -> "Job":
-        return cls(setup.spec(params, dataset, seed), dataset, setup.data, workspace)
+        data_settings = setup.data.model_copy(update={"size": dataset.size})
+        return cls(setup.spec(params, dataset, seed), dataset, data_settings, workspace)
 
     def stored_run(self) -> Run | None:
         return self.workspace.results.run(self.spec.run_id)

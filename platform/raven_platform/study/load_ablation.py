@@ -10,7 +10,7 @@ from raven_data.problem import SPLITS
 from raven_platform.errors import InputError, suggestion
 from raven_platform.study.arms import read_arms
 from raven_platform.study.datasets import DatasetLayers, overlaid, read_datasets
-from raven_platform.study.overrides import Layer, file_layers
+from raven_platform.study.overrides import Layer, dotted, file_layers
 from raven_platform.study.resolve import data_of, data_options, default_count, resolve_setup
 from raven_platform.study.settings import AblateSettings
 from raven_platform.study.solvers import find_solver
@@ -46,6 +46,8 @@ def load_ablation(
     ablation = source.resolve(profile, options, folders)
     if ablation.twins and len(ablation.arms) == 1:
         raise InputError(f"{file}: with these settings all arms are the same run")
+    if ablation.adds_seeds and len(ablation.arms) == 1:
+        raise InputError(f"{file}: `seeds: auto` decides comparisons, so it needs a second arm")
     for other in PROFILES:  # a slip there should show now, not when its GPUs are paid for
         if other != profile and "solver" not in options:
             source.resolve(other, {}, {})
@@ -65,6 +67,13 @@ class _Document:
         common = base | profiles[profile]
         own = {key: each for key, each in (common | options).items() if key.startswith("ablate.")}
         settings = AblateSettings(**section(_values(own, _ABLATE), "ablate"))
+        for key, entry in (common | options).items():
+            if key.startswith(("confirm.model.", "confirm.train.")):
+                raise InputError(
+                    f"{entry.origin}: {key} is for a sweep, whose winner an arm can take by `sweep`"
+                )
+        if "ablate.max_seeds" in own and settings.seeds != "auto" and "ablate.seeds" not in options:
+            raise InputError(f"{self.file}: ablate.max_seeds needs `seeds: auto`")
         common, options = (
             {key: each for key, each in layer.items() if key not in own}
             for layer in (common, options)
@@ -143,6 +152,13 @@ class _Document:
             and (key in fields or key in changes or not key.startswith("model."))
             and (tuning.retune or not entry.searched)
         }
+        if enqueue := entries.get("search.enqueue"):
+            points = typed(fields, "search.enqueue", enqueue.value, enqueue.origin)
+            own = [
+                {key: x for key, x in dotted(point, origin) if key in entries or key not in common}
+                for point in points
+            ]
+            entries["search.enqueue"] = replace(enqueue, value=own)
         if tuning.retune and not any(entry.searched for entry in entries.values()):
             raise InputError(f"{origin}: it is to be retuned, but has no `space` to search")
         arm = Arm(
@@ -165,6 +181,7 @@ class _Document:
             solving |= {
                 key: each for key, each in declared.training.items() if key not in changes | options
             }
+            train = {key: each for key, each in train.items() if tuning.retune or not each.searched}
             setup = resolve_setup(self.name, origin, profile, solving | train)
             # Of the data, a solver's preset chooses only the size of the panels.
             trained_on, tested_on = (

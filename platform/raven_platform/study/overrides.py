@@ -10,7 +10,7 @@ from raven_platform.study.yaml_reader import MAX_DEPTH, MAX_VALUES
 from raven_solvers.solver import PROFILES, Profile
 
 SECTIONS = ("model", "train", "data", "search", "confirm", "resources", "ablate")
-_PARAMETER_KEYS = {"choices", "low", "high", "log", "when"}
+_PARAMETER_KEYS = {"choices", "low", "high", "log", "step", "when"}
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,10 @@ def dotted(document: dict[str, Any], origin: str) -> Iterator[tuple[str, Any]]:
     """Yield the keys in dotted form, since `train: {lr: x}` and `train.lr: x` mean the same."""
     for key, value in document.items():
         if key in SECTIONS:
-            yield from (
-                (f"{key}.{name}", each) for name, each in mapping_of(value, key, origin).items()
-            )
+            inner = mapping_of(value, key, origin)
+            # `confirm` may hold sections of its own, with the settings that it changes.
+            pairs = dotted(inner, origin) if key == "confirm" else inner.items()
+            yield from ((f"{key}.{name}", each) for name, each in pairs)
         else:
             yield key, value
 

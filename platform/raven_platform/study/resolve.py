@@ -7,11 +7,11 @@ from typing import Any
 from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_platform.errors import InputError
 from raven_platform.study.overrides import Layer
+from raven_platform.study.search import read_confirming, read_search
 from raven_platform.study.settings import (
     ConfirmSettings,
     DataSettings,
     ResourceSettings,
-    SearchSettings,
 )
 from raven_platform.study.setup import CombinationError, Setup
 from raven_platform.study.solvers import check_plugin, find_solver
@@ -68,9 +68,16 @@ def data_of(values: dict[str, Any], profile: Profile) -> DataSettings:
     return data.model_copy(update={"layouts": tuple(RAVEN_LAYOUTS)})  # a laptop learns Center alone
 
 
-def resolve_setup(name: str, origin: str, profile: Profile, entries: Layer) -> Setup:
-    solver = find_solver(entries["solver"])
+def resolve_setup(
+    name: str, origin: str, profile: Profile, entries: Layer, solver: Solver | None = None
+) -> Setup:
+    """Return the checked setup, of the solver that the entries name unless one is given."""
+    solver = solver or find_solver(entries["solver"])
+    fields = fields_of(solver)
     values: dict[str, Any] = {**solver.presets[profile], **_fixed(entries, solver)}
+    space = read_space(_searched(entries), fields, values)
+    if space.sizes and not space.parameters["data.size"].when:
+        values["data.size"] = space.sizes[0]  # so that the preset's size is not prepared in vain
     setup = Setup(
         name=name,
         solver=solver,
@@ -78,10 +85,13 @@ def resolve_setup(name: str, origin: str, profile: Profile, entries: Layer) -> S
         seed=values.get("seed", 0),
         fixed={key: each for key, each in values.items() if key.startswith(("model.", "train."))},
         stated=tuple(sorted(key for key, entry in entries.items() if not entry.searched)),
-        space=read_space(_searched(entries), fields_of(solver), values),
+        space=space,
         data=data_of(default_count(profile, [solver]) | section(values, "data"), profile),
-        search=SearchSettings(**section(values, "search")),
-        confirm=ConfirmSettings(**section(values, "confirm")),
+        search=read_search(entries, values, space, fields),
+        confirm=ConfirmSettings(
+            **{key: each for key, each in section(values, "confirm").items() if "." not in key}
+        ),
+        confirming=read_confirming(entries, values, space),
         resources=ResourceSettings(**section(values, "resources")),
     )
     _check_corners(setup, origin)
@@ -92,30 +102,33 @@ def resolve_setup(name: str, origin: str, profile: Profile, entries: Layer) -> S
 
 def _check_groups(setup: Setup, origin: str) -> None:
     """Build the model if `train.group_rates` names parts of it, and refuse any that it lacks."""
-    model, train = setup.settings(next(setup.space.corners()))
+    model, train = setup.settings(params := next(setup.space.corners()))
     if train.group_rates:
         from raven_solvers.training.optimizer import Optimizer, OptimizerError
         from raven_solvers.training.streams import seeded_globals
 
         try:
             with seeded_globals(0):
-                Optimizer(setup.solver.family.build(model, setup.data.size), train)
+                Optimizer(setup.solver.family.build(model, setup.size(params)), train)
         except OptimizerError as error:
             raise InputError(f"{origin}: {error}") from error
 
 
 def _check_corners(setup: Setup, origin: str) -> None:
-    for params in setup.space.corners():
+    changed = setup.confirming
+    for params in setup.corners():
         try:
             model, train = setup.settings(params)
         except CombinationError as error:
             corner = ", ".join(f"{key}={value}" for key, value in params.items())
             raise InputError(f"{origin}: {error}{f' (at {corner})' if corner else ''}") from error
-        if train.epochs and "train.steps" in setup.stated:
+        if train.epochs and "train.steps" in setup.stated and "train.epochs" not in changed:
             raise InputError(f"{origin}: train.steps and train.epochs are both set; remove one")
         idle = {f"model.{name}": cause for name, cause in model.idle().items()}
         idle |= {f"train.{name}": cause for name, cause in train.idle().items()}
         for key, cause in idle.items():
+            if key in params and key in changed:
+                raise InputError(f"{origin}: confirm.{key} has no effect when {cause}")
             if key in params:
                 raise InputError(
                     f"{origin}: {key} is searched, but has no effect when {cause}; "

@@ -1,9 +1,9 @@
 """Define the sections of a study other than the solver's own settings."""
 
 import re
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from raven_data.cache.dataset import Dataset
 from raven_data.families.layouts import layout_names
@@ -12,9 +12,14 @@ from raven_data.generator.puzzle import Recipe
 from raven_data.generator.regimes import Generalization
 from raven_data.problem import FULL_SIZE
 from raven_platform.watchdog.limits import DEFAULT_STALL_MINUTES, Limits
+from raven_reports.analysis.objectives import ACCURACY, Objective
 from raven_solvers.settings import Integer, Settings
 
 MAX_SEEDS = 1000
+MAX_TRIALS = 100_000
+
+_MAX_OBJECTIVES = 4
+_SEED_COUNT = TypeAdapter[int](Annotated[Integer, Field(ge=1, le=MAX_SEEDS)])
 
 
 def _one_or_many(value: object) -> object:
@@ -60,13 +65,37 @@ class DataSettings(Settings):
         )
 
 
+def _objectives(texts: tuple[str, ...]) -> tuple[str, ...]:
+    objectives = list(map(Objective.parse, texts))
+    if not 0 < len({each.name for each in objectives}) == len(objectives) <= _MAX_OBJECTIVES:
+        raise ValueError(f"must be 1 to {_MAX_OBJECTIVES} different ones")
+    return tuple(map(str, objectives))
+
+
+def _seed_count(value: object) -> object:
+    try:
+        return value if value == "auto" else _SEED_COUNT.validate_python(value)
+    except ValidationError as error:
+        raise ValueError(f"must be auto, or a whole number from 1 to {MAX_SEEDS}") from error
+
+
 class SearchSettings(Settings):
-    trials: Integer = Field(20, ge=1, le=100_000)
-    """Settings to try, counting those of earlier launches."""
+    trials: Integer | None = Field(20, ge=1, le=MAX_TRIALS)
+    """Settings to try, counting earlier launches. Unstated, a whole grid or all `hours` allow."""
+    hours: float | None = Field(None, gt=0)
+    """No trial is proposed after this long, counting earlier launches; then the sweep goes on."""
+    sampler: Literal["tpe", "random", "grid", "qmc", "gp"] = "tpe"
+    """What proposes the settings."""
+    enqueue: tuple[dict[str, Any], ...] = ()
+    """Settings to try first. The sampler chooses what one leaves out."""
+    objectives: Annotated[tuple[str, ...], AfterValidator(_objectives)] = (ACCURACY,)
+    """Of accuracy, parameters, flops, seconds and logged metrics; several give a Pareto front."""
     random_trials: Integer = Field(10, ge=0)
-    """Trials that must end before TPE takes over from random draws."""
+    """Trials that must end before `tpe` or `gp` takes over from random draws."""
+    pruner: Literal["asha", "median", "none"] = "asha"
+    """What stops weak trials. Only a search for accuracy alone prunes."""
     first_rung: float = Field(0.25, ge=0.001, le=1)
-    """Share of the steps after which ASHA first judges a trial."""
+    """Share of the steps after which the pruner first judges a trial."""
     reduction: float = Field(2.0, ge=1.1)
     """ASHA keeps the best 1/reduction at a rung; rungs are this factor apart."""
     min_survivors: float = Field(0.5, ge=0, le=1)
@@ -85,8 +114,12 @@ class ConfirmSettings(Settings):
 
 
 class AblateSettings(Settings):
-    seeds: Integer = Field(5, ge=1, le=MAX_SEEDS)
-    """Seeds that every arm is trained on."""
+    seeds: Annotated[int | Literal["auto"], BeforeValidator(_seed_count)] = 5
+    """Seeds that every arm is trained on, or `auto` to add them until each is decided."""
+    margin: float | None = Field(None, gt=0, lt=100)
+    """Points of accuracy within which an arm counts as equivalent to the reference."""
+    max_seeds: Integer = Field(30, ge=3, le=MAX_SEEDS)
+    """The most seeds that `auto` gives an arm."""
     reference: str | None = None
     """The arm that the others are compared with; by default, the first."""
     design: Literal["leave-one-out", "add-one"] = "leave-one-out"

@@ -1,9 +1,9 @@
 """Derive each run's settings, and a sweep's id, from the setup of one solver."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
@@ -11,6 +11,7 @@ from raven_data.cache.dataset import Dataset
 from raven_data.families.layouts import LAYOUTS
 from raven_platform.errors import InputError
 from raven_platform.study.settings import (
+    MAX_TRIALS,
     ConfirmSettings,
     DataSettings,
     ResourceSettings,
@@ -18,6 +19,7 @@ from raven_platform.study.settings import (
 )
 from raven_platform.study.space import Space
 from raven_platform.study.values import default_of, reason, section
+from raven_reports.analysis.objectives import ACCURACY
 from raven_reports.store import Params, SweepDeclaration, with_tuples
 from raven_solvers.settings import ModelSettings, TrainSettings
 from raven_solvers.solver import Code, Profile, Solver
@@ -45,6 +47,7 @@ class Setup:
     data: DataSettings
     search: SearchSettings
     confirm: ConfirmSettings
+    confirming: Params  # the settings that confirming runs have in place of the search's
     resources: ResourceSettings
     code: Code = ()  # as it was where and when the study was loaded
 
@@ -53,11 +56,31 @@ class Setup:
         """The settings that do nothing in the first stage, and so nothing to a pruned trial."""
         return {f"model.{name}" for name in self.solver.family.settings.late}
 
+    @property
+    def n_trials(self) -> int | None:
+        """The trials that a search is to have, or None if only time limits it."""
+        is_whole_grid = self.search.sampler == "grid" and not self.search.trials
+        return len(self.space.grid(MAX_TRIALS) or ()) if is_whole_grid else self.search.trials
+
+    def size(self, params: Params) -> int:
+        """Return the side of a panel in a trial with these searched settings."""
+        return cast(int, params.get("data.size", self.data.size))
+
+    def corners(self) -> Iterator[Params]:
+        """Yield the corners of the space, as a search trial and as a confirming one has them."""
+        for params in self.space.corners():
+            yield from [params, params | self.confirming] if self.confirming else [params]
+
+    def confirms(self, params: Params) -> bool:
+        """Return whether a confirming trial's settings are ones that the study still asks for."""
+        searched = {key: each for key, each in params.items() if key not in self.confirming}
+        return self.confirming.items() <= params.items() and self.space.admits(searched)
+
     def settings(self, params: Params) -> tuple[ModelSettings, TrainSettings]:
         values = {**self.fixed, **params}
         try:
             model = self.solver.family.settings(**section(values, "model"))
-            model.check_panel_size(self.data.size)
+            model.check_panel_size(self.size(params))
             train = TrainSettings(**section(values, "train"))
             if train.batch_size % self.resources.workers:
                 raise ValueError(
@@ -92,7 +115,7 @@ class Setup:
         return replace(self, fixed={**self.fixed, **suited})
 
     def check_layouts(self, layouts: Iterable[str]) -> None:
-        for layout, params in product(dict.fromkeys(layouts), self.space.corners()):
+        for layout, params in product(dict.fromkeys(layouts), self.corners()):
             try:
                 self.settings(params)[0].check_layout(LAYOUTS[layout])
             except ValueError as error:
@@ -114,6 +137,7 @@ class Setup:
     def identify(self, dataset: Dataset) -> str:
         """Return the id of its sweep. Budgets and ranges are no part of that, so they may grow."""
         always_searched = {key for key, each in self.space.parameters.items() if not each.when}
+        objectives = self.search.objectives
         defaults = {
             f"{prefix}.{name}": default_of(field)
             for prefix, settings in (
@@ -127,7 +151,7 @@ class Setup:
                 "name": self.name,
                 "solver": [self.solver.name, self.solver.family.revision],
                 "profile": self.profile,
-                "data": [dataset.name, dataset.size],
+                "data": [dataset.name, None if "data.size" in always_searched else dataset.size],
                 "seed": self.seed,
                 "searched": sorted(self.space.parameters),
                 "fixed": {
@@ -136,6 +160,7 @@ class Setup:
                     if key not in always_searched and value != defaults[key]
                 },
                 **departures(self.code, dataset.n_left_out("val")),
+                **({} if objectives == (ACCURACY,) else {"objectives": objectives}),
             }
         )
 
@@ -151,7 +176,7 @@ class Setup:
             if (key := f"{prefix}.{name}") not in left_out
         }
 
-    def declaration(self, dataset: Dataset, *, scores_test: bool = True) -> SweepDeclaration:
+    def declaration(self, dataset: Dataset) -> SweepDeclaration:
         return SweepDeclaration(
             solver=self.solver.name,
             profile=self.profile,
@@ -163,6 +188,5 @@ class Setup:
             data=self.data.model_dump(),
             subset=self.data.cuts(dataset),
             search=self.search.model_dump(),
-            confirm=self.confirm.model_dump(),
-            scores_test=scores_test,
+            confirm=self.confirm.model_dump() | self.confirming,
         )

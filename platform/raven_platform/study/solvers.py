@@ -17,7 +17,6 @@ from raven_data.families.layouts import LAYOUTS
 from raven_platform.errors import InputError, WorkError, suggestion
 from raven_platform.study.overrides import Entry
 from raven_platform.study.setup import Setup
-from raven_platform.study.space import Space
 from raven_platform.watchdog.limits import Limits, passed_a_limit
 from raven_reports.store import Folder, Params
 from raven_solvers.plugins.gathering import read_source
@@ -62,21 +61,21 @@ def check_plugin(setup: Setup) -> None:
 
     limits = Limits(stall_minutes=setup.resources.stall_minutes)
     layout = LAYOUTS[(setup.data.layouts or ("center_single",))[0]]
-    for params in _covering_corners(setup.space):
+    for params in _covering_corners(setup):
         model, train = setup.settings(params)
         try:
             with Watchdog(limits):
-                rehearse(family, model, train, setup.data.size, layout)
+                rehearse(family, model, train, setup.size(params), layout)
         except PluginError as error:
-            searched = [f"{key}={value}" for key, value in _of_model(params)]
+            shaping = {"data.size": setup.size(params), **dict(_of_model(params))}
             place = ", ".join(
-                [f"profile {setup.profile}", f"data.size={setup.data.size}", *searched]
+                [f"profile {setup.profile}", *(f"{k}={v}" for k, v in shaping.items())]
             )
             # After an InputError the other profiles are tried, and each would hang as long.
             kind = WorkError if passed_a_limit(str(error)) else InputError
             raise kind(f"{error} (at {place})") from error
         if searched := [key for key in params if key.startswith("train.")]:
-            unread = unread_settings(family, model, train, setup.data.size)
+            unread = unread_settings(family, model, train, setup.size(params))
             for key in (key for key in searched if key.removeprefix("train.") in unread):
                 raise InputError(
                     f"{key} is searched, but has no effect: configure_optimizers in "
@@ -84,17 +83,17 @@ def check_plugin(setup: Setup) -> None:
                 )
 
 
-def _covering_corners(space: Space) -> Iterator[Params]:
+def _covering_corners(setup: Setup) -> Iterator[Params]:
     """Yield enough corners to try each choice and range end of the model's settings once."""
     tried: set[tuple[str, object]] = set()
-    for number, params in enumerate(space.corners()):
+    for number, params in enumerate(setup.corners()):
         if not number or not tried.issuperset(_of_model(params)):
             tried.update(_of_model(params))
             yield params
 
 
 def _of_model(params: Params) -> list[tuple[str, object]]:
-    return [(key, value) for key, value in params.items() if key.startswith("model.")]
+    return [(key, value) for key, value in params.items() if key.startswith(("model.", "data."))]
 
 
 def find_solver(entry: Entry) -> Solver:

@@ -6,19 +6,22 @@ from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import product
 from random import Random
-from typing import Any
+from typing import Annotated, Any, cast
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from raven_platform.errors import InputError, quoted, shortened, suggestion
+from raven_platform.study.keys import key_suggestion
 from raven_platform.study.overrides import Entry, Layer, dotted
 from raven_platform.study.values import default_of, typed
 from raven_reports.store import Parameter, Params, Value
+from raven_solvers.settings import Integer
 
 _MAX_CORNERS = 2048
-_SEARCHABLE = ("model.", "train.")
-_KEYS = ("choices", "low", "high", "log", "when")
+_MAX_SIZES = 16  # the data is prepared at each
+_SEARCHABLE = ("model.", "train.", "data.size")
+_KEYS = ("choices", "low", "high", "log", "step", "when")
 _FORMS = "write {choices: [a, b]} or {low: a, high: b}"
 
 
@@ -51,6 +54,23 @@ class Space:
         for combination in combinations:
             yield self._applicable(dict(zip(self.parameters, combination, strict=True)))
 
+    def grid(self, most: int) -> list[Params] | None:
+        """Return every point of the space, or None if it has more than `most`."""
+        points: list[Params] = [{}]
+        for key, parameter in self.parameters.items():
+            n_open = sum(map(parameter.applies, points))
+            if len(points) + n_open * (parameter.n_values - 1) > most:
+                return None
+            values = [{key: parameter.value(at)} for at in range(int(parameter.n_values))]
+            points = [x | y for x in points for y in (values if parameter.applies(x) else [{}])]
+        return points
+
+    @property
+    def sizes(self) -> list[int]:
+        """The values of `data.size` that are searched."""
+        sizes = self.parameters.get("data.size")
+        return [cast(int, sizes.value(at)) for at in range(int(sizes.n_values))] if sizes else []
+
     def _applicable(self, values: Params) -> Params:
         return self.draw(lambda key, _: values[key])
 
@@ -73,6 +93,11 @@ def read_space(entries: Layer, fields: Mapping[str, FieldInfo], fixed: Mapping[s
                 )
         if holds:
             parameters[key] = replace(declared[key], when=conditions)
+    if (sizes := parameters.get("data.size")) and sizes.n_values > _MAX_SIZES:
+        raise InputError(
+            f"{entries['data.size'].origin}: the data is prepared at each data.size, so a search "
+            f"may try at most {_MAX_SIZES}; give `choices` or a larger `step`"
+        )
     return Space(parameters)
 
 
@@ -92,7 +117,11 @@ def _parameter(key: str, entry: Entry, fields: Mapping[str, FieldInfo]) -> Param
     where = f"{entry.origin}: {shortened(key)}"
     searchable = [each for each in fields if each.startswith(_SEARCHABLE)]
     if key not in searchable:
-        mend = "only model.* and train.* can" if key in fields else suggestion(key, searchable)
+        mend = (
+            "only model.*, train.* and data.size can"
+            if key in fields
+            else key_suggestion(key, searchable)
+        )
         raise InputError(f"{where} is no setting that can be searched; {mend}")
     declared = entry.value
     if not isinstance(declared, dict):
@@ -114,7 +143,7 @@ def _parameter(key: str, entry: Entry, fields: Mapping[str, FieldInfo]) -> Param
     form = set(declared) - {"when"}
     if form == {"choices"}:
         return Parameter(choices=values(key, declared["choices"]), when=when)
-    if form - {"log"} != {"low", "high"}:
+    if form - {"log", "step"} != {"low", "high"}:
         raise InputError(f"{where}: {_FORMS}, got {', '.join(sorted(form)) or 'neither'}")
     if fields[key].annotation not in (int, float):
         raise InputError(f"{where} is not a number, so it takes `choices` and no range")
@@ -132,4 +161,14 @@ def _parameter(key: str, entry: Entry, fields: Mapping[str, FieldInfo]) -> Param
         )
     if log and low <= 0:
         raise InputError(f"{where}: a log range must start above 0, got {quoted(low)}")
-    return Parameter(low=low, high=high, log=log, when=when)
+    parameter = Parameter(low=low, high=high, log=log, when=when)
+    if "step" not in declared:
+        return parameter
+    if log:
+        raise InputError(f"{where}: a range takes `log` or `step`, not both")
+    step = Field(gt=0, le=high - low + 1e-12)
+    field = FieldInfo.from_annotation(Annotated[Integer if isinstance(low, int) else float, step])  # type: ignore[arg-type]
+    parameter = replace(parameter, step=typed({"step": field}, "step", declared["step"], where))
+    if not parameter.admits(high):
+        raise InputError(f"{where}: steps of {parameter.step} from {low} do not end at {high}")
+    return parameter

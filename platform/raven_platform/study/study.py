@@ -6,6 +6,7 @@ from typing import Any
 
 from raven_data.families.layouts import LAYOUTS
 from raven_data.problem import Split
+from raven_platform.errors import InputError
 from raven_platform.study.settings import MAX_SEEDS, AblateSettings, DataSettings
 from raven_platform.study.setup import Setup
 
@@ -53,6 +54,7 @@ class Study:
 
     name: str
     cells: tuple[Cell, ...]
+    withholds_test: bool = False
     ablate: AblateSettings | None = None  # None for a sweep, which needs none of the fields below
     description: str = ""
     reference: str = ""
@@ -85,7 +87,25 @@ class Study:
     def seeds(self) -> list[int]:
         """An ablation's seeds, which follow all that a search or its confirmation could use."""
         first = self.setup.seed + MAX_SEEDS + 1
-        return list(range(first, first + self.ablate.seeds)) if self.ablate else []
+        if not (ablate := self.ablate):
+            return []
+        return list(
+            range(first, first + (ablate.max_seeds if ablate.seeds == "auto" else ablate.seeds))
+        )
+
+    @property
+    def adds_seeds(self) -> bool:
+        """Whether it is an ablation that adds seeds until each comparison is decided."""
+        return bool(self.ablate and self.ablate.seeds == "auto")
+
+    def without_test(self) -> "Study":
+        """Return the study that leaves the test split unscored."""
+        if self.adds_seeds:
+            raise InputError(
+                "`seeds: auto` decides by scores on test, so it cannot go with --no-test; "
+                "explore with a number of --seeds"
+            )
+        return replace(self, withholds_test=True)
 
     def without_twins(self) -> "Study":
         """Leave out each arm that equals an earlier one.

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from raven_platform.errors import InputError, quoted, shortened, suggestion
+from raven_platform.errors import InputError, quoted, shortened
 from raven_platform.study.commas import Doubtful, joined_readings
-from raven_platform.study.overrides import SECTIONS
+from raven_platform.study.keys import key_suggestion
 from raven_platform.study.settings import (
     ConfirmSettings,
     DataSettings,
@@ -50,12 +50,12 @@ def fields_of(solver: Solver) -> dict[str, FieldInfo]:
 
 
 def typed(fields: Mapping[str, FieldInfo], key: str, value: Any, origin: str) -> Any:
-    if key not in fields:
-        structure = [] if "." in key else [*SECTIONS, "space", "profiles"]
-        raise InputError(
-            f"{origin}: unknown key {shortened(key)}; {suggestion(key, [*fields, *structure])}"
-        )
-    field = fields[key]
+    if key.startswith("confirm.data."):
+        raise InputError(f"{origin}: {shortened(key)}: `confirm` changes only model.* and train.*")
+    is_change = key.startswith(("confirm.model.", "confirm.train."))
+    if (name := key.removeprefix("confirm.") if is_change else key) not in fields:
+        raise InputError(f"{origin}: unknown key {shortened(key)}; {key_suggestion(name, fields)}")
+    field = fields[name]
     annotation: Any = Annotated[field.annotation, Field(), *field.metadata]
     adapter = TypeAdapter(annotation, config=ConfigDict(allow_inf_nan=False))
     is_text = isinstance(value, str) and not isinstance(value, Doubtful)

@@ -21,8 +21,10 @@ class Comparison(TrialQueue):
         is_in_space: Callable[[Params], bool] = lambda params: True,
     ) -> None:
         super().__init__(context)
-        self._jobs = {trial.number: job for trial, job in planned}
-        self._first_stages = {trial.number: job.spec.first_stage_id for trial, job in planned}
+        self._jobs: dict[int, Job] = {}
+        self._first_stages: dict[int, str] = {}
+        for trial, job in planned:
+            self._plan(trial, job)
         self._live: dict[int, tuple[Trial, int]] = {}  # with the end of its shared stage
         trials = [trial for trial, _ in planned]
         self._progress.begin(trials, len(trials))
@@ -52,6 +54,9 @@ class Comparison(TrialQueue):
     def end(self, trial: Trial, crash: str | None) -> None:
         del self._live[trial.number]
         super().end(trial, crash)
+
+    def _plan(self, trial: Trial, job: Job) -> None:
+        self._jobs[trial.number], self._first_stages[trial.number] = job, job.spec.first_stage_id
 
     def _can_start(self, trial: Trial) -> bool:
         """Say no while another trial trains the very run, or the stage which it would continue."""

@@ -1,11 +1,13 @@
 """Turn changes to trials into events, with an estimate of the time that is left."""
 
+import math
 import time
 from collections.abc import Sequence
 
 from raven_platform.events import Notice, OnEvent, TrialChanged
 from raven_platform.trials.trial import TrialLog
-from raven_reports.store import Trial, best_trials
+from raven_reports.analysis.objectives import ACCURACY, Ranking
+from raven_reports.store import Trial
 from raven_solvers.training.spec import RunSpec
 
 _N_BEST = 3
@@ -21,10 +23,17 @@ class Progress:
         self._hosts_without_gpu: set[str | None] = set()
         self._seen: dict[str, tuple[float, float]] = {}  # by run: time and share, as last seen
         self._seconds = self._trained = 0.0
+        self.ranking = Ranking(log.results, [ACCURACY])
         self.begin([], 0)
 
-    def begin(self, trials: Sequence[Trial], n_trials: int, n_later: int = 0) -> None:
-        """Start a phase that knows `trials` of its `n_trials`, and after which more runs follow."""
+    def begin(
+        self, trials: Sequence[Trial], n_trials: int, n_later: int = 0, deadline: float = math.inf
+    ) -> None:
+        """Start a phase that knows `trials` of its `n_trials`, and after which more runs follow.
+
+        No trial is added after the `deadline`. If that is the only limit, `n_trials` is 0.
+        """
+        self._deadline = deadline
         self._numbers = {trial.number for trial in trials}
         self._n_trials, self._n_later = n_trials, n_later
         self._unfinished: dict[int, tuple[str, float, float]] = {}  # first stage, fork, share done
@@ -67,7 +76,7 @@ class Progress:
             n_ended=len(self._numbers) - len(self._unfinished),
             n_trials=max(self._n_trials, len(self._numbers)),
             seconds_left=self._seconds_left(),
-            best=best_trials(self._log.trials("search"))[:_N_BEST],
+            best=self.ranking.ordered(self._log.trials("search"))[:_N_BEST],
         )
         self._on_event(event)
 
@@ -104,5 +113,9 @@ class Progress:
             first_stages[stage] = min(first_stages.get(stage, 1), max(fork - done, 0))
             runs += 1 - max(fork, done)
         typical = (sum(self._ended_shares) + 1) / (len(self._ended_shares) + 1)
-        runs += sum(first_stages.values()) + typical * max(self._n_trials - len(self._numbers), 0)
-        return runs * self._seconds / self._trained / self._parallel
+        seconds_per_run = self._seconds / self._trained / self._parallel
+        proposing = max(self._deadline - time.monotonic(), 0)
+        if self._n_trials or proposing == math.inf:
+            n_new = max(self._n_trials - len(self._numbers), 0)
+            proposing = min(proposing, typical * n_new * seconds_per_run)
+        return (runs + sum(first_stages.values())) * seconds_per_run + proposing

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from raven_platform.errors import WorkError
@@ -11,7 +12,9 @@ from raven_platform.trials.progress import Progress
 from raven_platform.trials.trial import TrialLog
 from raven_platform.watchdog.limits import Limits, passed_a_limit
 from raven_platform.workspace.workspace import Workspace
-from raven_reports.store import Run, Trial
+from raven_reports.store import Params, Run, Trial
+
+JobOf = Callable[[Params, int], Job]  # from a trial's settings and its seed
 
 _ATTEMPTS = 3  # from one checkpoint; a run that makes headway may lose any number of workers
 
@@ -57,7 +60,7 @@ class TrialQueue(ABC):
     def end(self, trial: Trial, crash: str | None) -> None:
         """Settle a trial or queue it again. `crash` says why its process died, if it did."""
         trial, job = self._log.current(trial), self.job(trial)
-        if trial.state == "pruned":
+        if trial.state in ("pruned", "excluded"):
             return
         _stop_on_storage_fault(crash or "")
         run = job.stored_run()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 from raven_reports.store import Declaration, Phase, Results, StudyRow, Trial
 
@@ -15,8 +16,12 @@ class TrialLog:
         self.new_trial = partial(Trial, study_id=study_id, study=name)
         self._trials = {(each.phase, each.number): each for each in results.trials(study_id)}
 
-    def declare(self, dataset: str, declaration: Declaration, **chosen: str | None) -> None:
-        """Write the study's own row. Its `chosen_arm` stays as it is unless one is given."""
+    def declared(self) -> Declaration | None:
+        row = self.results.study(self.study_id)
+        return row.declaration if row else None
+
+    def declare(self, dataset: str, declaration: Declaration) -> None:
+        """Write the study's own row. What it has chosen stays as it is."""
         row = self.results.study(self.study_id) or StudyRow(
             study_id=self.study_id,
             study=self._name,
@@ -24,8 +29,16 @@ class TrialLog:
             dataset=dataset,
             created=datetime.now(UTC),
         )
-        arm = chosen.get("chosen_arm", row.chosen_arm)
-        self.results.put_study(replace(row, declaration=declaration, chosen_arm=arm))
+        self.results.put_study(replace(row, declaration=declaration))
+
+    def amend(self, **changes: Any) -> None:
+        """Change some fields of the stored declaration."""
+        if row := self.results.study(self.study_id):
+            self.results.put_study(replace(row, declaration=replace(row.declaration, **changes)))
+
+    def choose(self, arm: str | None) -> None:
+        if row := self.results.study(self.study_id):
+            self.results.put_study(replace(row, chosen_arm=arm))
 
     def trials(self, phase: Phase) -> list[Trial]:
         return [self._trials[key] for key in sorted(self._trials) if key[0] == phase]

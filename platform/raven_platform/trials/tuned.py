@@ -40,9 +40,15 @@ def taken_from_sweep(cell: Cell, dataset: Dataset, results: Results) -> Tuned:
     by_data = [key for key, *_ in setup.solver.family.pgm_defaults] if len(kinds) > 1 else []
     lengths = ("train.steps", "train.epochs")
     stated = [*arm.stated, *(lengths if set(lengths) & set(arm.stated) else ())]
+    found = declared.fixed | record.winner()[0].params
+    if (size := found.pop("data.size", dataset.size)) != dataset.size and "data.size" not in stated:
+        raise InputError(
+            f"arm {arm.name}: sweep {arm.sweep} chose data.size={size}; state that in the arm, "
+            "or the size that you want in its place"
+        )
     settings = {
         key: value
-        for key, value in (declared.fixed | record.winner()[0].params).items()
+        for key, value in found.items()
         if key not in (*stated, *by_data)
         and our_preset.get(key) == their_preset.get(key)
         and value != own.get(key, value)

@@ -165,14 +165,20 @@ class Experiment:
     def __init__(self, study: StudyRecord) -> None:
         self.study = study
         declared, trials = _ablation_of(study) if study.is_ablation else _winner_as_ablation(study)
-        self.seeds, self.arms, self.benchmarks = declared.seeds, declared.arms, declared.datasets
+        self.declared, self.arms, self.benchmarks = declared, declared.arms, declared.datasets
+        self.seeds = max(
+            (declared.seeds_of(declared.reference, x.name) for x in self.benchmarks), key=len
+        )
         self.reference = next(arm for arm in self.arms if arm.name == declared.reference)
         evaluations = study.evaluations(trials)
+        if study.declaration.withholds_test:  # another study may have scored the same runs
+            evaluations = {run: _validation(rows) for run, rows in evaluations.items()}
         by_group: dict[tuple[str | None, str], dict[tuple[int, str], Trial]] = defaultdict(dict)
         layouts = {each.name: each.layouts for each in self.benchmarks}
         for trial in trials:  # in the order of their numbers, so a later one replaces an earlier
+            counts = trial.seed in declared.seeds_of(trial.arm, trial.dataset)
             for layout in trial.layouts:
-                if trial.seed in self.seeds and layout in layouts.get(trial.dataset, ()):
+                if counts and layout in layouts.get(trial.dataset, ()):
                     by_group[trial.arm, trial.dataset][trial.seed, layout] = trial
         self._groups: dict[tuple[str, str], Group] = {}
         for benchmark in self.benchmarks:
@@ -189,7 +195,7 @@ class Experiment:
                 self._groups[arm.name, benchmark.name] = Group(
                     arm=arm,
                     benchmark=benchmark,
-                    seeds=self.seeds,
+                    seeds=declared.seeds_of(arm.name, benchmark.name),
                     trial_for=by_group[arm.name, benchmark.name],
                     evaluations=evaluations,
                     overlap=overlap,
@@ -260,6 +266,10 @@ class Experiment:
         return [(arm, sweep) for arm in self.arms for sweep in self.sweeps(self.trials(arm))]
 
 
+def _validation(rows: list[Evaluation]) -> list[Evaluation]:
+    return [row for row in rows if row.split == "val"]
+
+
 def _copied_sweep(study: StudyRecord, arm: Arm) -> StudyRecord | None:
     """Find the latest earlier sweep whose winner an arm spells out, though it names no sweep."""
     if arm.tuning:
@@ -274,7 +284,7 @@ def _copied_sweep(study: StudyRecord, arm: Arm) -> StudyRecord | None:
         if (
             sweep.row.chosen_arm
             and sweep.row.created < study.row.created
-            and sweep.scores_test  # or else it retuned another arm
+            and sweep.sweep.scores_test  # or else it retuned another arm
             and (winner := sweep.winner())
             and winner[0].params.items() <= (arm.settings | arm.changes).items()
         ):

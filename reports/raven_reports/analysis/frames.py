@@ -56,7 +56,7 @@ def comparison_frame(study: StudyRecord) -> pd.DataFrame:
         mean, sd: The test accuracy's mean and sample standard deviation over the seeds.
         validation: The mean validation accuracy.
         difference, low, high: The paired difference from the reference, and its 95% interval.
-        p, verdict: The p-value after Holm's correction, and "better", "worse" or "inconclusive".
+        p, verdict: The corrected p-value, and a word such as "better", "worse" or "equivalent".
         parameters, flops: The model's size and its FLOPs per problem, if all the runs agree.
     """
     experiment = Experiment(study)
@@ -85,7 +85,7 @@ def _scores(experiment: Experiment, group: Group) -> dict[str, Any]:
 def _difference(effect: Effect | None) -> dict[str, Any]:
     if effect is None:
         return {"verdict": None}
-    low, high = effect.difference.interval if effect.difference else (None, None)
+    low, high = effect.interval or (None, None)
     return {
         "difference": effect.mean,
         "low": low,

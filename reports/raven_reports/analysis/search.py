@@ -3,16 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Collection
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from raven_reports.analysis.front import ranking_of
 from raven_reports.analysis.inherited import Budget
+from raven_reports.analysis.objectives import Ranking
 from raven_reports.report.captions import setting_text
 from raven_reports.store.declaration import Parameter
 from raven_reports.store.rows import Trial
-from raven_reports.store.study import StudyRecord, best_trials
+from raven_reports.store.study import StudyRecord
 
 _EDGE = 0.1  # of a range, on the scale on which it is searched
 _MOST_BINS = 4
@@ -33,7 +36,7 @@ def acting_params(study: StudyRecord, trial: Trial) -> dict[str, Any]:
 
 def best_params(study: StudyRecord) -> dict[str, Any]:
     """Return the chosen settings, or until there are any, those of the best complete trial."""
-    trials = study.winner() or best_trials(study.phase("search"))
+    trials = study.winner() or ranking_of(study).ordered(study.phase("search"))
     return trials[0].params if trials else {}
 
 
@@ -72,8 +75,10 @@ def edges(study: StudyRecord) -> dict[str, str]:
     """Find the settings whose best value lies at the "lower" or "upper" edge of what was searched.
 
     That is the edge of the range, or else of the values that were tried. So widening a range
-    changes nothing until a trial has ended in the new part.
+    changes nothing until a trial has ended in the new part. A Pareto front has no one best value.
     """
+    if len(study.sweep.objectives) > 1:
+        return {}
     found = {
         key: _edge_of_range(study, key, value) or _edge_of_trials(study, key, value)
         for key, value in best_params(study).items()
@@ -175,8 +180,9 @@ class Share(NamedTuple):
 
 def importance(study: StudyRecord) -> dict[str, Share]:
     """Return the share of the variance in the trials' ranks that each setting explains alone."""
-    trials = sorted(ended_trials(study), key=_outcome)
-    levels = [level for level, (_, ties) in enumerate(groupby(trials, _outcome)) for _ in ties]
+    outcome = partial(_outcome, ranking_of(study))
+    trials = sorted(ended_trials(study), key=outcome)
+    levels = [level for level, (_, ties) in enumerate(groupby(trials, outcome)) for _ in ties]
     params = [acting_params(study, trial) for trial in trials]
     shares = {}
     for key, declared in study.sweep.space.items():
@@ -191,10 +197,13 @@ def importance(study: StudyRecord) -> dict[str, Share]:
     return shares
 
 
-def _outcome(trial: Trial) -> tuple[int, int, float]:
+def _outcome(ranking: Ranking, trial: Trial) -> tuple[int, int, float]:
     """Order trials that were judged at different steps. One that got further is better."""
     state = trial.state
     stage = ("failed", "pruned", "complete").index(state)
+    if state == "complete":
+        point = ranking.point(trial)
+        return stage, 0, ranking.gains(point)[0] if point else -math.inf
     return stage, trial.step if state == "pruned" else 0, trial.value or 0
 
 

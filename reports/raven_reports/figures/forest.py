@@ -12,14 +12,21 @@ from raven_reports.tables.left_out import left_out_notes
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LOOKS = {"better": (COLOURS[0], "o"), "worse": (COLOURS[1], "s"), "inconclusive": (GREY, "D")}
+_LOOKS = {
+    "better": (COLOURS[0], "o"),
+    "worse": (COLOURS[1], "s"),
+    "equivalent": (COLOURS[2], "^"),
+    **dict.fromkeys(("inconclusive", "out of budget"), (GREY, "D")),
+    "open": (GREY, "."),
+}
 _MOST_INCHES = 7.5
 
 
 def forest_chart(experiment: Experiment, effects: Mapping[Group, Effect]) -> Chart | None:
     """Chart each arm's difference from the reference, with its interval and verdict."""
-    if not any(effect.difference for effect in effects.values()):  # one seed gives no intervals
+    if not any(effect.interval for effect in effects.values()):  # one seed gives no intervals
         return None
+    margin = experiment.declared.margin
     lines: list[tuple[str, Group | None]] = []  # a heading has no group
     for benchmark in experiment.benchmarks:
         if len(experiment.benchmarks) > 1:
@@ -37,12 +44,14 @@ def forest_chart(experiment: Experiment, effects: Mapping[Group, Effect]) -> Cha
         figure.set_size_inches(5.5, 0.6 + shrinking * height * len(lines))
         axes = figure.subplots()
         axes.axvline(0, color="black", linewidth=0.7)
+        if margin:
+            axes.axvspan(-100 * margin, 100 * margin, color=COLOURS[2], alpha=0.1, linewidth=0)
         handles = {}
         for y, (_, group) in enumerate(lines):
             if effect := group and effects.get(group):
                 colour, marker = _LOOKS[effect.verdict]
-                if effect.difference:
-                    axes.plot([100 * x for x in effect.difference.interval], [y, y], color=colour)
+                if effect.interval:
+                    axes.plot([100 * x for x in effect.interval], [y, y], color=colour)
                 (handles[effect.verdict],) = axes.plot(100 * effect.mean, y, marker, color=colour)
         axes.set_yticks(range(len(lines)), names, fontsize=min(8, 11 * shrinking))
         for text, (_, group) in zip(axes.get_yticklabels(), lines, strict=True):
@@ -58,7 +67,12 @@ def forest_chart(experiment: Experiment, effects: Mapping[Group, Effect]) -> Cha
 
     caption = (
         f"Paired differences {scope(experiment)}, with 95% intervals over seeds and test problems. "
-        "The verdicts follow Holm's correction, and the intervals do not."
+        + (
+            "They hold for all comparisons at once, and allow for adding seeds until decided."
+            if experiment.declared.rounds
+            else "The verdicts follow Holm's correction, and the intervals do not."
+        )
+        + (" The band is the margin of equivalence." if margin else "")
     )
     notes = [*left_out_notes(experiment), *labels_note(experiment.labels())]
     return Chart(" ".join([caption, *notes]), draw)

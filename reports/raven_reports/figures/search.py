@@ -56,8 +56,10 @@ def importance_chart(experiment: Experiment) -> Chart | None:
 
     n_trials = len(ended_trials(experiment.study))
     caveat = ", and with so few trials it is mostly chance" if n_trials < 20 else ""
+    objectives = experiment.study.sweep.objectives
+    aim = "" if objectives == ("accuracy",) else f" for {objectives[0]}"
     return Chart(
-        f"The importance of each setting on its own, over {counted(n_trials, 'trial')} "
+        f"The importance of each setting on its own{aim}, over {counted(n_trials, 'trial')} "
         f"{search_scope(experiment)}. It describes this search, whose draws are not independent"
         f"{caveat}.{_late_note(experiment)}",
         draw,

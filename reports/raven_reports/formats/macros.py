@@ -75,6 +75,19 @@ def _keys(names: Iterable[str]) -> dict[str, str]:
 def _numbers(
     experiment: Experiment, group: Group, effect: Effect | None
 ) -> Iterator[tuple[str, str]]:
+    if not experiment.study.declaration.withholds_test:
+        yield from _test_numbers(group)
+    for column in ("parameters", "flops"):
+        if count := common_count(experiment.runs(group.trials), column):
+            yield column, magnitude(count)
+    if effect:
+        yield from {"difference": points(effect.mean), "verdict": effect.verdict}.items()
+    if effect and effect.interval and effect.p is not None:
+        yield from zip(("low", "high"), map(points, effect.interval), strict=True)
+        yield "p", p_text(effect.p)
+
+
+def _test_numbers(group: Group) -> Iterator[tuple[str, str]]:
     score = group.score()
     yield "mean", percent(score.mean)
     yield "sd", sd_text(score)
@@ -85,11 +98,3 @@ def _numbers(
         for layout, heading in layouts.items():
             yield f"{slug(heading)}/mean", percent(group.score(layout).mean)
             yield f"{slug(heading)}/sd", sd_text(group.score(layout))
-    for column in ("parameters", "flops"):
-        if count := common_count(experiment.runs(group.trials), column):
-            yield column, magnitude(count)
-    if effect:
-        yield from {"difference": points(effect.mean), "verdict": effect.verdict}.items()
-    if effect and effect.difference and effect.p is not None:
-        yield from zip(("low", "high"), map(points, effect.difference.interval), strict=True)
-        yield "p", p_text(effect.p)

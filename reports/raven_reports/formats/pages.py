@@ -24,7 +24,7 @@ def latex_floats(contents: Contents, sections: list[Section]) -> dict[str, str]:
         if isinstance(each.content, Table):
             floats[f"{each.name}.tex"] = to_latex(each.content, *contents.labels(each))
         elif each.content:
-            floats[f"{each.name}.tex"] = latex_figure(
+            floats[f"{each.float_name}.tex"] = latex_figure(
                 contents.picture_name(each), each.content.caption, *contents.labels(each)
             )
     return floats
@@ -40,7 +40,7 @@ def latex_document(contents: Contents, sections: list[Section]) -> str:
         r"\begin{document}",
         rf"\section*{{{latex_text(contents.name)}}}",
         latex_text(contents.summary),
-        *(rf"\input{{{each.name}}}" for each in sections),
+        *(rf"\input{{{each.float_name}}}" for each in sections),
         r"\end{document}",
     ]
     return "\n".join([*lines, ""])
@@ -110,7 +110,9 @@ def html_page(contents: Contents, sections: list[Section], pictures: dict[str, b
         contents=contents,
         spreads_of=spreads_of,
         sections=sections,
-        pictures={each.name: picture(each) for each in sections if isinstance(each.content, Chart)},
+        pictures={
+            each.float_name: picture(each) for each in sections if isinstance(each.content, Chart)
+        },
         gaps=gaps(contents.experiment),
         failures=failure_lines(contents.experiment),
         chosen=_chosen(contents.study),

@@ -2,9 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from raven_reports.analysis.experiment import Experiment, Group, Score
+from raven_reports.analysis.objectives import Objective
 from raven_reports.published.sizes import is_resized
 from raven_reports.store.declaration import Arm, Benchmark, Parameter
 from raven_reports.store.rows import variant_of
@@ -14,6 +15,12 @@ _SYMBOLS = {
     "model.codebook_size": "K",
     "model.codebook_weight": "λ",
     "model.temperature": "τ",
+}
+_OBJECTIVES = {
+    "accuracy": "Validation accuracy",
+    "parameters": "Parameters",
+    "flops": "FLOPs",
+    "seconds": "Seconds",
 }
 _LABELS = {"rules": ("†", "rule labels"), "objects": ("§", "object labels")}
 _MOST_DECIMALS = 3
@@ -72,6 +79,14 @@ def heading(key: str) -> str:
     return _SYMBOLS.get(key, key.partition(".")[2] or key)
 
 
+def objective_name(objective: Objective) -> str:
+    return _OBJECTIVES.get(objective.name, objective.name)
+
+
+def objective_text(objective: Objective, value: float) -> str:
+    return magnitude(value) if objective.name in ("parameters", "flops") else f"{value:.4g}"
+
+
 def setting_text(value: object) -> str:
     """Write a value so that typing it back gives the very same."""
     if isinstance(value, bool):
@@ -80,6 +95,14 @@ def setting_text(value: object) -> str:
         return f"[{', '.join(map(setting_text, value))}]"
     is_short = isinstance(value, float) and float(f"{value:g}") == value
     return f"{value:g}" if is_short else str(value)
+
+
+def settings_text(settings: Mapping[str, object], *, in_full: bool = False) -> str:
+    """List settings with their values, by their headings or `in_full` by their keys."""
+    return ", ".join(
+        f"{key if in_full else heading(key)}={setting_text(value)}"
+        for key, value in settings.items()
+    )
 
 
 def slug(text: str) -> str:
@@ -262,6 +285,7 @@ def parameter_text(parameter: Parameter) -> str:
     text = f"one of {', '.join(choices)}"
     if not parameter.choices:
         text = f"{parameter.low:g} to {parameter.high:g}{', log scale' if parameter.log else ''}"
+        text += f", in steps of {parameter.step:g}" if parameter.step else ""
     conditions = (f"{key} is {' or '.join(map(str, x))}" for key, x in parameter.when.items())
     return ", when ".join([text, *conditions])
 

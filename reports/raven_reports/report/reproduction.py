@@ -44,6 +44,17 @@ def reproductions(
     ]
 
 
+def settings_of_winner(study: StudyRecord, run: Run) -> dict[str, Any]:
+    """Return every setting of one of the winner's runs, the data's too, but not its seed."""
+    # The run may stem from another study, which found the same problems in another folder.
+    data = study.sweep.data | {"layouts": tuple(study.sweep.layouts), "size": run.config.size}
+    if data.get("folder"):
+        data = {name: value for name, value in data.items() if name not in _GENERATED_ONLY}
+    settings = _with_newer_settings(run) | {f"data.{name}": value for name, value in data.items()}
+    # No study can set None, so it is always a default.
+    return {key: value for key, value in settings.items() if value is not None}
+
+
 def _with_newer_settings(run: Run) -> dict[str, Any]:
     """Add the settings that a run of 0.1.0 did not record, and that a preset would now change."""
     settings = run.config.settings
@@ -61,24 +72,14 @@ def _words(study: StudyRecord, run: Run, workspace: str, implied: Mapping[str, A
     words = ["platform", "train", solver, "--profile", declared.profile]
     if workspace != _DEFAULT_WORKSPACE:
         words += ["--workspace", workspace]
-    # The run may stem from another study, which found the same problems in another folder.
-    data = dict(declared.data)
-    data.pop("layouts", None)
-    if folder := data.pop("folder", None):
+    settings = settings_of_winner(study, run)
+    if folder := settings.pop("data.folder", None):
         words += ["--data", folder]
-        data = {name: value for name, value in data.items() if name not in _GENERATED_ONLY}
-    for layout in declared.layouts:
+    for layout in settings.pop("data.layouts"):
         words += ["--layout", layout]
-    settings = _with_newer_settings(run)
-    settings |= {f"data.{name}": value for name, value in data.items()}
     # A run's own settings give its length in steps.
     searched = {key: x for key, x in study.winner()[0].params.items() if key != "train.epochs"}
-    # No study can set None, so it is always a default.
-    fixed = {
-        key: value
-        for key, value in settings.items()
-        if key not in searched and value is not None and value != implied.get(key)
-    }
+    fixed = {key: x for key, x in settings.items() if key not in searched and x != implied.get(key)}
     for key, value in (searched | fixed).items():
         if value != "":  # `--set` takes no empty value
             words += ["--set", f"{key}={setting_text(value)}"]

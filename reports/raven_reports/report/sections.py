@@ -10,6 +10,7 @@ from raven_reports.analysis.predictions import PredictionReader
 from raven_reports.figures.chart import Chart
 from raven_reports.figures.curves import curves_chart
 from raven_reports.figures.forest import forest_chart
+from raven_reports.figures.pareto import pareto_chart
 from raven_reports.figures.search import budget_chart, importance_chart, slices_chart
 from raven_reports.formats import Table
 from raven_reports.formats.naming import Names, latex_names
@@ -19,6 +20,7 @@ from raven_reports.report.captions import scope
 from raven_reports.report.warnings import warnings
 from raven_reports.store.study import StudyRecord
 from raven_reports.tables import appendix, breakdown, comparison, sweep
+from raven_reports.tables.objectives import pareto_table
 from raven_reports.tables.scorings import scorings_table
 
 _TRIALS_SHOWN = 30
@@ -33,6 +35,11 @@ class Section:
     make: Callable[[], Table | Chart | None]  # None where the study has nothing to show
     question: str = ""  # the reviewer's question that it helps to answer
     is_cheap: bool = False  # needs no predictions, scipy or matplotlib
+    suffix: str = ""  # sets its float apart, if it is a figure that shares a table's name
+
+    @property
+    def float_name(self) -> str:
+        return self.name + self.suffix
 
     @cached_property
     def content(self) -> Table | Chart | None:
@@ -78,6 +85,13 @@ class Contents:
             kind, description = "Ablation", self.study.ablation.description.strip().rstrip(".")
         facts = f"{kind} {self.study.study_id}, {scope(self.experiment)}."
         return f"{description}. {facts}" if description else facts
+
+    @property
+    def headlines(self) -> list[str]:
+        """Name the sections that say in short what the study found."""
+        if self.study.is_ablation:
+            return ["ablation"]
+        return ["pareto"] if self.study.sweep.front else ["candidates", "accuracy"]
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -127,6 +141,8 @@ class Contents:
         return [
             Section("accuracy", "Accuracy", lambda: sweep.chosen_table(it), FAILING, True),
             Section("candidates", "Candidates", lambda: sweep.candidates_table(it), is_cheap=True),
+            Section("pareto", "Pareto front", lambda: pareto_table(it), is_cheap=True),
+            Section("pareto", "Objectives", lambda: pareto_chart(it), suffix="-figure"),
             *self._result_sections(),
             Section(
                 "search", "Search", lambda: sweep.search_table(it, _TRIALS_SHOWN), is_cheap=True
@@ -143,7 +159,7 @@ class Contents:
             wanted = table == "alans-generalization"
             return forms.measures_table(it, forms.MEASURE_FORMS[name]) if wanted else None
 
-        return [
+        sections = [
             Section(
                 "paper",
                 "In the published form",
@@ -158,9 +174,16 @@ class Contents:
             Section("forest", "Effects", lambda: forest_chart(it, self.effects), NOISE),
             Section("accuracy", "Accuracy", lambda: breakdown.layouts_table(it), FAILING, True),
             *self._result_sections(),
-            Section("arms", "Arms", lambda: appendix.arms_table(it), is_cheap=True),
-            *self._appendix_sections(),
         ]
+        if not self.study.scores_test:
+            # The empty sections stay in the list, so that any earlier files of theirs are deleted.
+            kept = {
+                "ablation": lambda: comparison.validation_table(it),
+                "curves": lambda: curves_chart(it),
+            }
+            sections = [Section(x.name, x.title, kept.get(x.name, lambda: None)) for x in sections]
+        arms = Section("arms", "Arms", lambda: appendix.arms_table(it), is_cheap=True)
+        return [*sections, arms, *self._appendix_sections()]
 
     def _result_sections(self) -> list[Section]:
         it = self.experiment

@@ -26,14 +26,14 @@ def gaps(experiment: Experiment) -> list[tuple[str, str | None]]:
     if not experiment.study.is_ablation:
         return []
     declared = experiment.study.ablation
-    scores = [group.score() for group in experiment.groups()]
+    scores = [group.score(validation=declared.withholds_test) for group in experiment.groups()]
     lacking = {
         "missing": sum(each.n_missing for each in scores),
         "failed": sum(each.n_failed for each in scores),
     }
     found: list[tuple[str, str | None]] = []
     if counts := " and ".join(f"{count} {what}" for what, count in lacking.items() if count):
-        total = counted(len(scores) * len(experiment.seeds), "result")
+        total = counted(sum(len(group.seeds) for group in experiment.groups()), "result")
         text = f"Of {total}, one for each arm, dataset and seed: {counts}."
         if lacking["failed"]:
             text += " A run that diverged is not tried again."
@@ -42,7 +42,7 @@ def gaps(experiment: Experiment) -> list[tuple[str, str | None]]:
         else:
             found.append((f"{text} To run the rest, {_REPEAT_CALL}.", None))
     form = FORMS.get(declared.table or "")
-    if form and (columns := undeclared_columns(experiment, form)):
+    if form and not declared.withholds_test and (columns := undeclared_columns(experiment, form)):
         text = f"The study leaves out {', '.join(columns)} of the published table."
         if not declared.command:
             found.append((f"{text} To fill it, {_REPEAT_CALL}, with those added.", None))
@@ -116,8 +116,17 @@ def warnings(
         f"{_REBUILD}"
         for group in experiment.groups()
         if _n_pairs(experiment, group) > (effects[group].n_pairs if group in effects else 0)
+        and not (group in effects and effects[group].verdict in ("open", "out of budget"))
     ]
+    found += [small_test_warning(group) for group, each in effects.items() if each.lacks_problems]
     return found + _lost_results(experiment, predictions)
+
+
+def small_test_warning(group: Group) -> str:
+    return (
+        f"The test set of {group.benchmark.name} seems too small for any number of seeds to decide "
+        f"{group.arm.name}. A new study with more test problems, or a wider ablate.margin, may."
+    )
 
 
 def _lost_results(experiment: Experiment, predictions: PredictionReader) -> list[str]:
@@ -168,8 +177,12 @@ def study_failure(study: StudyRecord) -> str | None:
     """Say why a study that has ended counts as failed, if it does. To diverge is no failure."""
     if not study.is_ablation:
         return None if study.winner() else "no settings could be confirmed, since trials failed"
-    arms = {arm.name for arm in study.ablation.arms}  # a removed arm no longer counts
-    runs = (study.runs.get(trial.run_id) for trial in study.trials if trial.arm in arms)
+    declared = study.ablation
+    arms = {arm.name for arm in declared.arms}  # a removed arm no longer counts
+    trials = (
+        x for x in study.trials if x.arm in arms and x.seed in declared.seeds_of(x.arm, x.dataset)
+    )
+    runs = (study.runs.get(trial.run_id) for trial in trials)
     if not any(run and run.status == "failed" for run in runs):
         return None
     return (

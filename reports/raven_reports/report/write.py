@@ -27,7 +27,12 @@ def write_contents(contents: Contents, out: Folder) -> Folder:
     written = report_files(contents)
     for file_name, content in written.items():
         folder.write(file_name, content)
-    possible = {f"{section.name}.{kind}" for section in contents.sections for kind in _TYPES}
+    possible = {
+        f"{name}.{kind}"
+        for x in contents.sections
+        for name in (x.name, x.float_name)
+        for kind in _TYPES
+    }
     possible.update(map(contents.picture_name, contents.sections))
     for file_name in possible.intersection(folder.names()) - set(written):  # no longer stands
         folder.delete(file_name)

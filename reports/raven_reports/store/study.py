@@ -1,6 +1,8 @@
 """Gather one study's rows from the tables as they are needed."""
 
 from collections.abc import Iterable
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 from raven_reports.store.declaration import AblationDeclaration, SweepDeclaration
@@ -37,8 +39,9 @@ class StudyRecord:
 
     @property
     def scores_test(self) -> bool:
-        """Tell whether test is scored, which a sweep that only retunes an arm does not do."""
-        return self.is_ablation or self.sweep.scores_test
+        """Tell whether test is scored. It is not with --no-test, nor by an arm's retuning."""
+        is_retuning = not (self.is_ablation or self.sweep.scores_test)
+        return not (is_retuning or self.declaration.withholds_test)
 
     @cached_property
     def trials(self) -> list[Trial]:
@@ -65,6 +68,12 @@ class StudyRecord:
     def winner(self) -> list[Trial]:
         """Return the confirming trials of a sweep's chosen settings, or none before the choice."""
         return self.arms().get(self.row.chosen_arm or "", [])
+
+    def choosing(self, arm: str) -> "StudyRecord":
+        """Return the sweep as it would be had it chosen another of its candidates."""
+        other = copy(self)
+        other.row = replace(self.row, chosen_arm=arm)
+        return other
 
     def labels(self, trials: Iterable[Trial]) -> set[str]:
         """Return what these trials' runs were given beyond the answer."""

@@ -1,8 +1,6 @@
 """Tabulate what each arm is, what it cost, and how it was tuned."""
 
 import statistics
-from collections.abc import Mapping
-from typing import Any
 
 from raven_reports.analysis.experiment import Experiment
 from raven_reports.analysis.inherited import Budget, Inheritance
@@ -19,6 +17,7 @@ from raven_reports.report.captions import (
     scope,
     search_scope,
     setting_text,
+    settings_text,
     training_scope,
 )
 from raven_reports.store.declaration import Arm, Parameter
@@ -29,10 +28,6 @@ from raven_reports.tables.cells import count_cell
 _TUNING = {None: "fixed", "sweep": "from a sweep", "retuned": "retuned"}
 
 
-def _settings_text(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{heading(key)}={setting_text(value)}" for key, value in settings.items())
-
-
 def inheritance_notes(experiment: Experiment) -> list[str]:
     """Say which settings come from our own sweeps, whose trials count as the arms' tuning."""
     arms_by_sweep: dict[Inheritance, list[str]] = {}
@@ -40,7 +35,7 @@ def inheritance_notes(experiment: Experiment) -> list[str]:
         for each in experiment.inherited(arm):
             arms_by_sweep.setdefault(each, []).append(arm.name)
     return [
-        f"The platform's own sweep {each.sweep} found {_settings_text(each.settings)} for "
+        f"The platform's own sweep {each.sweep} found {settings_text(each.settings)} for "
         f"{listed(names)}, in {counted(each.budget.n_trials, 'trial')} on generated problems."
         for each, names in arms_by_sweep.items()
     ]
@@ -50,12 +45,12 @@ def arms_table(experiment: Experiment) -> Table:
     """Tabulate each arm's solver, its changes, and where its settings come from."""
 
     def row(arm: Arm) -> list[str]:
-        tuned = dict.fromkeys(_settings_text(each.params) for each in experiment.trials(arm))
-        inherited = [_settings_text(each.settings) for each in experiment.inherited(arm)]
+        tuned = dict.fromkeys(settings_text(each.params) for each in experiment.trials(arm))
+        inherited = [settings_text(each.settings) for each in experiment.inherited(arm)]
         return [
             arm_name(experiment, arm),
             arm.solver,
-            _settings_text({key: each for key, each in arm.changes.items() if key != "solver"}),
+            settings_text({key: each for key, each in arm.changes.items() if key != "solver"}),
             _TUNING[arm.tuning or ("sweep" if inherited else None)],
             "; ".join(filter(None, [*inherited, *tuned])),
         ]
@@ -174,6 +169,8 @@ def budget_table(experiment: Experiment) -> Table | None:
 def _scale_name(parameter: Parameter) -> str:
     if parameter.choices:
         return "choice"
+    if parameter.step:
+        return f"steps of {setting_text(parameter.step)}"
     return "log" if parameter.log else "linear"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from raven_reports.analysis.effects import Effect
-from raven_reports.analysis.experiment import Experiment, Group
+from raven_reports.analysis.experiment import Experiment, Group, Score
 from raven_reports.analysis.statistics import MOST_SEEDS, Difference
 from raven_reports.formats import Cell, Number, Table
 from raven_reports.report.captions import (
@@ -16,11 +16,12 @@ from raven_reports.report.captions import (
     points,
     scope,
     span,
+    training_scope,
 )
 from raven_reports.store.declaration import Benchmark
 from raven_reports.tables.appendix import inheritance_notes
-from raven_reports.tables.cells import accuracy_caption, arm_rows, by_benchmark, count_cell
-from raven_reports.tables.left_out import left_out_notes
+from raven_reports.tables.cells import SPREAD, accuracy_caption, arm_rows, by_benchmark, count_cell
+from raven_reports.tables.left_out import left_out_notes, validation_notes
 
 COST_COLUMNS = ("Params", "FLOPs", "Steps", "Tuning trials")
 _DIFFERENCES = (0.003, 0.01, 0.03, 0.1)
@@ -49,10 +50,11 @@ def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> T
     rows, blocks = by_benchmark(experiment, block)
     n_comparisons = (len(experiment.arms) - 1) * len(experiment.benchmarks)
     left_out = left_out_notes(experiment)
+    p_heading = "p" if experiment.declared.rounds else "p (Holm)"
     table = Table(
         caption=accuracy_caption(experiment, "and cost of each arm"),
         header=[
-            *("Arm", "Accuracy", "n", "Left out", "Δ", "95% interval", "p (Holm)", "Verdict"),
+            *("Arm", "Accuracy", "n", "Left out", "Δ", "95% interval", p_heading, "Verdict"),
             *COST_COLUMNS,
         ],
         rows=rows,
@@ -61,15 +63,89 @@ def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> T
     )
     table = table if left_out else table.without("Left out")
     if not n_comparisons:
-        return table.without("Δ", "95% interval", "p (Holm)", "Verdict")
-    method = [
-        f"Δ is the difference from {experiment.reference.name} in points, on the seeds that both "
-        "have. Its interval takes seeds and test problems as random, and is not adjusted; p and "
-        f"the verdict follow Holm's correction over {counted(n_comparisons, 'comparison')}. "
-        "Inconclusive does not mean equal. FLOPs are per problem.",
-        *_few_seeds_note(effects),
-    ]
+        return table.without("Δ", "95% interval", p_heading, "Verdict")
+    method = [_method(experiment, counted(n_comparisons, "comparison")), *_few_seeds_note(effects)]
     return replace(table, notes=[*method, *table.notes])
+
+
+def _method(experiment: Experiment, comparisons: str) -> str:
+    declared = experiment.declared
+    sentences = [
+        f"Δ is the difference from {experiment.reference.name} in points, on the seeds that both "
+        "have."
+    ]
+    if declared.rounds:
+        sentences.append(
+            f"Seeds were added until a comparison was decided, up to {declared.rounds.limits[-1]}, "
+            "and each run was scored on test once. Intervals and p take seeds and test problems as "
+            f"random, and hold over all looks and {comparisons}. Stopping early tends to overstate "
+            "Δ. Out of budget does not mean equal."
+        )
+    else:
+        sentences.append(
+            "Its interval takes seeds and test problems as random, and is not adjusted; p and "
+            f"the verdict follow Holm's correction over {comparisons}. "
+            "Inconclusive does not mean equal."
+        )
+    if declared.margin:
+        sentences.append(f"Equivalent means within ±{100 * declared.margin:g} of the reference.")
+    return " ".join([*sentences, "FLOPs are per problem."])
+
+
+def validation_table(experiment: Experiment) -> Table:
+    """Tabulate the arms of an ablation that has left the test split unscored."""
+
+    def block(benchmark: Benchmark) -> list[list[str]]:
+        groups = {arm: experiment.group(arm, benchmark) for arm in experiment.arms}
+        scores = {arm: group.score(validation=True) for arm, group in groups.items()}
+        accuracies = arm_rows(experiment, lambda arm: [{"": scores[arm]}])
+        theirs = scores[experiment.reference]
+        return [
+            [
+                *accuracy,
+                "" if scores[arm] is theirs else _paired_cell(scores[arm], theirs),
+                *_cost_cells(experiment, group),
+            ]
+            for accuracy, (arm, group) in zip(accuracies, groups.items(), strict=True)
+        ]
+
+    rows, blocks = by_benchmark(experiment, block)
+    method = (
+        f"Δ is the difference from {experiment.reference.name} in points, on the seeds that both "
+        "have. Each run's weights were chosen on these problems, so there is no verdict."
+    )
+    return Table(
+        caption=(
+            f"Study {experiment.study.name}: validation accuracy (%) and cost of each arm, "
+            f"{training_scope(experiment)}. {SPREAD} Test was not scored."
+        ),
+        header=["Arm", "Validation", "n", "Δ", *COST_COLUMNS],
+        rows=rows,
+        blocks=blocks,
+        notes=[
+            method,
+            *validation_notes(experiment),
+            *inheritance_notes(experiment),
+            *labels_note(experiment.labels()),
+        ],
+    )
+
+
+def _paired_cell(ours: Score, theirs: Score) -> str:
+    shared = ours.by_seed.keys() & theirs.by_seed.keys()
+    paired = Score(by_seed={seed: ours.by_seed[seed] - theirs.by_seed[seed] for seed in shared})
+    if paired.mean is None:
+        return ""
+    return Cell(
+        Number(
+            text=points(paired.mean),
+            spread="" if paired.sd is None else f"± {100 * paired.sd:.2f}",
+            value=100 * paired.mean,
+            sd=None if paired.sd is None else 100 * paired.sd,
+            n=paired.n,
+            runs=[*ours.runs, *theirs.runs],
+        )
+    )
 
 
 def _cost_cells(experiment: Experiment, group: Group) -> list[str]:
@@ -95,9 +171,9 @@ def _effect_cells(effect: Effect | None) -> list[str]:
     mean = cell(points(effect.mean), 100 * effect.mean)
     if effect.n_pairs < len(effect.group.seeds):
         mean = Cell(replace(mean.numbers[0], spread=f"(n={effect.n_pairs})"))
-    if effect.difference is None or effect.p is None:
+    if effect.interval is None or effect.p is None:
         return [mean, "", "", effect.verdict]
-    interval = f"[{', '.join(map(points, effect.difference.interval))}]"
+    interval = f"[{', '.join(map(points, effect.interval))}]"
     return [mean, cell(interval), cell(p_text(effect.p), effect.p), effect.verdict]
 
 

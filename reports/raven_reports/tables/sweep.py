@@ -1,6 +1,7 @@
 """Tabulate a sweep's winner, its candidates and its search trials."""
 
-from raven_reports.analysis.experiment import Experiment, Score
+from raven_reports.analysis.experiment import Experiment
+from raven_reports.analysis.front import ranking_of
 from raven_reports.formats import Cell, Number, Table
 from raven_reports.report.captions import (
     arm_name,
@@ -10,16 +11,16 @@ from raven_reports.report.captions import (
     percent,
     scope,
     search_scope,
-    setting_text,
 )
-from raven_reports.store.rows import Trial
-from raven_reports.store.study import StudyRecord, best_trials, run_ids
 from raven_reports.tables.cells import score_cells
 from raven_reports.tables.left_out import left_out_notes, validation_notes
-
-
-def _params(study: StudyRecord, trial: Trial) -> list[str]:
-    return [setting_text(trial.params.get(key, "")) for key in study.sweep.space]
+from raven_reports.tables.objectives import (
+    objectives_note,
+    other_cells,
+    other_headings,
+    params_cells,
+    validation_score,
+)
 
 
 def chosen_table(experiment: Experiment) -> Table | None:
@@ -73,37 +74,46 @@ def candidates_table(experiment: Experiment) -> Table | None:
     arms = study.arms()
     if not arms:
         return None
-    rows = []
-    for arm, trials in arms.items():
-        complete = [trial for trial in trials if trial.state == "complete"]
-        score = Score(
-            by_seed={trial.seed: trial.value or 0 for trial in complete},
-            runs=run_ids(complete),
-            n_failed=sum(trial.state == "failed" for trial in trials),
-            n_missing=sum(trial.state == "running" for trial in trials),
-        )
-        name = marked(arm, study.labels(trials))
-        rows.append([name, *_params(study, trials[0]), *score_cells([{"": score}])])
+    ranking = ranking_of(study)
+    rows = [
+        [
+            marked(arm, study.labels(trials)),
+            *params_cells(study, trials[0]),
+            *other_cells(ranking, trials),
+            *score_cells([{"": validation_score(trials)}]),
+        ]
+        for arm, trials in arms.items()
+    ]
     chosen = study.row.chosen_arm
     return Table(
         caption=(
             f"The best search trials, retrained on n fresh seeds {search_scope(experiment)}: "
             f"validation accuracy (%), mean ± standard deviation. Chosen: {chosen or 'none yet'}."
         ),
-        header=["Candidate", *map(heading, study.sweep.space), "Validation", "n"],
+        header=[
+            "Candidate",
+            *map(heading, study.sweep.space),
+            *other_headings(ranking),
+            "Validation",
+            "n",
+        ],
         rows=rows,
         bold_row=list(arms).index(chosen) if chosen in arms else None,
-        notes=[*validation_notes(experiment), *labels_note(study.labels(study.phase("confirm")))],
+        notes=[
+            *objectives_note(ranking),
+            *validation_notes(experiment),
+            *labels_note(study.labels(study.phase("confirm"))),
+        ],
     )
 
 
 def search_table(experiment: Experiment, limit: int | None = None) -> Table:
     """Tabulate the search trials, best first, and at most `limit` of them."""
     study = experiment.study
-    order = {"running": 0, "pruned": 1, "failed": 2, "excluded": 3}
-    others = [trial for trial in study.phase("search") if trial.state in order]
-    others.sort(key=lambda trial: (order[trial.state], -(trial.value or 0)))
-    trials = [*best_trials(study.phase("search")), *others]
+    ranking, order = ranking_of(study), ["complete", "running", "pruned", "failed", "excluded"]
+    others = [trial for trial in study.phase("search") if not ranking.point(trial)]
+    others.sort(key=lambda trial: (order.index(trial.state), -(trial.value or 0)))
+    trials = [*ranking.ordered(study.phase("search")), *others]
     shown = trials[:limit]
     which = f"The best {len(shown)} of {len(trials)} search" if shown != trials else "Search"
     late = " Late settings had no effect on pruned trials." if study.sweep.late else ""
@@ -112,13 +122,21 @@ def search_table(experiment: Experiment, limit: int | None = None) -> Table:
             f"{which} trials of {study.sweep.solver} {search_scope(experiment)}: "
             f"validation accuracy (%) on one seed.{late}"
         ),
-        header=["Trial", "State", *map(heading, study.sweep.space), "Steps", "Validation"],
+        header=[
+            "Trial",
+            "State",
+            *map(heading, study.sweep.space),
+            "Steps",
+            *other_headings(ranking),
+            "Validation",
+        ],
         rows=[
             [
                 marked(str(each.number), study.labels([each])),
                 each.state,
-                *_params(study, each),
+                *params_cells(study, each),
                 str(each.step),
+                *other_cells(ranking, [each]),
                 Cell(
                     Number(
                         text=percent(each.value),
@@ -131,5 +149,9 @@ def search_table(experiment: Experiment, limit: int | None = None) -> Table:
             for each in shown
         ],
         n_text_columns=2,
-        notes=[*validation_notes(experiment), *labels_note(study.labels(shown))],
+        notes=[
+            *objectives_note(ranking),
+            *validation_notes(experiment),
+            *labels_note(study.labels(shown)),
+        ],
     )
