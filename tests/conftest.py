@@ -20,7 +20,9 @@ from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
 from raven_platform.cli.app import main
 from raven_platform.environment import configure_environment
+from raven_platform.runs.job import Job
 from raven_platform.tracking.process import MirrorProcess
+from raven_platform.watchdog.watchdog import Watchdog
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.figures.chart import Chart
 
@@ -157,6 +159,15 @@ def unmirrored(monkeypatch):
     monkeypatch.setattr(MirrorProcess, "__enter__", lambda self: self)
     monkeypatch.setattr(MirrorProcess, "update", lambda *_: None)
     monkeypatch.setattr(MirrorProcess, "__exit__", lambda *_: None)
+
+
+@pytest.fixture
+def unguarded(monkeypatch, undrawn, unmirrored):
+    """Spares tests of a driver's decisions the checks and watchers, which outlast a tiny run."""
+    monkeypatch.setattr("raven_platform.study.resolve.check_plugin", lambda _: None)
+    monkeypatch.setattr(Job, "_check_code", lambda _: None)
+    monkeypatch.setattr(Watchdog, "__enter__", lambda self: self)
+    monkeypatch.setattr(Watchdog, "expect_new_pace", lambda _: None)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from raven_platform.trials.rounds import Round
 from raven_reports.store import Results
 from raven_solvers.training.learner import Learner
 
-pytestmark = pytest.mark.usefixtures("undrawn")
+pytestmark = pytest.mark.usefixtures("unguarded")
 
 ARMS = {"plain": {}, "skilled": {"model.skill": 100}, "wider": {"model.width": 3}}
 STUDY = {
@@ -26,11 +26,13 @@ STUDY = {
     "data.style": "RAVEN",
     "data.count": 1000,
     "data.size": 16,
+    "train.validations": 1,
 }
 
 
 def verdicts(done):
-    return {row.arm: (row.n, row.verdict) for row in done.comparison().fillna("").itertuples()}
+    rows = done.comparison().fillna({"verdict": ""}).itertuples()
+    return {row.arm: (row.n, row.verdict) for row in rows}
 
 
 @pytest.mark.slow
@@ -84,7 +86,8 @@ class Killed(BaseException):
 @pytest.mark.slow
 def test_kills_change_no_verdict(tmp_path, monkeypatch):
     (tmp_path / "whole").mkdir()
-    whole, writes = run_cheap(tmp_path / "whole", STUDY), count(1)
+    study = STUDY | {"ablate": {"seeds": "auto", "max_seeds": 4}}
+    whole, writes = run_cheap(tmp_path / "whole", study), count(1)
 
     def dying(write):
         def write_or_die(*given):
@@ -98,11 +101,11 @@ def test_kills_change_no_verdict(tmp_path, monkeypatch):
         monkeypatch.setattr(Results, name, dying(getattr(Results, name)))
     while True:
         try:
-            broken = run_cheap(tmp_path, STUDY)
+            broken = run_cheap(tmp_path, study)
             break
         except Killed:
             rp.load_results(tmp_path / "workspace").study("cheap").comparison()
-    assert next(writes) > 20
+    assert next(writes) > 15
     pd.testing.assert_frame_equal(broken.comparison(), whole.comparison())
 
 

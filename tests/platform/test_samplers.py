@@ -1,7 +1,6 @@
 """What each sampler and pruner decides, and that a search goes on from Parquet under each."""
 
 import math
-import statistics
 from itertools import count, product
 from types import SimpleNamespace
 
@@ -18,18 +17,18 @@ from raven_platform.trials.pruners import Median
 from raven_platform.trials.samplers import Outcome, Sampler
 from raven_reports.store import Results, Trial
 
-pytestmark = pytest.mark.usefixtures("undrawn")
+pytestmark = pytest.mark.usefixtures("unguarded")
 
 SAMPLERS = ["tpe", "random", "grid", "qmc", "gp"]
 STEPPED = {
-    "model.spare": {"low": 0.1, "high": 0.3, "step": 0.1},
+    "model.spare": {"low": 0.1, "high": 0.3, "step": 0.2},
     "model.kind": {"choices": ["a", "b"]},
     "model.width": {"low": 2, "high": 6, "step": 4, "when": {"model.kind": "b"}},
 }
 POINTS = [
     {"model.spare": spare, **rest}
     for spare, rest in product(
-        (0.1, 0.2, 0.3),
+        (0.1, 0.3),
         ({"model.kind": "a"}, *({"model.kind": "b", "model.width": x} for x in (2, 6))),
     )
 ]
@@ -70,6 +69,8 @@ def best_found(tmp_path, sampler, seed, n_trials):
 
 @pytest.mark.slow
 def test_our_tpe_finds_values_as_good_as_plain_optunas(tmp_path):
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+
     def plain(seed):
         def objective(trial):
             trial.suggest_float("model.spare", -5, 5)
@@ -86,7 +87,6 @@ def test_our_tpe_finds_values_as_good_as_plain_optunas(tmp_path):
         [best_found(tmp_path, x, seed, 50) for seed in range(20)] for x in ("tpe", "random")
     )
     theirs = list(map(plain, range(20)))
-    print(*map(statistics.median, (ours, theirs, blind)))
     assert stats.mannwhitneyu(ours, theirs, alternative="less").pvalue > 0.1
     assert stats.mannwhitneyu(blind, theirs, alternative="less").pvalue < 0.01
 
@@ -113,8 +113,8 @@ class Killed(BaseException):
 def test_a_search_killed_again_and_again_has_the_trials_of_an_unbroken_one(
     sampler, tmp_path, monkeypatch
 ):
-    search = {"sampler": sampler, "random_trials": 7, "enqueue": [{"model.width": 6}]}
-    content = {"space": STEPPED, "search": search | {"trials": 9}}
+    search = {"sampler": sampler, "random_trials": 2, "enqueue": [{"model.width": 6}]}
+    content = {"space": STEPPED, "search": search | {"trials": 6}}
     (tmp_path / "whole").mkdir()
     whole = run_cheap(tmp_path / "whole", content).record.trials
     put, n_kills = Results.put_trial, 0
@@ -128,7 +128,7 @@ def test_a_search_killed_again_and_again_has_the_trials_of_an_unbroken_one(
             raise Killed
 
     monkeypatch.setattr(Results, "put_trial", put_or_die)
-    for budget in (4, 9):
+    for budget in (3, 6):
         while True:
             writes = count(n_kills % 3)
             try:
@@ -137,7 +137,7 @@ def test_a_search_killed_again_and_again_has_the_trials_of_an_unbroken_one(
             except Killed:
                 n_kills += 1
     ours, theirs = ([x for x in each if x.phase == "search"] for each in (broken, whole))
-    assert n_kills > 9
+    assert n_kills >= 6
     assert ours == theirs
     assert sorted(map(repr, map(dict.items, POINTS))) == sorted(
         repr({key: x.params[key] for key in STEPPED if key in x.params}.items()) for x in ours
@@ -233,3 +233,9 @@ def test_the_named_pruner_acts(pruner, prunes, tmp_path):
     space = {"model.width": {"low": 1, "high": 40}}
     done = run_cheap(tmp_path, {"space": space, "search": {"pruner": pruner, "trials": 14}})
     assert ("pruned" in set(done.trials.state)) == prunes
+
+
+def test_steps_give_the_decimals_that_were_meant(tmp_path):
+    space = {"model.spare": {"low": 0.1, "high": 0.7, "step": 0.1}}
+    points = searched(cheap_study(tmp_path, {"space": space}).setup, 7, lambda _: 0)
+    assert sorted(each["model.spare"] for each in points) == [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]

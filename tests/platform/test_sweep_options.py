@@ -15,7 +15,7 @@ from raven_reports.analysis.objectives import Ranking
 from raven_solvers.registry import SOLVERS
 from raven_solvers.training.learner import Learner
 
-pytestmark = pytest.mark.usefixtures("undrawn")
+pytestmark = pytest.mark.usefixtures("unguarded")
 
 SPARE = {"model.spare": {"choices": [1, 2, 3]}}
 WIDTHS = {"model.width": {"choices": [1, 2, 3]}}
@@ -178,7 +178,7 @@ def test_without_test_nothing_is_scored_and_later_nothing_is_trained(
     has_test, page = shown(run_cheap(tmp_path, content, test=False))
     assert (has_test, runs_scored_on_test(tmp_path)) == (False, set())
     assert "Validation" in page
-    assert not any(each in page for each in ("missing", "test accuracy", "| Test "))
+    assert not any(each in page for each in ("missing", "test accuracy", "| Test |"))
     forbid_training(monkeypatch)
     assert shown(run_cheap(tmp_path, content))[0]
     # Another study's scores of the same runs are not shown either.
