@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from types import ModuleType
@@ -14,9 +14,10 @@ ALPHA = 0.05
 POWER = 0.8
 MOST_SEEDS = 1000
 _CAUTION = 0.75  # confidence of the upper limit at which the seeds' term enters the df
+_LEAST_TAIL = 1e-30
 
 
-def _special() -> ModuleType:
+def special() -> ModuleType:
     """Import scipy's distribution functions on first use, since `platform status` needs none."""
     return import_module("scipy.special")
 
@@ -31,6 +32,7 @@ class Difference:
     problem_variance: float  # from the draw of the problems, which no number of seeds reduces
     problem_doubt: float = 0  # that term's part of Satterthwaite's denominator
     answer_variance: float = 0  # what `seed_variance` would be if seeds had no effect of their own
+    n_problems: float = math.inf  # one over the weight in `mean` of the weightiest problem
 
     @property
     def standard_error(self) -> float:
@@ -45,7 +47,7 @@ class Difference:
         7.8% of the time at three seeds.
         """
         seed_df = self.n_seeds - 1
-        seeds = self.seed_variance / self.n_seeds * seed_df / _special().chdtri(seed_df, _CAUTION)
+        seeds = self.seed_variance / self.n_seeds * seed_df / special().chdtri(seed_df, _CAUTION)
         doubt = seeds**2 / seed_df + self.problem_doubt
         return max(seed_df, (seeds + self.problem_variance) ** 2 / doubt) if doubt else seed_df
 
@@ -57,9 +59,37 @@ class Difference:
     @property
     def p(self) -> float:
         tails = [
-            2 * _special().stdtr(df, -abs(self.mean) / error) for error, df in self._tests if error
+            2 * special().stdtr(df, -abs(self.mean) / error) for error, df in self._tests if error
         ]
         return float(max(tails, default=self.mean == 0))
+
+    def reach(self, tail: float) -> float:
+        """Return a distance that the mean's error exceeds with probability `tail` on each side.
+
+        Satterthwaite's approximation fails far out in the tails, where few seeds agree by luck.
+        Banerjee's bound, in which each term has its own quantile, holds at any level.
+        """
+        seeds = special().stdtrit(self.n_seeds - 1, tail) ** 2 * self.seed_variance / self.n_seeds
+        problems = special().ndtri(tail) ** 2 * self.problem_variance
+        spans = [float(-special().stdtrit(df, tail) * error) for error, df in self._tests]
+        return max(math.sqrt(seeds + problems), *spans)
+
+    def outer_reach(self, tail: float) -> float:
+        """Return `reach` with an allowance for rare problems that the test set happens to lack.
+
+        Arms that agree on all of 100 problems may well differ on one in 100, and show no variance.
+        So the problems' term becomes a score limit h, with h² = z² (problem_variance + h / P).
+        """
+        z = -special().ndtri(tail)
+        seen, half = z**2 * self.problem_variance, z**2 / (2 * self.n_problems)
+        return math.sqrt(self.reach(tail) ** 2 - seen + (half + math.sqrt(half**2 + seen)) ** 2)
+
+    def p_equivalent(self, margin: float) -> float:
+        """Return the p of two one-sided tests that the difference lies within ±margin.
+
+        Where the mean itself lies outside, all that is said is 1.
+        """
+        return least_tail(lambda tail: abs(self.mean) + self.outer_reach(tail) < margin)
 
     def detectable(self, n_seeds: int) -> float:
         """Return the true difference that so many seeds find with probability POWER."""
@@ -77,7 +107,7 @@ class Difference:
 
     def _margin(self, *quantiles: float) -> float:
         return float(
-            max(_special().stdtrit(df, quantiles).sum() * error for error, df in self._tests)
+            max(special().stdtrit(df, quantiles).sum() * error for error, df in self._tests)
         )
 
     def seeds_needed(self, difference: float) -> float:
@@ -122,7 +152,17 @@ def paired_difference(layouts: Sequence[NDArray[np.floating]]) -> Difference:
         problem_variance=max(0.0, float(variance)),
         problem_doubt=float(doubt) if variance > 0 else 0.0,
         answer_variance=float(n_seeds * residuals),
+        n_problems=len(layouts) * min(layout.shape[1] for layout in layouts),
     )
+
+
+def least_tail(rejects: Callable[[float], bool]) -> float:
+    """Return the least one-sided level at which a test rejects, or 1 if none below a half does."""
+    low, high = _LEAST_TAIL, 0.5
+    for _ in range(36):  # leaves a relative error of 1e-9
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if rejects(middle) else (middle, high)
+    return high if high < 0.5 else 1.0
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -134,8 +174,12 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return [float(each) for each in adjusted]
 
 
-def verdict(mean: float, p: float | None) -> str:
-    """Say whether an arm is "better" or "worse" than the reference, or else "inconclusive"."""
-    if p is None or p >= ALPHA:
-        return "inconclusive"
-    return "better" if mean > 0 else "worse"
+def verdict(mean: float, p: float | None, p_equivalent: float | None = None) -> str:
+    """Say whether an arm is "better", "worse" or "equivalent", or else "inconclusive".
+
+    A difference that is both real and within the margin is "better" or "worse", so a margin only
+    ever replaces "inconclusive".
+    """
+    if p is not None and p < ALPHA:
+        return "better" if mean > 0 else "worse"
+    return "equivalent" if p_equivalent is not None and p_equivalent < ALPHA else "inconclusive"
