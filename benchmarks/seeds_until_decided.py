@@ -328,7 +328,7 @@ def row(name: str, *cells: float | str) -> None:
 
 def errors(n_studies: int) -> None:
     print("Margin; then at 30 seeds and raised: false better or worse, false equivalent, any miss;")
-    print("true equivalent; false equivalent at 3, 10 and 30 fixed seeds, and with one arm at most")
+    print("true equivalent; false equivalent at the worst of 3, 10 and 30 fixed seeds")
     cases = [(name, middling(name), 5 * standard_error(name, LIMIT)) for name in NOISES]
     for name, model, margin in [*cases, ("slips", slips, 0.03), ("blind spots", blind_spots, 0.03)]:
         edges = np.array([-margin, -margin, margin if name in NOISES else -margin])

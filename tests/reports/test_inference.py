@@ -130,6 +130,32 @@ def test_verdicts():
     assert [verdict(*each) for each in cases] == ["better", "worse", "inconclusive", "inconclusive"]
 
 
+def test_a_margin_replaces_only_inconclusive():
+    cases = [(0.1, 0.01, 0.01), (0.1, 0.5, 0.01), (0.1, 0.5, 0.05)]
+    assert [verdict(*each) for each in cases] == ["better", "equivalent", "inconclusive"]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_where_problems_favour_no_arm_equivalence_is_two_one_sided_t_tests(sign):
+    means = np.array([0.002, 0.005, -0.001, 0.004])
+    found = Difference(
+        mean=sign * means.mean(), n_seeds=4, seed_variance=means.var(ddof=1), problem_variance=0
+    )
+    expected = stats.ttest_1samp(means, 0.01, alternative="less").pvalue
+    assert found.p_equivalent(0.01) == pytest.approx(expected)
+    assert found.p_equivalent(0.002) == 1
+
+
+@pytest.mark.parametrize("n_problems", [100, 1000])
+def test_arms_that_never_differ_are_as_equivalent_as_the_problems_are_many(n_problems):
+    found = paired_difference([np.zeros((3, n_problems))]).p_equivalent(0.01)
+    assert found == pytest.approx(stats.norm.sf(math.sqrt(0.01 * n_problems)))
+
+
+def test_one_answer_a_seed_is_no_proof_of_equivalence_either():
+    assert paired_difference([np.eye(3, 2000)]).p_equivalent(0.0006) > 0.3
+
+
 @pytest.mark.parametrize(("effect_size", "n_seeds"), [(0.2, 199), (0.5, 34), (0.8, 15), (1, 10)])
 def test_seeds_needed_equal_the_textbook_sizes_for_a_paired_t_test(effect_size, n_seeds):
     noise = Difference(mean=0, n_seeds=3, seed_variance=0.01**2, problem_variance=0)

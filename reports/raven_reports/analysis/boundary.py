@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from raven_reports.analysis.statistics import MOST_SEEDS, special
 
-# Stored verdicts are recomputed from these three constants, so a change to one changes verdicts.
+# Reports recompute every verdict, so a change to these three constants changes past verdicts.
 # The counts are round numbers, because a raised limit is reached only if it is one of them.
 COUNTS = (
     *(3, 4, 5, 6, 8),

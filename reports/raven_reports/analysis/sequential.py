@@ -30,7 +30,7 @@ class State:
     interval: tuple[float, float]  # corrected for the looks and for the comparisons
     p: float  # corrected likewise, and below ALPHA just if the verdict is "better" or "worse"
     within_margin: bool  # may hold beside "better" or "worse", for a real but negligible effect
-    next_look: int | None  # if out of budget, the least limit that would buy another look
+    next_look: int | None  # None once decided; if out of budget, the least limit worth setting
 
     @property
     def n_seeds(self) -> int:
@@ -95,7 +95,7 @@ class Design:
     def resolution(self, difference: Difference) -> float:
         """Return the half-width that the interval would keep even with unlimited seeds.
 
-        It errs on the small side. No margin below it can be met on this test set.
+        It is a low estimate, so a margin below it is out of reach on this test set.
         """
         endless = replace(
             difference,
@@ -105,7 +105,7 @@ class Design:
             problem_variance=_least_problem_variance(difference),
             problem_doubt=0,
         )
-        # No look's level exceeds the first limit's, which grows with the ratio.
+        # No look's level exceeds the first limit's, so that gives the narrowest interval.
         seed_variance = max(difference.seed_variance, difference.answer_variance)
         ratio = _rounded_ratio(difference.problem_variance, seed_variance)
         levels = self._tails(ratio, _INWARD if self.margin else 1)
