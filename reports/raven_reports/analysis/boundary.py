@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 
 from raven_reports.analysis.statistics import MOST_SEEDS, special
 
-# Stored verdicts are recomputed from these three constants, so a change to one changes verdicts.
+# Reports recompute every verdict, so a change to these three constants changes past verdicts.
 # The counts are round numbers, because a raised limit is reached only if it is one of them.
 COUNTS = (
     *(3, 4, 5, 6, 8),
     *(10, 12, 15, 20, 25, 30, 40, 50, 60, 80),
     *(100, 120, 150, 200, 250, 300, 400, 500, 600, 800, MOST_SEEDS),
 )
-_RISE = 1.0  # up to the first limit, a look's level grows as this power of the information
-_FALL = 2.0  # beyond it, the level falls as this power
+_RISE = 2.0  # up to the first limit, a look's level grows as this power of the information
+_FALL = 3.0  # beyond it, the level falls as this power
 
 
 def all_looks(first_limit: int) -> tuple[int, ...]:

@@ -17,6 +17,7 @@ Verdict = Literal["open", "better", "worse", "equivalent", "out of budget"]
 
 FEWEST_SEEDS = COUNTS[0]
 _DOUBT = 0.05  # the one-sided level of the limits at which estimated variances are taken
+_INWARD = 1.8  # beyond the margin the two tails weigh 1.8 and 0.2, and within it 1 and 1
 _HOPE = 0.1  # the one-sided level of the range in which further seeds may yet put the mean
 
 
@@ -29,7 +30,7 @@ class State:
     interval: tuple[float, float]  # corrected for the looks and for the comparisons
     p: float  # corrected likewise, and below ALPHA just if the verdict is "better" or "worse"
     within_margin: bool  # may hold beside "better" or "worse", for a real but negligible effect
-    next_look: int | None  # if out of budget, the least limit that would buy another look
+    next_look: int | None  # None once decided; if out of budget, the least limit worth setting
 
     @property
     def n_seeds(self) -> int:
@@ -94,7 +95,7 @@ class Design:
     def resolution(self, difference: Difference) -> float:
         """Return the half-width that the interval would keep even with unlimited seeds.
 
-        It errs on the small side. No margin below it can be met on this test set.
+        It is a low estimate, so a margin below it is out of reach on this test set.
         """
         endless = replace(
             difference,
@@ -104,9 +105,10 @@ class Design:
             problem_variance=_least_problem_variance(difference),
             problem_doubt=0,
         )
-        # No look's level exceeds the first limit's, which grows with the ratio.
+        # No look's level exceeds the first limit's, so that gives the narrowest interval.
         seed_variance = max(difference.seed_variance, difference.answer_variance)
-        levels = self._tails(_rounded_ratio(difference.problem_variance, seed_variance))
+        ratio = _rounded_ratio(difference.problem_variance, seed_variance)
+        levels = self._tails(ratio, _INWARD if self.margin else 1)
         return endless.outer_reach(levels[self.limits[0]])
 
     def too_few_problems(self, difference: Difference) -> bool:
@@ -122,18 +124,38 @@ class Design:
         may_fit = self.margin is not None and max(0, size - drift) + resolution < self.margin
         return not may_fit and size + drift <= resolution
 
-    def _tails(self, ratio: float) -> dict[int, float]:
+    def _tails(self, ratio: float, weight: float = 1) -> dict[int, float]:
         # Equal shares, with none passed on, keep a comparison independent of the others' pace.
-        return tails(self.limits[0], ratio, ALPHA / self.n_comparisons)
+        return tails(self.limits[0], ratio, weight * ALPHA / self.n_comparisons)
 
     def _interval(self, difference: Difference) -> tuple[float, float]:
-        tail = self._tails(_cautious_ratio(difference))[difference.n_seeds]
-        mean, inner, outer = difference.mean, difference.reach(tail), difference.outer_reach(tail)
-        # The end that excludes zero rests on problems that were seen, so it needs no allowance.
-        return mean - (inner if mean > inner else outer), mean + (inner if -mean > inner else outer)
+        return -self._upper_end(difference, -difference.mean), self._upper_end(
+            difference, difference.mean
+        )
+
+    def _upper_end(self, difference: Difference, mean: float) -> float:
+        """Return the largest true difference that its own test does not reject.
+
+        Within the margin that test has equal tails. From the margin outwards it has most of its
+        level on the side of zero, which makes "equivalent" nearly as cheap as two one-sided tests
+        and still lets the interval show it. So an end may lie exactly on the margin.
+        """
+        ratio, margin = _cautious_ratio(difference), self.margin or math.inf
+
+        def tail(weight: float) -> float:
+            return self._tails(ratio, weight)[difference.n_seeds]
+
+        # An end that excludes zero rests on problems that were seen, so it needs no allowance.
+        end = mean + difference.reach(tail(1))
+        if end <= -margin:
+            return min(-margin, mean + difference.reach(tail(2 - _INWARD)))
+        if end < 0:
+            return end
+        end = mean + difference.outer_reach(tail(1))
+        return end if end < margin else max(margin, mean + difference.outer_reach(tail(_INWARD)))
 
     def _fits(self, low: float, high: float) -> bool:
-        return self.margin is not None and -self.margin < low and high < self.margin
+        return self.margin is not None and -self.margin <= low and high <= self.margin
 
     def _verdict(self, difference: Difference) -> Verdict:
         low, high = self._interval(difference)
