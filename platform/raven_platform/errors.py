@@ -54,7 +54,7 @@ def quoted(value: object) -> str:
 def near_spelling(name: str, known: Iterable[str]) -> str | None:
     """Return the known name that differs from this one by a letter or so, if there is one."""
     by_letters = {each.lower(): each for each in known}
-    nearest = get_close_matches(shortened(name).lower(), by_letters, n=1, cutoff=0.8)
+    nearest = get_close_matches(shortened(name).lower(), by_letters, n=1, cutoff=0.75)
     return by_letters[nearest[0]] if nearest else None
 
 

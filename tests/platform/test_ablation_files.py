@@ -146,7 +146,7 @@ def test_its_seeds_lie_beyond_all_that_a_sweep_could_use(tmp_path):
         ('arms: {"a\\ud800": {}}', "write the character itself"),
         (TWO + "datasets: {d: {test: {data.size: 16}}}", "test takes the size"),
         ("arms: {a: {profiles: {gpu: {train.lr: fast}}}}", "profile gpu: train.lr"),
-        (TWO + "ablate: {reference: bb}", "no arm is bb; did you mean b?"),
+        (TWO + "ablate: {reference: bb}", "no arm is bb; choose from a, b"),
         (TWO + "ablate: {seed: 3}", "did you mean ablate.seeds?"),
         (TWO + "datasets: {d: {stile: RAVEN}}", "did you mean data.style?"),
         (TWO + "datasets: {d: {test: {split: all}}}", "would score the training problems"),

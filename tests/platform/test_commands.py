@@ -28,7 +28,7 @@ from raven_platform.workspace.workspace import Workspace
         (["status"], "holds no results"),
         (["report", "--example", "act33"], "did you mean act3?"),
         (["report", "--example", "--workspace", "mine"], "leave out --workspace"),
-        (["list", "johnny"], "did you mean johnny-act"),
+        (["list", "johnny"], "choose from johnny-act1, johnny-act2"),
     ],
 )
 def test_bad_input_is_refused_before_anything_starts(platform, tmp_path, words, message):

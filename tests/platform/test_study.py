@@ -111,7 +111,7 @@ def space(line):
         (space("train.warmup: {low: 0, high: 0.5, log: true}"), "must start above 0"),
         (space("train.decay: {low: a, high: b}"), "takes `choices`"),
         (space("model.temprature: {choices: [1]}"), "did you mean model.temperature"),
-        (space("data.size: {choices: [32]}"), "only model"),
+        (space("data.count: {choices: [32]}"), "only model"),
         (space("model.heads: {choices: [1, 3]}"), r"heads must divide width.*\(at model.heads=3\)"),
         (space("train.lr: {choices: [1]}") + "train: {lr: 1}", "both fixed and searched"),
         (space("train.lr: {choices: [1], when: {train.lr: 1}}"), "in a circle"),

@@ -47,10 +47,12 @@ def reproductions(
 def settings_of_winner(study: StudyRecord, run: Run) -> dict[str, Any]:
     """Return every setting of one of the winner's runs, the data's too, but not its seed."""
     # The run may stem from another study, which found the same problems in another folder.
-    data = study.sweep.data | {"layouts": tuple(study.sweep.layouts), "size": run.config.size}
+    data = study.sweep.data | {"layouts": tuple(study.sweep.layouts)}
     if data.get("folder"):
         data = {name: value for name, value in data.items() if name not in _GENERATED_ONLY}
-    settings = _with_newer_settings(run) | {f"data.{name}": value for name, value in data.items()}
+    settings = _with_newer_settings(run)
+    # The run's own size comes first, since that may have been searched.
+    settings |= {f"data.{name}": settings.get(f"data.{name}", x) for name, x in data.items()}
     # No study can set None, so it is always a default.
     return {key: value for key, value in settings.items() if value is not None}
 

@@ -78,6 +78,7 @@ class SweepDeclaration:
     solver: str
     profile: str
     seed: int = 0
+    objective: str = "val/accuracy"  # by which each run's weights are chosen
     layouts: dict[str, str]  # with the papers' headings
     fixed: dict[str, Any]  # every model.* and train.* setting that is not searched
     space: dict[str, Parameter]
