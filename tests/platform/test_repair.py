@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -59,7 +60,8 @@ def move_away(output):
 def train_otherwise(monkeypatch):
     """As another machine's arithmetic would, if more so."""
     losses = Johnny.losses
-    monkeypatch.setattr(Johnny, "losses", lambda *given: {"total": losses(*given)["total"] * -1})
+    reversed_ = wraps(losses)(lambda *given, **named: {"total": -losses(*given, **named)["total"]})
+    monkeypatch.setattr(Johnny, "losses", reversed_)
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: zero(path, 8192, 4096)])
@@ -95,10 +97,10 @@ def test_other_weights_never_take_the_place_of_lost_ones(
     assert numbers(workspace) == before
     assert not (workspace.checkpoints / "first-stages").names()
 
-    assert platform(*shlex.split(re.search(r"`platform (.*)`", output)[1]))[0] == 0
+    assert platform(*shlex.split(re.search(r"`platform (.*)`", output)[1]), "--yes")[0] == 0
     assert platform(*TRAIN)[0] == 0
     assert list(table(workspace, "runs").status) == ["complete"]
-    assert len(table(workspace, "evaluations")) == 2
+    assert len(table(workspace, "evaluations").query("split != 'uncounted'")) == 2
 
 
 @pytest.mark.slow
@@ -121,9 +123,10 @@ def test_a_removed_run_is_kept_aside_and_trained_from_its_first_step(
         return {path.relative_to(folder): path.read_bytes() for path in paths}
 
     before, first_losses = files(workspace.local), table(workspace, "metrics").query("step == 2")
-    assert platform("remove", run_id[:6])[0] == 0
+    assert platform("remove", run_id[:6], "--yes")[0] == 0
     (aside,) = workspace.local.glob("removed/*")
-    assert files(workspace.local) | files(aside) == before
+    assert (files(workspace.local) | files(aside)).items() >= before.items()
+    assert list(table(workspace, "evaluations").split) == ["uncounted"]
     assert table(workspace, "runs").empty
     train_otherwise(monkeypatch)
     assert platform(*TRAIN)[0] == 0
