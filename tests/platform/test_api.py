@@ -12,8 +12,7 @@ import pytest
 import torch
 
 import raven_platform as rp
-from common import ACT3, REPOSITORY, TINY, TINY_MODELS, table, write_dataset
-from raven_solvers.models.johnny.model import Johnny
+from common import ACT3, REPOSITORY, TINY, TINY_MODELS, replace_losses, table, write_dataset
 
 SMALL = TINY | TINY_MODELS["johnny"]
 ARMS = {"solver": "johnny-act1", "ablate": {"seeds": 2}, "arms": {"a": {}, "b": {"train.lr": 0.02}}}
@@ -166,7 +165,7 @@ def test_the_command_of_an_ablation_from_python_repeats_it(platform, tmp_path):
 
 
 def test_failed_runs_are_raised_after_the_rest_are_reported(monkeypatch, tmp_path):
-    monkeypatch.setattr(Johnny, "losses", lambda *_: 1 / 0)
+    replace_losses(monkeypatch, lambda _: 1 / 0)
     with pytest.raises(rp.WorkError, match=r"(?s)some runs failed.*ZeroDivisionError"):
         rp.run_study(loaded(ARMS), executor="inline")
     assert list(tmp_path.glob("workspace/reports/*/report.md"))

@@ -16,6 +16,7 @@ from common import (
     Sweep,
     assert_as_if_undisturbed,
     finish,
+    replace_losses,
     stored_runs,
     table,
     tiny_job,
@@ -30,7 +31,6 @@ from raven_platform.tracking import mirror
 from raven_platform.tracking.process import MirrorProcess
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.store.schema import SCHEMAS
-from raven_solvers.models.johnny.model import Johnny
 
 NO_PRUNING = {"search.trials": 6, "search.min_survivors": 1}
 
@@ -53,15 +53,15 @@ def test_a_trial_may_lose_any_number_of_workers_while_it_makes_headway(dataset, 
 
 @pytest.mark.slow
 def test_out_of_memory_is_an_outcome_of_that_trial(dataset, workspace, monkeypatch):
-    search, losses = search_of(dataset, workspace), Johnny.losses
+    search = search_of(dataset, workspace)
     first = search.take()
 
     def exhaust(*_):
         raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
-    monkeypatch.setattr(Johnny, "losses", exhaust)
+    replace_losses(monkeypatch, exhaust)
     finish(search.job(first))
-    monkeypatch.setattr(Johnny, "losses", losses)
+    replace_losses(monkeypatch, lambda losses: losses())
     search.end(first, crash=None)
     for _ in range(2):
         search.end(search.take(), crash="Task was killed due to the node running low on memory.")
@@ -76,7 +76,7 @@ def test_a_search_whose_first_trials_all_fail_stops_and_goes_on_once_mended(
 ):
     search = search_of(dataset, workspace)
     with monkeypatch.context() as broken:
-        broken.setattr(Johnny, "losses", lambda *_: 1 / 0)
+        replace_losses(broken, lambda _: 1 / 0)
         assert len(work_through(search)) == 3
     assert search.has_given_up
     assert table(workspace, "runs").error.str.startswith("ZeroDivisionError").all()

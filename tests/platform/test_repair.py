@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 from dataclasses import replace
-from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from common import (
     Sweep,
     final_weights,
     finish,
+    replace_losses,
     same_weights,
     table,
     tiny_flags,
@@ -27,7 +27,6 @@ from common import (
 )
 from raven_platform.runs.scoring import ScoringJob
 from raven_platform.workspace.workspace import Workspace
-from raven_solvers.models.johnny.model import Johnny
 
 TRAIN = ["train", "johnny-act3", "--test", *tiny_flags()]
 TABLES = "metrics", "evaluations", "predictions"
@@ -59,9 +58,7 @@ def move_away(output):
 
 def train_otherwise(monkeypatch):
     """As another machine's arithmetic would, if more so."""
-    losses = Johnny.losses
-    reversed_ = wraps(losses)(lambda *given, **named: {"total": -losses(*given, **named)["total"]})
-    monkeypatch.setattr(Johnny, "losses", reversed_)
+    replace_losses(monkeypatch, lambda losses: {"total": -losses()["total"]})
 
 
 @pytest.mark.parametrize("harm", [Path.unlink, lambda path: zero(path, 8192, 4096)])
@@ -106,11 +103,9 @@ def test_other_weights_never_take_the_place_of_lost_ones(
 @pytest.mark.slow
 def test_lost_weights_are_trained_on_as_many_threads_as_before(platform, workspace, monkeypatch):
     assert platform(*TRAIN, "--set", "resources.cpus=2")[0] == 0
-    run_id, threads, losses = table(workspace, "runs").run_id[0], set(), Johnny.losses
+    run_id, threads = table(workspace, "runs").run_id[0], set()
     final(workspace, run_id).unlink()
-    monkeypatch.setattr(
-        Johnny, "losses", lambda *given: threads.add(torch.get_num_threads()) or losses(*given)
-    )
+    replace_losses(monkeypatch, lambda losses: threads.add(torch.get_num_threads()) or losses())
     assert platform("evaluate", run_id)[0] == 0
     assert threads == {2}
 
@@ -198,7 +193,10 @@ def test_a_damaged_checkpoint_is_not_trained_on_from(name, dataset, workspace):
 
 
 def answer_perfectly(monkeypatch):
-    monkeypatch.setattr(Johnny, "assess", lambda _, batch: (torch.eye(8)[batch.targets], {}))
+    monkeypatch.setattr(
+        "raven_solvers.training.scoring.measured",
+        lambda _, batch: (torch.eye(8)[batch.targets], {}),
+    )
 
 
 def test_scoring_again_changes_no_stored_result(run_id, platform, workspace, monkeypatch):

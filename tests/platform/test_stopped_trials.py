@@ -6,7 +6,16 @@ from dataclasses import replace
 import pytest
 
 from ablations import comparison_of, written
-from common import CPU, Sweep, finish, tiny_flags, tiny_job, tiny_setup, work_through
+from common import (
+    CPU,
+    Sweep,
+    finish,
+    replace_losses,
+    tiny_flags,
+    tiny_job,
+    tiny_setup,
+    work_through,
+)
 from raven_platform.runs.scoring import ScoringJob, score_all
 from raven_platform.tracking.mirror import Mirror
 from raven_platform.watchdog.limits import Limits
@@ -53,7 +62,7 @@ def test_an_excluded_trial_is_shown_as_such(dataset, workspace, tmp_path, platfo
 def test_train_keeps_to_a_stated_limit_and_goes_on_once_it_is_raised(platform, monkeypatch):
     train = ["train", "johnny-act1", *tiny_flags(), "--set"]
     with monkeypatch.context() as hanging:
-        hanging.setattr(Johnny, "losses", lambda *_: time.sleep(600))
+        replace_losses(hanging, lambda _: time.sleep(600))
         status, output = platform(*train, "resources.trial_hours=0.0003")
     assert (status, "timed out" in output) == (1, True)
     assert platform(*train, "resources.trial_hours=1")[0] == 0
@@ -64,15 +73,15 @@ def test_a_scoring_that_hangs_does_not_block_the_others(dataset, workspace, monk
     scorings = [ScoringJob(tiny_job(dataset, workspace, seed=seed), dataset) for seed in range(2)]
     for scoring in scorings:
         finish(scoring.job)
-    assess, pauses = Johnny.assess, [600]
+    measure, pauses = Johnny.forward_with_metrics, [600]
 
-    def hang_once(*given):
+    def hang_once(model, panels):
         for _ in range(3):  # the first batches get a minute to warm up
             beat()
         time.sleep(pauses.pop() if pauses else 0)
-        return assess(*given)
+        return measure(model, panels)
 
-    monkeypatch.setattr(Johnny, "assess", hang_once)
+    monkeypatch.setattr(Johnny, "forward_with_metrics", hang_once)
     (fault,) = score_all(scorings, CPU, stall_minutes=0.03)
     assert f"scoring run {scorings[0].job.spec.run_id} stalled" in fault
     assert [scoring.is_stored(workspace.results) for scoring in scorings] == [False, True]

@@ -1,7 +1,9 @@
 """Small studies and files that many tests share."""
 
 import importlib
+import inspect
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 from unittest.mock import patch
 
@@ -28,6 +30,7 @@ from raven_platform.trials.comparison import Comparison
 from raven_platform.trials.confirmation import confirming_trials
 from raven_platform.trials.search import Search
 from raven_platform.workspace.workspace import Workspace
+from raven_solvers.models.johnny.model import Johnny
 from raven_solvers.plugins import modules
 from raven_solvers.plugins.loading import LOADED, load_plugin
 from raven_solvers.registry import SOLVERS
@@ -216,3 +219,11 @@ def write_dataset(root, count=10, layout="center_single", seed=0):
             meta_matrix=problem.rule_matrix,
         )
     return folder
+
+
+def replace_losses(monkeypatch, function):
+    """Give Johnny the losses that `function` makes, which is passed a way to get his own."""
+    own = inspect.unwrap(Johnny.losses)
+    monkeypatch.setattr(
+        Johnny, "losses", wraps(own)(lambda *x, **y: function(lambda: own(*x, **y)))
+    )

@@ -57,7 +57,7 @@ def report(
     for each in studies:
         contents = Contents(each.record)
         folder = write_contents(contents, Folder.at(out) if out else results.workspace.reports)
-        say_findings(contents, ["ablation" if each.record.is_ablation else "accuracy"])
+        say_findings(contents, contents.headlines[-1:])
         say(f"\nWrote {folder}/report.html, with report.md, LaTeX, CSV and figures beside it")
 
 

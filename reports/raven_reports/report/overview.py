@@ -5,12 +5,13 @@ from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from raven_reports.analysis.experiment import Experiment
+from raven_reports.analysis.front import ranking_of
 from raven_reports.formats.table import Table
 from raven_reports.report.captions import counted, labels_note, marked, percent
 from raven_reports.report.status import runs_table
 from raven_reports.store.results import Results
 from raven_reports.store.rows import Run
-from raven_reports.store.study import StudyRecord, best_trials
+from raven_reports.store.study import StudyRecord
 
 # With these, the summary of 14 studies takes at most 24 lines of 80 columns.
 _N_ROWS, _FEWEST_RUNS = 15, 1
@@ -48,7 +49,7 @@ def standing_of(study: StudyRecord, running: Container[str]) -> Standing:
     else:
         searched = study.phase("search")
         n_to_come = 0 if study.winner() else max(0, study.sweep.n_trials - len(searched))
-        value = value or next((trial.value for trial in best_trials(searched)), None)
+        value = value or next((trial.value for trial in ranking_of(study).ordered(searched)), None)
     is_done = any(each.n for each in scores) and not any(each.n_missing for each in scores)
     state = "done" if is_done and not states["running"] else "unfinished"
     return Standing(

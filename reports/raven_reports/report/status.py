@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from raven_reports.analysis.experiment import Experiment, Group
+from raven_reports.analysis.front import ranking_of
 from raven_reports.formats.table import Table
 from raven_reports.report.captions import arm_name, counted, labels_note, marked, percent
 from raven_reports.store.rows import Run, Trial
-from raven_reports.store.study import best_trials
 from raven_reports.tables.cells import by_benchmark, score_cells
 from raven_reports.tables.left_out import validation_notes
 
@@ -67,7 +67,7 @@ def _of_sweep(experiment: Experiment) -> Iterator[str | Table]:
         budget = f" of {max(declared.n_trials, len(trials))}" if phase == "search" else ""
         yield (f"  {phase:9}{_states(trials)}{budget}")
     yield (f"  {'chosen':9}{row.chosen_arm or 'nothing yet'}")
-    shown = best_trials(study.phase("search"))[:_N_BEST]
+    shown = ranking_of(study).ordered(study.phase("search"))[:_N_BEST]
     shown += [trial for trial in study.phase("search") if trial.state == "running"]
     runs = [
         (

@@ -31,7 +31,7 @@ from raven_reports.store.scorings import (
     has_whole_scoring,
     record_scoring,
 )
-from raven_reports.store.study import StudyRecord, best_trials, load_studies
+from raven_reports.store.study import StudyRecord, load_studies
 
 __all__ = [
     "SCHEMAS",
@@ -59,7 +59,6 @@ __all__ = [
     "TableName",
     "Trial",
     "Value",
-    "best_trials",
     "has_whole_scoring",
     "is_packed",
     "is_uri",

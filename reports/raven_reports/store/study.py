@@ -100,12 +100,6 @@ def run_ids(trials: Iterable[Trial]) -> list[str]:
     return sorted({trial.run_id for trial in trials})
 
 
-def best_trials(trials: Iterable[Trial]) -> list[Trial]:
-    """Return the complete trials, best first. Of equal ones, the earlier stays first."""
-    complete = [trial for trial in trials if trial.state == "complete"]
-    return sorted(complete, key=lambda trial: -(trial.value or 0))
-
-
 def load_studies(results: Results, name: str | None = None) -> list[StudyRecord]:
     """Return all studies, or those with this name or id, oldest first."""
     results = results.snapshot()
