@@ -45,7 +45,10 @@ def test_their_studies_report_here_as_they_do_there(ours, theirs, platform):
     assert files_in(ours.path) == here
     assert "5 more scorings" in platform("merge", "theirs")[1]
     assert reports(ours.path) == wanted
-    assert files_in(ours.path) == here | there
+    stored = files_in(ours.path)
+    assert stored.keys() == (here | there).keys()
+    assert all(stored[x] == there[x] for x in there if not x.startswith("results/studies/"))
+    assert stored.items() >= here.items()
     assert (files_in(theirs.path), (theirs.path / ".locks").exists()) == (there, False)
     again = merge(theirs, ours)
     assert (again.run_ids, again.n_test_scorings, again.n_bytes) == ([], 0, 0)

@@ -57,6 +57,8 @@ def contrast_tables(
             if n_tested
             else "An interval needs two seeds."
         )
+        if first.declared.rounds or second.declared.rounds:
+            notes.append("With `seeds: auto`, scores decided when to stop, which this ignores.")
     table = Table(
         caption="B against A:",
         header=["Arm", "A", "B", "n", *_OF_A_DIFFERENCE],
