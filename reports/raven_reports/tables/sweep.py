@@ -32,11 +32,11 @@ def chosen_table(experiment: Experiment) -> Table | None:
     columns: dict[str | None, str] = {None: "Average"} if len(layouts) > 1 else {}
     columns.update(layouts.items())
     splits = ["Validation", "Test"] if experiment.study.scores_test else ["Validation"]
+    confirming = set(run_ids(experiment.study.phase("confirm")))
     scorings = {
-        (run_id, each.time)
-        for run_id, rows in experiment.study.evaluations(experiment.study.phase("confirm")).items()
-        for each in rows
-        if (each.dataset, each.split) == (experiment.study.row.dataset, "test")
+        (each.run_id, each.time)
+        for each in experiment.study.results.index.test_scorings()
+        if each.run_id in confirming and each.dataset == experiment.study.row.dataset
     }
     left_out = [*validation_notes(experiment), *left_out_notes(experiment)]
 
