@@ -184,12 +184,16 @@ def _complete(runs: list[PlannedRun], log: TrialLog) -> list[PlannedRun]:
 
 def _say_recipes(plan: Plan, on_event: OnEvent) -> None:
     """Say how each plug-in is trained, since its author may not know what the profile adds."""
+    arms_by_fact: dict[tuple[str, str], list[str]] = {}
     for arm, task in {task.cell.arm.name: task for task in plan.tasks}.items():
         setup = task.cell.setup
         if is_plugin(setup.solver.name) and not task.cell.arm.sweep:
             spec = setup.spec(next(setup.space.corners()), task.train, setup.seed)
-            for label, text in described(spec, setup.space.parameters).items():
-                on_event(Notice(f"{arm}: {text}" if plan.study.ablate else text, label))
+            for fact in described(spec, setup.space.parameters).items():
+                arms_by_fact.setdefault(fact, []).append(arm)
+    for (label, text), arms in arms_by_fact.items():
+        is_of_all = len(arms) == len(plan.study.arms)
+        on_event(Notice(text if is_of_all else f"{'; '.join(arms)}: {text}", label))
 
 
 def _executor(plan: Plan, placement: Placement) -> Executor:

@@ -12,6 +12,7 @@ from raven_reports.report.captions import (
     scope,
     search_scope,
 )
+from raven_reports.store.study import run_ids
 from raven_reports.tables.cells import score_cells
 from raven_reports.tables.left_out import left_out_notes, validation_notes
 from raven_reports.tables.objectives import (
