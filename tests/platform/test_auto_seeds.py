@@ -79,6 +79,31 @@ def test_a_null_effect_is_equivalent_within_a_margin(seeds, tmp_path):
     assert "Equivalent means within ±10" in Path(done.report, "report.html").read_text()
 
 
+def test_a_tuned_arm_keeps_its_settings_and_a_merge_its_design(tmp_path):
+    search = {"objectives": "max val/spare", "enqueue": [{"model.spare": x} for x in (1, 2)]}
+    content = {
+        "arms": {"plain": {}, "tuned": {"retune": True}},
+        "space": {"model.spare": {"low": 0, "high": 9}},
+        "search": search,
+        "confirm.seeds": 1,
+        "ablate": {"seeds": "auto", "max_seeds": 3},
+    }
+    run_cheap(tmp_path, content, {"search.trials": 1})
+    done = run_cheap(tmp_path, content, {"search.trials": 2, "ablate.max_seeds": 4})
+    assert list(done.trials.query("arm == 'tuned'")["model.spare"]) == [1] * 4
+
+    (tmp_path / "theirs").mkdir()
+    run_cheap(tmp_path / "theirs", content, {"search.trials": 1, "ablate.max_seeds": 5})
+    rp.merge(tmp_path / "theirs/workspace", workspace=tmp_path / "workspace")
+    results = rp.load_results(tmp_path / "workspace")
+    limits = [results.study(x).record.ablation.rounds.limits for x in ("cheap", "cheap-merged")]
+    assert limits == [(3, 4), (5,)]
+
+
+def test_a_profile_may_fix_the_seeds(tmp_path):
+    assert cheap_study(tmp_path, STUDY | {"profiles": {"paper": {"ablate.seeds": 2}}}).adds_seeds
+
+
 class Killed(BaseException):
     pass
 
@@ -125,6 +150,7 @@ def test_a_failed_seed_is_waited_for_and_a_diverged_one_gives_way(tmp_path, monk
         run_cheap(tmp_path, STUDY)
     found = verdicts(rp.load_results(tmp_path / "workspace").study("cheap"))
     assert (found["skilled"], found["wider"]) == ((2, "open"), (6, "out of budget"))
+    assert list(rp.load_results(tmp_path / "workspace").status().state) == ["unfinished"]
     status = "diverged"
     row = run_cheap(tmp_path, STUDY).comparison().set_index("arm").loc["skilled"]
     assert (row.n >= 3, row.n_failed, row.verdict) == (True, 1, "better")

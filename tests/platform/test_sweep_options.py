@@ -79,7 +79,7 @@ def test_the_front_keeps_one_of_equal_points_and_no_beaten_one():
 
 
 def test_a_metric_that_no_run_logs_stops_the_search_at_its_first_trial(tmp_path):
-    with pytest.raises(rp.InputError, match="has logged no val/spair; did you mean val/spare"):
+    with pytest.raises(rp.InputError, match="logged a value of val/spair; did you mean val/spare"):
         run_cheap(tmp_path, {"space": SPARE, "search.objectives": "max val/spair"})
     assert len(stored(tmp_path, "runs")) == 1
 
@@ -118,6 +118,43 @@ def test_a_search_out_of_time_confirms_and_stays_ended(tmp_path, monkeypatch):
         return len(done.record.phase("search"))
 
     assert [run(hours) for hours in (1e-9, 2.5, 2.5, 21.5)] == [1, 3, 3, 22]
+
+
+def test_time_ends_a_search_whose_trials_all_diverge(tmp_path):
+    content = {"space": {"train.lr": {"low": 1e30, "high": 1e31}}, "search.hours": 1e-9}
+    with pytest.raises(rp.WorkError, match="no settings could be confirmed"):
+        run_cheap(tmp_path, content)
+    assert list(stored(tmp_path, "runs").status) == ["diverged"]
+
+
+def test_a_trial_whose_metric_is_undefined_is_complete_but_not_ranked(tmp_path):
+    search = {"objectives": "min val/root", "sampler": "grid", "enqueue": [{"model.spare": -1}]}
+    done = run_cheap(
+        tmp_path, {"space": {"model.spare": {"choices": [-1, 4, 9]}}, "search": search}
+    )
+    assert (set(done.trials.state), done.best_settings) == ({"complete"}, {"model.spare": 4})
+
+
+def test_the_estimate_of_a_timed_search_ends_with_a_small_space(tmp_path):
+    study = cheap_study(tmp_path, {"space": SPARE, "search.hours": 2})
+    assert rp.estimate(study, workspace=tmp_path / "workspace", local=True).runs == 3 + 1
+
+
+def test_an_arm_does_not_lose_its_sweeps_size_unseen(tmp_path):
+    run_cheap(tmp_path, {"space": {"data.size": {"choices": [12]}}}, name="sizes")
+    with pytest.raises(rp.InputError, match=r"chose data\.size=12"):
+        run_cheap(tmp_path, {"arms": {"a": {}, "b": {"sweep": "sizes"}}})
+
+
+def test_a_merge_shows_test_if_either_copy_has_scored_it(tmp_path):
+    content = {"arms": {"a": {}, "b": {"model.width": 3}}}
+    for name, seeds, test in (("ours", 1, False), ("scored", 1, True), ("longer", 2, False)):
+        (tmp_path / name).mkdir()
+        run_cheap(tmp_path / name, content, {"ablate.seeds": seeds}, test=test)
+    ours = tmp_path / "ours/workspace"
+    for other in ("scored", "longer"):
+        rp.merge(tmp_path / other / "workspace", workspace=ours)
+        assert list(rp.load_results(ours).study("cheap").comparison().n) == [1, 1]
 
 
 def test_a_longer_confirmation_keeps_the_search_and_replaces_the_winner(tmp_path):
@@ -213,6 +250,8 @@ def test_a_winner_is_trained_by_its_studys_name(platform, tmp_path, monkeypatch)
         ("train.learning_rate", "train.lr"),
         ("train.seed", "data.seed or seed"),
         ("profile", "profiles"),
+        ("confirm.steps", "confirm.train.steps"),
+        ("confirm.seed", "confirm.seeds"),
         ("train.dropout", None),
         ("search.storage", None),
         ("model.window_size", None),

@@ -85,7 +85,7 @@ def test_a_look_with_a_seed_missing_is_refused():
 
 def test_a_real_difference_within_the_margin_is_called_better():
     state = DESIGN.state(steady(0.005, seed_sd=1e-6), 3)
-    assert (state.verdict, state.within_margin) == ("better", True)
+    assert (state.verdict, state.interval[1] < DESIGN.margin) == ("better", True)
 
 
 def test_without_a_margin_nothing_is_equivalent():

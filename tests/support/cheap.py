@@ -28,7 +28,8 @@ class Model(nn.Module):
         return self.panel(options).squeeze(2) - self.settings.skill * oddness
 
     def forward_with_metrics(self, panels):
-        return self(panels), {"spare": torch.full((len(panels),), self.settings.spare)}
+        spare = torch.full((len(panels),), self.settings.spare)
+        return self(panels), {"spare": spare, "root": spare.sqrt()}
 """
 BASE = {
     "data.count": 100,

@@ -28,7 +28,7 @@ def say_results(study: StudyRecord, workspace: Folder) -> None:
     say_findings(contents, contents.headlines)
     _say_chosen(study, workspace)
     if study.declaration.withholds_test:
-        say("\nTest was not scored. Without --no-test, the command scores it and trains nothing.")
+        say("\nThis did not score test. Without --no-test, it does so and trains nothing.")
 
 
 def _say_chosen(study: StudyRecord, folder: Folder) -> None:

@@ -159,6 +159,7 @@ def _tuning(task: Task, results: Results, *, is_sweep: bool) -> tuple[Tuned, int
         setup.n_trials or MAX_TRIALS,
         setup.confirm.n_runs,
     )
+    n_trials = min(n_trials, len(setup.space.grid(MAX_TRIALS) or ()) or n_trials)
     seconds = 3600 * (setup.search.hours or math.inf)
     params = setup.space.draw(lambda _, each: each.extremes[len(each.extremes) // 2])
     if row := results.study(study_id):

@@ -30,7 +30,7 @@ from raven_platform.trials.progress import Progress
 from raven_platform.trials.queue import QueueContext
 from raven_platform.trials.rounds import Looks, Round
 from raven_platform.trials.trial import TrialLog
-from raven_platform.trials.tuned import Tuned, taken_from_sweep
+from raven_platform.trials.tuned import Tuned, fixed_by_a_look, taken_from_sweep
 from raven_platform.workspace.lock import sole_driver
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.report.write import write_report
@@ -116,13 +116,17 @@ class Driver:
     def line_up(self) -> tuple[QueueContext, AblationDeclaration, list[PlannedRun]]:
         """Give each arm its tuned settings, and plan all the runs that the ablation may need."""
         plan, results = self.plan, self.workspace.results.snapshot()
-        # A sweep that is missing should show before any arm is retuned.
-        taken = [taken_from_sweep(task.cell, task.train, results) for task in plan.tasks]
-        tuned = [
-            self._retune(task) if task.cell.setup.space.parameters else settings
-            for task, settings in zip(plan.tasks, taken, strict=True)
-        ]
         context = self.context(plan.study_id, plan.study.name)
+        kept = [fixed_by_a_look(x.cell, x.dataset, x.test.layouts, context.log) for x in plan.tasks]
+        # A sweep that is missing should show before any arm is retuned.
+        taken = [
+            own or taken_from_sweep(task.cell, task.train, results)
+            for task, own in zip(plan.tasks, kept, strict=True)
+        ]
+        tuned = [
+            self._retune(task) if task.cell.setup.space.parameters and not own else settings
+            for task, own, settings in zip(plan.tasks, kept, taken, strict=True)
+        ]
         declared = plan.ablation_declaration(plan.seeds(context.log))
         return context, declared, plan.ablation_trials(tuned, self.workspace, context.log)
 

@@ -34,10 +34,13 @@ def key_suggestion(key: str, known: Collection[str]) -> str:
     prefix = near_spelling(prefix, sections) or ""
     # Without its section, a name cannot seem near for what all keys of that section share.
     names = {x.rpartition(".")[2]: x for x in known if x.rpartition(".")[0] == prefix}
-    meant = [each for each in known if each.rpartition(".")[2] == name]
-    meant = meant or [ours for ours in known if name in _EQUIVALENTS.get(ours, ())]
-    if name in names or (not meant and (name := near_spelling(name, names) or "")):
-        meant = [names[name]]
+    elsewhere = [each for each in known if each.rpartition(".")[2] == name]
+    if prefix == "confirm":  # which may hold any setting of the model or the loop
+        elsewhere = [f"confirm.{x}" if x.startswith(("model.", "train.")) else x for x in elsewhere]
+    meant = [ours for ours in known if name in _EQUIVALENTS.get(ours, ())]
+    if not meant:
+        near = near_spelling(name, names)
+        meant = [names[near]] if near else elsewhere
     if meant:
         return f"did you mean {' or '.join(meant)}?"
     return f"choose from {', '.join(names.values() or known)}"

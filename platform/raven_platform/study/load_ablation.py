@@ -72,7 +72,9 @@ class _Document:
                 raise InputError(
                     f"{entry.origin}: {key} is for a sweep, whose winner an arm can take by `sweep`"
                 )
-        if "ablate.max_seeds" in own and settings.seeds != "auto" and "ablate.seeds" not in options:
+        layers = base, *profiles.values(), options
+        is_ever_auto = any(x["ablate.seeds"].value == "auto" for x in layers if "ablate.seeds" in x)
+        if "ablate.max_seeds" in own and not is_ever_auto and "ablate.seeds" not in options:
             raise InputError(f"{self.file}: ablate.max_seeds needs `seeds: auto`")
         common, options = (
             {key: each for key, each in layer.items() if key not in own}

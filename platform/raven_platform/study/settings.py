@@ -13,6 +13,7 @@ from raven_data.generator.regimes import Generalization
 from raven_data.problem import FULL_SIZE
 from raven_platform.watchdog.limits import DEFAULT_STALL_MINUTES, Limits
 from raven_reports.analysis.objectives import ACCURACY, Objective
+from raven_reports.analysis.sequential import FEWEST_SEEDS
 from raven_solvers.settings import Integer, Settings
 
 MAX_SEEDS = 1000
@@ -118,7 +119,7 @@ class AblateSettings(Settings):
     """Seeds that every arm is trained on, or `auto` to add them until each is decided."""
     margin: float | None = Field(None, gt=0, lt=100)
     """Points of accuracy within which an arm counts as equivalent to the reference."""
-    max_seeds: Integer = Field(30, ge=3, le=MAX_SEEDS)
+    max_seeds: Integer = Field(30, ge=FEWEST_SEEDS, le=MAX_SEEDS)
     """The most seeds that `auto` gives an arm."""
     reference: str | None = None
     """The arm that the others are compared with; by default, the first."""

@@ -4,7 +4,7 @@ import math
 import time
 from dataclasses import replace
 
-from raven_platform.errors import InputError, suggestion
+from raven_platform.errors import InputError, near_spelling, suggestion
 from raven_platform.runs.failures import is_out_of_memory
 from raven_platform.runs.job import Job
 from raven_platform.study.settings import MAX_TRIALS
@@ -20,6 +20,7 @@ from raven_reports.store import Params, Run, SweepDeclaration, Trial
 
 _SECONDS_BETWEEN_RECORDS = 10  # of the time spent, which is all that a kill can lose
 _N_FIRST_FAILURES = 3
+_N_FIRST_UNMEASURED = 8  # some settings may log a metric, and others not
 _N_FIRST_TOO_LARGE = 12  # most of a space may need too much memory or time, and the rest fit
 
 
@@ -74,7 +75,7 @@ class Search(TrialQueue):
         if self._has_trained:
             self._clock.record()
         trials, notes = self._log.trials("search"), []
-        self._check_objectives(trials)
+        self._check_objectives(trials, has_ended=True)
         count = counted(len(trials), "trial")
         if self.exhausted:
             notes.append(f"No setting was left to try after {count}.")
@@ -116,16 +117,15 @@ class Search(TrialQueue):
 
     def _new_trial(self) -> Trial | None:
         setup, trials = self._setup, self._log.trials("search")
-        self._check_objectives(trials)
+        self._check_objectives(trials, has_ended=False)
         if (
             self.exhausted
             or len(trials) >= (setup.search.trials or MAX_TRIALS)
             or self.has_given_up
         ):
             return None
-        # However short the time, there must be something to confirm.
-        alive = (each for each in trials if each.state in ("running", "complete"))
-        if self._clock.is_over and any(setup.space.admits(each.params) for each in alive):
+        # However short the time, one setting is tried.
+        if self._clock.is_over and any(setup.space.admits(each.params) for each in trials):
             return None
         tried = {trial.run_id for trial in trials}
 
@@ -161,15 +161,18 @@ class Search(TrialQueue):
             for trial, point in zip(trials, points, strict=True)
         ]
 
-    def _check_objectives(self, trials: list[Trial]) -> None:
-        """Stop if complete trials lack an objective, which shows only once they have logged."""
+    def _check_objectives(self, trials: list[Trial], *, has_ended: bool) -> None:
+        """Stop if no complete trial has the objectives, which shows only once they have logged."""
         complete = [trial for trial in trials if trial.state == "complete"]
-        if complete and not any(map(self._ranking.point, complete)):
-            known = self._ranking.measures(complete[0])
-            name = next(each.name for each in self._ranking.objectives if each.name not in known)
+        if not complete or any(map(self._ranking.point, complete)):
+            return
+        known = self._ranking.measures(complete[0])
+        name = next(each.name for each in self._ranking.objectives if each.name not in known)
+        is_hopeless = near_spelling(name, known) or len(complete) >= _N_FIRST_UNMEASURED
+        if has_ended or (is_hopeless and not untried(self._setup, trials)):
             raise InputError(
-                f"search.objectives: trial {complete[0].number} has logged no {name}; "
-                f"{suggestion(name, known)}"
+                f"search.objectives: no trial has logged a value of {name}; "
+                f"{suggestion(name, known)}\nIf only some settings log it, enqueue one of those."
             )
 
     def _advanced(self, trial: Trial) -> Trial:

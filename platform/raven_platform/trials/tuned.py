@@ -1,5 +1,6 @@
 """Find the settings that an ablation's arm takes from a finished sweep."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,8 @@ from raven_data.families.layouts import LAYOUTS
 from raven_platform.errors import InputError
 from raven_platform.study.setup import CombinationError
 from raven_platform.study.study import Cell
-from raven_reports.store import Results, StudyRecord, load_studies
+from raven_platform.trials.trial import TrialLog
+from raven_reports.store import AblationDeclaration, Results, StudyRecord, load_studies
 from raven_solvers.registry import SOLVERS
 
 
@@ -18,6 +20,30 @@ class Tuned:
 
     settings: dict[str, Any] = field(default_factory=dict)
     sweep: str | None = None
+
+
+def fixed_by_a_look(
+    cell: Cell, dataset: str, layouts: tuple[str, ...], log: TrialLog
+) -> Tuned | None:
+    """Return the settings that a tuned arm had when `seeds: auto` first looked at test, if it has.
+
+    Its sweep may have found another winner since, but the arm must stay as it was.
+    """
+    old, arm = log.declared(), cell.arm
+    if not (isinstance(old, AblationDeclaration) and old.rounds and old.rounds.has_looked):
+        return None
+    is_tuned = arm.sweep or cell.setup.space.parameters
+    for trial in log.trials("ablate") if is_tuned else ():
+        if trial.sweep and (trial.arm, trial.dataset, trial.layouts) == (
+            arm.name,
+            dataset,
+            layouts,
+        ):
+            sizes = {cell.setup.data.size, *cell.setup.space.sizes}
+            with suppress(CombinationError):  # the arm has been redefined, which is then refused
+                if cell.setup.settings(trial.params) and cell.setup.size(trial.params) in sizes:
+                    return Tuned(trial.params, trial.sweep)
+    return None
 
 
 def taken_from_sweep(cell: Cell, dataset: Dataset, results: Results) -> Tuned:
@@ -41,7 +67,9 @@ def taken_from_sweep(cell: Cell, dataset: Dataset, results: Results) -> Tuned:
     lengths = ("train.steps", "train.epochs")
     stated = [*arm.stated, *(lengths if set(lengths) & set(arm.stated) else ())]
     found = declared.fixed | record.winner()[0].params
-    if (size := found.pop("data.size", dataset.size)) != dataset.size and "data.size" not in stated:
+    if (
+        size := found.pop("data.size", dataset.size)
+    ) != dataset.size and "data.size" not in arm.changes:
         raise InputError(
             f"arm {arm.name}: sweep {arm.sweep} chose data.size={size}; state that in the arm, "
             "or the size that you want in its place"

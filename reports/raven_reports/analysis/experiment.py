@@ -170,9 +170,7 @@ class Experiment:
             (declared.seeds_of(declared.reference, x.name) for x in self.benchmarks), key=len
         )
         self.reference = next(arm for arm in self.arms if arm.name == declared.reference)
-        evaluations = study.evaluations(trials)
-        if study.declaration.withholds_test:  # another study may have scored the same runs
-            evaluations = {run: _validation(rows) for run, rows in evaluations.items()}
+        evaluations = study.shown_evaluations(trials)
         by_group: dict[tuple[str | None, str], dict[tuple[int, str], Trial]] = defaultdict(dict)
         layouts = {each.name: each.layouts for each in self.benchmarks}
         for trial in trials:  # in the order of their numbers, so a later one replaces an earlier
@@ -207,6 +205,14 @@ class Experiment:
     def groups(self) -> Iterator[Group]:
         """Yield all the groups, dataset by dataset."""
         return (self.group(arm, benchmark) for benchmark in self.benchmarks for arm in self.arms)
+
+    def has_all_scores(self) -> bool:
+        """Tell whether a score is stored, and none is missing, also of a Pareto front's points."""
+        study = self.study
+        others = () if study.is_ablation else study.sweep.front
+        parts = [self, *(Experiment(study.choosing(arm)) for arm in others)]
+        scores = [x.score(validation=not study.scores_test) for y in parts for x in y.groups()]
+        return any(each.n for each in scores) and not any(each.n_missing for each in scores)
 
     def trials(self, arm: Arm | None = None) -> list[Trial]:
         """Return the trials that the declaration still lists, for one arm or for all."""
@@ -264,10 +270,6 @@ class Experiment:
         if not self.study.is_ablation:
             return [(self.reference, self.study)]
         return [(arm, sweep) for arm in self.arms for sweep in self.sweeps(self.trials(arm))]
-
-
-def _validation(rows: list[Evaluation]) -> list[Evaluation]:
-    return [row for row in rows if row.split == "val"]
 
 
 def _copied_sweep(study: StudyRecord, arm: Arm) -> StudyRecord | None:

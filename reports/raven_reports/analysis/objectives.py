@@ -15,6 +15,7 @@ Point = tuple[float, ...]  # a value for each objective
 
 COSTS = ("parameters", "flops", "seconds")
 ACCURACY = "accuracy"
+_LOGGED = ("val/", "loss/", "train/")
 
 
 class Objective(NamedTuple):
@@ -30,7 +31,7 @@ class Objective(NamedTuple):
         sign = {"max": 1, "min": -1}.get(word)
         name = rest.strip() if sign else text
         name = ACCURACY if name == "val/accuracy" else name
-        if name not in (ACCURACY, *COSTS) and not name.startswith(("val/", "loss/", "train/")):
+        if name not in (ACCURACY, *COSTS) and not name.startswith(_LOGGED):
             raise ValueError(
                 f"must be {ACCURACY}, {', '.join(COSTS)}, or a logged metric such as val/loss"
             )
@@ -75,11 +76,10 @@ class Ranking:
             return {}
         seconds = (run.train_seconds or 0) + (run.shared_seconds or 0)
         own = dict(zip(COSTS, (run.parameters, run.flops, seconds), strict=True))
-        logged = {
-            x.name: x.value for x in self._results.metrics(run.run_id) if x.step == run.best_step
-        }
+        metrics = (x for x in self._results.metrics(run.run_id) if x.step == run.best_step)
+        logged = {each.name: each.value for each in metrics if each.name.startswith(_LOGGED)}
         found = {ACCURACY: run.val_accuracy, **own, **logged}
-        return {name: value for name, value in found.items() if value is not None}
+        return {name: x for name, x in found.items() if x is not None and math.isfinite(x)}
 
     def mean(self, trials: Iterable[Trial]) -> Point | None:
         """Return the mean of those trials that have values."""

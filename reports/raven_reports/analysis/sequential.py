@@ -29,7 +29,6 @@ class State:
     difference: Difference
     interval: tuple[float, float]  # corrected for the looks and for the comparisons
     p: float  # corrected likewise, and below ALPHA just if the verdict is "better" or "worse"
-    within_margin: bool  # may hold beside "better" or "worse", for a real but negligible effect
     next_look: int | None  # None once decided; if out of budget, the least limit worth setting
 
     @property
@@ -178,7 +177,6 @@ class Design:
             difference=difference,
             interval=interval,
             p=min(1.0, self.n_comparisons * p),
-            within_margin=self._fits(*interval),
             next_look=next(later, None) if verdict in ("open", "out of budget") else None,
         )
 

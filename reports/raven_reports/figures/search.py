@@ -169,8 +169,10 @@ def budget_chart(experiment: Experiment) -> Chart | None:
         if experiment.study.is_ablation:
             legend(figure, handles)
 
+    is_best = all(sweep.sweep.objectives == ("accuracy",) for _, sweep in found)
     caption = (
-        f"The best complete trial so far against the search's budget, {search_scope(experiment)}. "
+        f"The {'best' if is_best else 'most accurate'} complete trial so far against the "
+        f"search's budget, {search_scope(experiment)}. "
         "It shows the course that each search took, on one seed."
     )
     return Chart(" ".join([caption, *labels_note(labels)]), draw)

@@ -71,13 +71,11 @@ def _study_status(experiment: Experiment) -> str:
     states = {trial.state for trial in trials}
     if states == {"failed"}:
         return "FAILED"
-    scores = [group.score(validation=not study.scores_test) for group in experiment.groups()]
-    is_scored = any(each.n for each in scores) and not any(each.n_missing for each in scores)
-    return "FINISHED" if is_scored and "running" not in states else "RUNNING"
+    return "FINISHED" if experiment.has_all_scores() and "running" not in states else "RUNNING"
 
 
 def trial_entries(study: StudyRecord, parent: MlflowRun) -> Iterator[MlflowRun]:
-    evaluations = study.evaluations(study.trials)
+    evaluations = study.shown_evaluations(study.trials)
     for trial in study.trials:
         if run := study.runs.get(trial.run_id):
             entry = run_entry(run, evaluations[run.run_id])

@@ -9,6 +9,7 @@ from raven_reports.analysis.front import ranking_of
 from raven_reports.formats.table import Table
 from raven_reports.report.captions import counted, labels_note, marked, percent
 from raven_reports.report.status import runs_table
+from raven_reports.report.warnings import study_failure
 from raven_reports.store.results import Results
 from raven_reports.store.rows import Run
 from raven_reports.store.study import StudyRecord
@@ -37,7 +38,6 @@ def standing_of(study: StudyRecord, running: Container[str]) -> Standing:
     trials = experiment.trials() if study.is_ablation else study.trials
     states = Counter(trial.state for trial in trials)
     validations = {group: group.score(validation=True) for group in experiment.groups()}
-    scores = [x.score() for x in validations] if study.scores_test else list(validations.values())
     best = max(validations, key=lambda group: validations[group].mean or 0)
     value = validations[best].mean
     if study.is_ablation:
@@ -50,7 +50,7 @@ def standing_of(study: StudyRecord, running: Container[str]) -> Standing:
         searched = study.phase("search")
         n_to_come = 0 if study.winner() else max(0, study.sweep.n_trials - len(searched))
         value = value or next((trial.value for trial in ranking_of(study).ordered(searched)), None)
-    is_done = any(each.n for each in scores) and not any(each.n_missing for each in scores)
+    is_done = experiment.has_all_scores() and not study_failure(study)
     state = "done" if is_done and not states["running"] else "unfinished"
     return Standing(
         study=study.name,

@@ -151,7 +151,8 @@ def _lost_results(experiment: Experiment, predictions: PredictionReader) -> list
         scores = [group.score(validation=True)]
         if experiment.study.scores_test:
             scores.append(group.score())
-        if any(each.n_missing for each in scores):
+        lacks_front = experiment.study.sweep.front and not experiment.has_all_scores()
+        if lacks_front or any(each.n_missing for each in scores):
             found.append(f"Some scores of the chosen settings are missing. {_REBUILD}")
     return found
 

@@ -86,14 +86,18 @@ def _planned(ours: Results, row: StudyRow, trials: list[Trial], changed: set[str
     copies = [
         (x, ours.trials(x.study_id)) for each in relatives(ours, row) if (x := ours.study(each))
     ]
-    for own, held in copies:
+    alike = [(own, held) for own, held in copies if _design(own) == _design(row)]
+    for own, held in alike:
         if _covers(held, trials):
-            is_decided = row.chosen_arm and not own.chosen_arm and _covers(trials, held)
-            if not is_decided:
+            is_decided = row.chosen_arm and not own.chosen_arm
+            is_scored = own.declaration.withholds_test and not row.declaration.withholds_test
+            if not ((is_decided or is_scored) and _covers(trials, held)):
                 return StudyMerge("already here", own, [])
-    for own, held in copies:
+    for own, held in alike:
         if own.study_id not in changed and _covers(trials, held):
-            extended = replace(own, declaration=row.declaration, chosen_arm=row.chosen_arm)
+            withholds = own.declaration.withholds_test and row.declaration.withholds_test
+            declaration = replace(row.declaration, withholds_test=withholds)
+            extended = replace(own, declaration=declaration, chosen_arm=row.chosen_arm)
             states = {_place(each): each.state for each in held}
             new = [x for x in _moved(trials, own) if states.get(_place(x)) != x.state]
             return StudyMerge("extended", extended, new)
@@ -106,13 +110,22 @@ def _planned(ours: Results, row: StudyRow, trials: list[Trial], changed: set[str
     return StudyMerge("kept apart", apart, _moved(trials, apart))
 
 
+def _design(row: StudyRow) -> tuple[object, ...]:
+    """Return what the verdicts of an ablation with `seeds: auto` rest on, beyond its trials."""
+    declared = row.declaration
+    if not (isinstance(declared, AblationDeclaration) and declared.rounds):
+        return ()
+    arms = {arm.name for arm in declared.arms}
+    return declared.margin, declared.reference, declared.rounds.limits[0], arms
+
+
 def _covers(longer: list[Trial], shorter: list[Trial]) -> bool:
     """Tell whether the first copy has each trial of the second, and has taken it as far."""
     by_place = {_place(each): each for each in longer}
     return all(
         (other := by_place.get(_place(trial)))
         and (
-            trial.state in (other.state, "running")
+            trial.state in (other.state, "running", "excluded")
             or (other.state == "complete" and trial.state != "pruned")
         )
         for trial in shorter

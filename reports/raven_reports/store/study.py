@@ -55,6 +55,13 @@ class StudyRecord:
         """Return the scores of each trial's run, oldest first."""
         return self.results.evaluations(run_ids(trials))
 
+    def shown_evaluations(self, trials: Iterable[Trial]) -> dict[str, list[Evaluation]]:
+        """Return the same, but with --no-test none that any launch or study made on test."""
+        return {
+            run_id: [x for x in rows if x.split == "val" or not self.declaration.withholds_test]
+            for run_id, rows in self.evaluations(trials).items()
+        }
+
     def phase(self, name: Phase) -> list[Trial]:
         return [trial for trial in self.trials if trial.phase == name]
 

@@ -117,7 +117,7 @@ def validation_table(experiment: Experiment) -> Table:
     return Table(
         caption=(
             f"Study {experiment.study.name}: validation accuracy (%) and cost of each arm, "
-            f"{training_scope(experiment)}. {SPREAD} Test was not scored."
+            f"{training_scope(experiment)}. {SPREAD} Scores on test are left out."
         ),
         header=["Arm", "Validation", "n", "Δ", *COST_COLUMNS],
         rows=rows,

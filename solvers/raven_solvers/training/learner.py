@@ -114,7 +114,8 @@ class Learner:
             history=[*state.history, validation],
             seconds=state.seconds + time.perf_counter() - started,
         )
-        if not all(map(math.isfinite, metrics.values())):
+        # A figure that is only logged, such as a ratio of two counts, may well be undefined.
+        if not all(math.isfinite(metrics[name]) for name in ("loss/total", "val/loss")):
             return replace(state, diverged=True, best=None, best_weights={})
         record = state.best["metrics"]["val/accuracy"] if state.best else 0.0
         if stop > self._spec.late_step and metrics["val/accuracy"] >= record:
