@@ -37,10 +37,9 @@ def check_all(session: Session) -> None:
     tasks = []
     for name in names:
         # Each device, and the compiler, draws its own dropout.
-        has_dropout = "dropout" in SOLVERS[name].family.settings.model_fields
-        study = session.study(
-            name, {"data.count": 20} | ({"model.dropout": 0} if has_dropout else {})
-        )
+        fields = SOLVERS[name].family.settings.model_fields
+        undropped = {f"model.{each}": 0 for each in fields if each.endswith("dropout")}
+        study = session.study(name, {"data.count": 20} | undropped)
         data = dataset_of(study.data)
         tasks.append((study.spec({}, data, 0), data, session.device))
     count = min(n_workers(), card_memory(session.device) // _BYTES_PER_CHECK) or 1

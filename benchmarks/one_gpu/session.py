@@ -29,7 +29,7 @@ FIGURES = "figures.json"
 REHEARSAL = [
     *("data.layouts=Center,O-IG", "data.count=20", "data.size=32"),
     *("model.patch=16", "model.width=8", "model.heads=2", "model.channels=4"),
-    *("model.encoder_depth=2", "model.reasoner_depth=1", "model.crop_size=16"),
+    *("model.encoder_depth=2", "model.reasoner_depth=1", "model.crop_size=16", "model.stages=2"),
     *("train.batch_size=2", "train.validations=2", "train.compile=false"),
 ]
 

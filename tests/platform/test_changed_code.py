@@ -1,7 +1,6 @@
 """Changed code gives new runs, and old weights are never scored through it."""
 
 import importlib
-import json
 import os
 import shutil
 import sys
@@ -162,7 +161,7 @@ def test_a_package_installed_from_a_folder_is_the_users(
     (metadata / note).write_text("{}")
     run = finish(tiny_job(dataset, workspace, solver="mine.py"))
     assert bool(workspace.checkpoints.size(f"{run.run_id}/mylab/net.py")) == is_users
-    libraries = json.loads(run["libraries"])
+    libraries = run.libraries
     assert (libraries.get("mylab"), libraries["torch"]) == (
         None if is_users else "1.5",
         torch.__version__,

@@ -215,7 +215,7 @@ def test_the_example_is_ablated_against_act3_and_marked_for_its_labels(platform,
     study.write_text(study.read_text().replace("johnny-act3", tiny))
     status, output = platform("ablate", study, "--seeds", 2, "--executor", "inline", *TINY)
     assert status == 0, output
-    assert "FeatureNet: the model's own, from configure_optimizers" in output
+    assert "FeatureNet without rules: the model's own, from configure_optimizers" in output
     labels = sorted((run.solver, *run.labels) for run in stored_runs(workspace))
     assert labels[::2] == [(NAME,), (NAME, "rules"), ("johnny-act3",)]
     assert "†" in output

@@ -109,14 +109,15 @@ def test_a_plugin_is_neither_marked_nor_refused_for_labels_it_never_gets(
 
 
 def spoil_one_score(monkeypatch, value):
-    measure = Johnny.forward_with_metrics
+    score = Johnny._option_scores
 
-    def spoiled(self, panels):
-        scores, tallies = measure(self, panels)
-        scores[0, 1] = value
-        return scores, tallies
+    def spoiled(self, *given):
+        scores = score(self, *given)
+        if not self.training:
+            scores[0, 1] = value
+        return scores
 
-    monkeypatch.setattr(Johnny, "forward_with_metrics", spoiled)
+    monkeypatch.setattr(Johnny, "_option_scores", spoiled)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])

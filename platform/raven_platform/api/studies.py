@@ -59,8 +59,10 @@ def load_study(
     words = ["platform", "ablate", os.fspath(source), "--profile", profile]
     for key, entry in options.items():
         value = entry.value
-        if not isinstance(value, str):
-            is_flat = value and all(isinstance(each, str) for each in value)
+        if isinstance(value, list | dict):
+            is_flat = (
+                isinstance(value, list) and value and all(isinstance(each, str) for each in value)
+            )
             value = ", ".join(value) if is_flat else json.dumps(value)
         words += ["--set", f"{key}={value}"]
     for key, folder in folders.items():

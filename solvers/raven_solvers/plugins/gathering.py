@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from raven_data.code.imports import editable_spec
 from raven_data.code.syntax import syntax_of_content
-from raven_solvers.plugins.importing import is_reserved
+from raven_solvers.plugins.importing import ADDED_PATHS, is_reserved
 from raven_solvers.plugins.source import PluginError, Source
 
 MAX_BYTES, MAX_FILES = 32 * 2**20, 2000
@@ -118,6 +118,7 @@ class _Gathering:
         place = next((x for x in near if _file_of(x) not in (None, self._plugin)), None)
         if not place and _is_installed(top):
             place = _installed_place(top)
+            place = None if place and place.parent.resolve() in ADDED_PATHS else place
         elif not place and near[0].is_dir():
             place = near[0]
         # Compiled code fits one kind of machine, and may register itself under its plain name.

@@ -7,7 +7,8 @@ plug-ins that each have a `layers.py`, work side by side, and the caller's impor
 import builtins
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.abc import SourceLoader
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location, spec_from_loader
@@ -20,6 +21,18 @@ from raven_data.code.imports import is_ours
 from raven_solvers.plugins.source import PluginError, Source
 
 _MAIN = "__plugin__"
+
+# What plug-ins have put on `sys.path`. Reading one again must not find more than the first time.
+ADDED_PATHS: set[Path] = set()
+
+
+@contextmanager
+def noting_added_paths() -> Iterator[None]:
+    before = set(sys.path)
+    try:
+        yield
+    finally:
+        ADDED_PATHS.update(Path(each).resolve() for each in set(sys.path) - before)
 
 
 def is_reserved(top_name: str) -> bool:

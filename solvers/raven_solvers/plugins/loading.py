@@ -7,15 +7,18 @@ and whichever process unpickles a study or a run loads the plug-in for itself.
 import copyreg
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from raven_data.records import Label
 from raven_solvers import recipes
-from raven_solvers.plugins.importing import executed
+from raven_solvers.plugins.importing import executed, noting_added_paths
 from raven_solvers.plugins.modules import imported_by, users_modules, watched
 from raven_solvers.plugins.source import Source
 from raven_solvers.settings import ModelSettings
 from raven_solvers.solver import Code, Family, Preset, Profile, Solver, without_model
+
+if TYPE_CHECKING:
+    from torch import nn
 
 _PRESETS: dict[Profile, Preset] = {
     "laptop": recipes.PLAIN_LAPTOP,
@@ -30,6 +33,10 @@ class PluginFamily(Family):
     """Describes a plug-in's model class, and is pickled as the plug-in's source."""
 
     source: Source
+
+    def build(self, settings: ModelSettings, size: int) -> "nn.Module":
+        with noting_added_paths():
+            return super().build(settings, size)
 
     def labels_given(self, settings: ModelSettings) -> set[Label]:
         """Return the labels that `losses` has a parameter for, unless the settings decline them."""

@@ -14,7 +14,7 @@ from typing import Any
 from raven_data.code.imports import is_ours, reachable
 from raven_data.code.libraries import is_in_a_library
 from raven_data.code.syntax import Syntax, syntax_of_content
-from raven_solvers.plugins.importing import own_names
+from raven_solvers.plugins.importing import noting_added_paths, own_names
 from raven_solvers.plugins.source import Source
 
 # By plug-in, the modules that it was seen to load. A file without a module's name is its path.
@@ -66,7 +66,8 @@ def watched(source: Source) -> Iterator[None]:
     _watchers.append(executed)
     vars(machinery)["_gcd_import"] = noting
     try:
-        yield
+        with noting_added_paths():
+            yield
     finally:
         vars(machinery)["_gcd_import"] = load
         _watchers.pop()
