@@ -4,6 +4,7 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from building import built, n_parameters
 from common import TINY, assignments, finish, tiny_job
 from raven_data.cache.prepare import prepare
 from raven_data.families.sources import generated_sources
@@ -18,14 +19,8 @@ MOMENT = Moment(progress=0.0, late=True, rng=torch.Generator())
 SCL_CONSTANTS = 5 * 8  # of the experts' residual blocks of width 1, which we leave out
 
 
-def built(solver, profile, settings):
-    setup = single_run_setup(solver, profile, assignment_layer(settings))
-    torch.manual_seed(0)
-    return setup.solver.family.build(setup.settings({})[0], setup.data.size)
-
-
 def tiny(solver, settings=None):
-    return built(solver, "laptop", assignments(settings, solver)).double().eval()
+    return built(solver, "laptop", *assignments(settings, solver)).double().eval()
 
 
 def problems():
@@ -42,7 +37,7 @@ def problems():
     ],
 )
 def test_published_sizes_have_the_published_parameters(solver, profile, count):
-    assert sum(each.numel() for each in built(solver, profile, []).parameters()) == count
+    assert n_parameters(built(solver, profile)) == count
 
 
 def literal_scl(model, matrix):

@@ -8,23 +8,15 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from building import built, matrices, n_parameters, published
 from raven_platform.errors import InputError
 from raven_platform.study.load import single_run_setup
 from raven_platform.study.overrides import assignment_layer
-from raven_solvers.hooks import Moment, binary_cross_entropy, losses_of
-from raven_solvers.model import Batch
 from raven_solvers.models.mrnet.model import weighted_loss
 from raven_solvers.models.rel_base.model import PlaceDropout
 
-RIVALS = ("predrnet", "rel-base", "mrnet", "rs-cnn")
 SIZE = 36  # it halves to odd sides, and leaves each encoder more than one place
 TARGETS = torch.tensor([2, 7])
-
-
-def built(solver, profile, *settings):
-    setup = single_run_setup(solver, profile, assignment_layer(settings))
-    torch.manual_seed(0)
-    return setup.solver.family.build(setup.settings({})[0], setup.data.size)
 
 
 def small(solver, *settings):
@@ -35,44 +27,30 @@ def problems():
     return torch.rand(len(TARGETS), 16, SIZE, SIZE, dtype=torch.double)
 
 
-def count(module):
-    return sum(each.numel() for each in module.parameters())
-
-
 def assert_scores_each_matrix_alone(model, literal):
     batch = problems()
-    expected = [literal(panels[[*range(8), last]]) for panels in batch for last in range(8, 16)]
+    expected = [literal(matrix) for matrix in matrices(batch)]
     assert_close(model(batch).flatten(), torch.stack(expected), atol=1e-12, rtol=0)
 
 
 @pytest.mark.parametrize(
-    ("solver", "published"),
+    ("solver", "count"),
     [("predrnet", 1_277_889), ("rel-base", 1_226_673), ("mrnet", 5_162_212)],
 )
-def test_published_sizes_have_the_published_parameters(solver, published):
-    assert count(built(solver, "paper")) == published
+def test_published_sizes_have_the_published_parameters(solver, count):
+    assert n_parameters(published(solver)) == count
 
 
 def test_each_part_of_predrnet_has_the_published_parameters():
-    model = built("predrnet", "paper")
+    model = published("predrnet")
     parts = [*model.encoder, *model.reasoner, model.head]
     encoder = [19_008, 94_720, 228_096, 418_816, 4_160]
-    assert list(map(count, parts)) == [*encoder, *[83_392] * 3, 262_913]
+    assert list(map(n_parameters, parts)) == [*encoder, *[83_392] * 3, 262_913]
 
 
 def test_rs_cnn_is_close_to_its_published_size():
     """The layers that reduce a pair are our own choice, so the count is not exact."""
-    assert count(built("rs-cnn", "paper")) == pytest.approx(3_571_808, rel=0.004)
-
-
-@pytest.mark.parametrize("solver", RIVALS)
-def test_the_training_loss_reaches_every_parameter_at_the_published_size(solver):
-    model, panels, targets = built(solver, "paper"), torch.rand(1, 16, 80, 80), TARGETS[:1]
-    # The binary loss, because cross-entropy is blind to the last bias.
-    moment = Moment(0.0, late=True, rng=torch.Generator(), answer_loss=binary_cross_entropy)
-    losses_of(model, Batch(panels, targets, [], []), moment)["total"].backward()
-    idle = [name for name, x in model.named_parameters() if x.grad is None or not x.grad.any()]
-    assert idle == []
+    assert n_parameters(published("rs-cnn")) == pytest.approx(3_571_808, rel=0.004)
 
 
 @pytest.mark.parametrize("columns", [False, True])
@@ -200,7 +178,7 @@ def test_rs_cnn_also_trains_against_the_pairs_that_start_with_the_answer():
     model, batch = small("rs-cnn", "model.temperature=0.05"), problems()
     losses = []
     for panels, target in zip(batch, TARGETS, strict=True):
-        options = [literal_pairs(model, panels[[*range(8), last]], 0) for last in range(8, 16)]
+        options = [literal_pairs(model, matrix, 0) for matrix in matrices([panels])]
         for known, tried in product([(0, 1), (1, 0), (2, 0), (2, 1)], [(0, 2), (1, 2)]):
             cosines = torch.stack([options[target][known] @ each[tried] for each in options])
             losses.append(F.cross_entropy(cosines / 0.05, target))

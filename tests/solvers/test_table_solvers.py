@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 
+from building import built, matrices, n_parameters, published
 from common import CPU, REPOSITORY, TINY, assignments
 from made_up import MadeUp, arm, benchmark
 from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
@@ -30,27 +31,12 @@ COLUMNS = ((0, 3, 6), (1, 4, 7), (2, 5, 8))
 EXACT = {"atol": 1e-10, "rtol": 1e-10}
 
 
-def built(solver, profile, settings):
-    setup = single_run_setup(solver, profile, assignment_layer(settings))
-    torch.manual_seed(0)
-    return setup.solver.family.build(setup.settings({})[0], setup.data.size)
-
-
 def tiny(solver, settings=None):
-    return built(solver, "laptop", assignments(settings, solver)).double().eval()
+    return built(solver, "laptop", *assignments(settings, solver)).double().eval()
 
 
 def problems(count=2, size=TINY["data.size"]):
     return torch.rand(count, 16, size, size, dtype=torch.double)
-
-
-def matrices(batch):
-    return [panels[[*range(8), option]] for panels in batch for option in range(8, 16)]
-
-
-def n_parameters(solver, *settings):
-    with torch.device("meta"):
-        return sum(each.numel() for each in built(solver, "paper", settings).parameters())
 
 
 def losses(model, panels, rules=None, layout="center_single"):
@@ -72,36 +58,13 @@ def losses(model, panels, rules=None, layout="center_single"):
     ],
 )
 def test_published_sizes_have_the_published_parameters(solver, settings, count):
-    assert n_parameters(solver, *settings) == count
+    assert n_parameters(published(solver, *settings)) == count
 
 
 def test_savir_t_has_about_23_million_parameters_and_49_tokens():
-    with torch.device("meta"):
-        backbone = built("savir-t", "paper", []).backbone
-        assert backbone(torch.empty(1, 1, 160, 160)).shape == (1, 49, 512)
-    assert round(n_parameters("savir-t"), -6) == 23_000_000
-
-
-@pytest.mark.parametrize(
-    ("solver", "size", "settings"),
-    [
-        ("resnet", 16, ["model.resize=33"]),
-        ("resnet-drt", 16, ["model.resize=33"]),
-        ("sran", 16, ["model.resize=33", "model.rule_weight=1"]),
-        ("savir-t", 16, ["model.resize=33"]),
-        ("len", 47, []),
-        ("mxgnet", 17, []),
-        ("triple-cfn-like", 40, []),
-    ],
-)
-def test_every_published_layer_gets_a_gradient(solver, size, settings):
-    model = built(solver, "paper", [f"data.size={size}", *settings])
-    rules = torch.eye(8, 9) if solver in ("sran", "mxgnet") else None
-    losses(model, problems(1, size).float(), rules)["total"].backward()
-    without = [name for name, x in model.named_parameters() if x.grad is None or not x.grad.any()]
-    # The loss is blind to the bias of a last layer that lifts all eight scores alike.
-    assert set(without) <= {"head.4.bias", "head.body.6.bias", "head.skip.bias"}
-    assert all(each.grad is not None for each in model.parameters())
+    model = published("savir-t")
+    assert model.backbone(torch.empty(1, 1, 160, 160, device="meta")).shape == (1, 49, 512)
+    assert round(n_parameters(model), -6) == 23_000_000
 
 
 def literal_rule(fusion, first, second, of_cells, of_line, of_pair):

@@ -4,27 +4,20 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from raven_solvers.layers.convolutions import conv_unit, normed_conv
 from raven_solvers.layers.resnet_settings import BackboneSettings
 
 
-def _normed_conv(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
-    nn.init.kaiming_normal_(convolution.weight, mode="fan_out")
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
-
-
 class BasicBlock(nn.Module):
-    """Adds two 3 x 3 convolutions to a shortcut, which is learned only if the shape changes."""
+    """Adds two convolutions to a shortcut, which is learned only if the shape changes."""
 
-    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
         super().__init__()
         self.body = nn.Sequential(
-            _normed_conv(inputs, outputs, 3, stride),
-            nn.ReLU(),
-            _normed_conv(outputs, outputs, 3, 1),
+            conv_unit(inputs, outputs, kernel, stride), normed_conv(outputs, outputs, kernel)
         )
         keeps_shape = inputs == outputs and stride == 1
-        self.skip = nn.Identity() if keeps_shape else _normed_conv(inputs, outputs, 1, stride)
+        self.skip = nn.Identity() if keeps_shape else normed_conv(inputs, outputs, 1, stride)
 
     def forward(
         self, maps: Float[Tensor, "image inputs y x"]
@@ -40,15 +33,17 @@ class Backbone(nn.Module):
         width = settings.channels
         self.body = nn.Sequential(
             nn.Upsample(settings.resize, mode="bilinear") if settings.resize else nn.Identity(),
-            _normed_conv(inputs, width, settings.kernel, stride=2),
-            nn.ReLU(),
+            conv_unit(inputs, width, settings.kernel, stride=2),
             nn.MaxPool2d(3, stride=2, padding=1),
         )
         for stage in range(settings.stages):
             for block in range(settings.blocks):
                 stride = 2 if stage and not block else 1
-                self.body.append(BasicBlock(width, stride * width, stride))
+                self.body.append(BasicBlock(width, stride * width, 3, stride))
                 width *= stride
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight, mode="fan_out")
 
     def forward(
         self, images: Float[Tensor, "*batch inputs size size"]

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from raven_data.problem import N_CONTEXT, N_OPTIONS
+from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
 from raven_solvers.model import Panels, Rules, Scalar, Targets
 from raven_solvers.models.baselines.settings import halved
 from raven_solvers.training.transfer import sent
@@ -71,6 +71,11 @@ def with_shuffled_options(
     options = panels[:, N_CONTEXT:].take_along_dim(order[:, :, None, None], 1)
     places = order.argsort(1).gather(1, targets[:, None])
     return torch.cat([panels[:, :N_CONTEXT], options], 1), places.squeeze(1)
+
+
+def cell_tags() -> Float[Tensor, "16 9"]:
+    """Return each panel's cell of the matrix, one-hot. Every option is the ninth."""
+    return torch.eye(N_CONTEXT + 1)[torch.arange(N_PANELS).clamp(max=N_CONTEXT)]
 
 
 class PanelCNN(nn.Module):

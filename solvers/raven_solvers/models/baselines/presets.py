@@ -1,17 +1,16 @@
 """Define the baselines' profiles, as differences from the settings' defaults."""
 
 from raven_solvers import recipes
+from raven_solvers.models.baselines.recipes import GPU, LONG
 from raven_solvers.models.baselines.settings import (
     CoPINetSettings,
     OptionsOnlySettings,
     SCLSettings,
     WReNSettings,
 )
-from raven_solvers.solver import Family, Preset, Solver, without_model
+from raven_solvers.solver import Family, Preset, Solver
 
 _LAPTOP = recipes.PLAIN_LAPTOP
-_LONG = without_model(recipes.LONG)
-_GPU: Preset = {**recipes.PLAIN_GPU, "train.compile": True, "train.validations": 10}
 _SMALL_SCL: Preset = {
     "model.convolutions": 3,
     "model.channels": 16,
@@ -49,11 +48,11 @@ SCL = Solver(
             "train.weight_decay": 0.2,
         },
         "long": {
-            **_LONG,
+            **LONG,
             **_SMALL_SCL,
             "train.lr": 1e-2,
         },
-        "gpu": {**_GPU, "train.lr": 5e-3},
+        "gpu": {**GPU, "train.lr": 5e-3},
         "paper": {**_paper(lr=5e-3, batch_size=128), "data.size": 160, "train.weight_decay": 0.01},
     },
 )
@@ -68,8 +67,8 @@ COPINET = Solver(
     ),
     presets={
         "laptop": {**_LAPTOP, "model.channels": 8},
-        "long": {**_LONG, "model.channels": 8, "train.steps": 5500},
-        "gpu": _GPU,
+        "long": {**LONG, "model.channels": 8, "train.steps": 5500},
+        "gpu": GPU,
         "paper": _paper(lr=1e-3, batch_size=32),
     },
 )
@@ -92,7 +91,7 @@ WREN = Solver(
             "model.rule_weight": 0.0,
         },
         "long": {
-            **_LONG,
+            **LONG,
             "model.convolutions": 3,
             "model.channels": 16,
             "model.width": 32,
@@ -100,7 +99,7 @@ WREN = Solver(
             "model.rule_weight": 0.0,
             "train.steps": 5000,
         },
-        "gpu": {**_GPU, "train.lr": 3e-4, "model.rule_weight": 0.0},
+        "gpu": {**GPU, "train.lr": 3e-4, "model.rule_weight": 0.0},
         "paper": _paper(lr=1e-4, batch_size=32),
     },
 )
@@ -122,8 +121,8 @@ OPTIONS_ONLY = Solver(
             "train.steps": 600,
             "train.augment": False,  # it would hide a bias in the objects' angles
         },
-        "long": {**_LONG, "model.convolutions": 3, "model.channels": 16, "model.width": 64},
-        "gpu": {**_GPU, "train.augment": False},
+        "long": {**LONG, "model.convolutions": 3, "model.channels": 16, "model.width": 64},
+        "gpu": {**GPU, "train.augment": False},
         "paper": _paper(lr=1e-3, batch_size=128),
     },
 )

@@ -10,12 +10,11 @@ import torch
 from einops import repeat
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
+from raven_data.problem import N_CONTEXT, N_OPTIONS
 from raven_data.records import PGM_COLUMNS
 from raven_solvers.model import AnswerLoss, Panels, Rules, Scalar, Scores, Targets
-from raven_solvers.models.baselines.layers import PanelCNN, mlp
+from raven_solvers.models.baselines.layers import PanelCNN, cell_tags, mlp, rule_bit_loss
 from raven_solvers.models.baselines.settings import WReNSettings
 
 _N_CELLS = N_CONTEXT + 1
@@ -30,8 +29,7 @@ class WReN(nn.Module):
 
     def __init__(self, settings: WReNSettings, size: int) -> None:
         super().__init__()
-        cells = torch.arange(N_PANELS).clamp(max=N_CONTEXT)  # every option is the ninth
-        self.register_buffer("cell_tags", F.one_hot(cells).float(), persistent=False)
+        self.register_buffer("cell_tags", cell_tags(), persistent=False)
         self.rule_weight = settings.rule_weight
         width = settings.width
         self.cnn = PanelCNN([settings.channels] * settings.convolutions, size, padding=0)
@@ -58,9 +56,7 @@ class WReN(nn.Module):
         if rules is None or not self.rule_weight:
             return {"total": answer}
         # The datasets' `meta_target`: which rules and attributes occur, but not which go together.
-        bits = rules.amax(1)
-        logits = outputs[..., 1 : 1 + bits.shape[1]].sum(1)
-        of_rules = F.binary_cross_entropy_with_logits(logits, bits.to(logits.dtype))
+        of_rules = rule_bit_loss(outputs[..., 1 : 1 + rules.shape[2]].sum(1), rules)
         return {"total": answer + self.rule_weight * of_rules, "answer": answer, "rules": of_rules}
 
     def _outputs(self, panels: Panels) -> Float[Tensor, "batch option output"]:

@@ -7,12 +7,17 @@ import torch
 from einops import repeat
 from jaxtyping import Float
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
 from raven_solvers.layers.blocks import pick
 from raven_solvers.model import Panels, Scores
-from raven_solvers.models.baselines.layers import PanelCNN, halving_convolutions, mlp, normed_mlp
+from raven_solvers.models.baselines.layers import (
+    PanelCNN,
+    cell_tags,
+    halving_convolutions,
+    mlp,
+    normed_mlp,
+)
 from raven_solvers.models.len.settings import LENSettings
 
 _N_CELLS = N_CONTEXT + 1
@@ -57,8 +62,7 @@ class LEN(nn.Module):
 
     def __init__(self, settings: LENSettings, size: int) -> None:
         super().__init__()
-        cells = torch.arange(N_PANELS).clamp(max=N_CONTEXT)  # every option is the ninth
-        self.register_buffer("cell_tags", F.one_hot(cells, _N_CELLS).float(), persistent=False)
+        self.register_buffer("cell_tags", cell_tags(), persistent=False)
         width, channels = settings.width, [settings.channels] * settings.convolutions
         self.cnn = PanelCNN(channels, size, padding=0)
         n_features = settings.channels * self.cnn.n_places

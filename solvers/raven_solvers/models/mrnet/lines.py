@@ -11,7 +11,8 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from raven_solvers.layers.convolutions import conv_unit, normed_conv, unpadded_unit
-from raven_solvers.layers.matrices import rows, transposed
+from raven_solvers.layers.matrices import Lines
+from raven_solvers.layers.resnet import BasicBlock
 from raven_solvers.model import Panels
 from raven_solvers.models.baselines.layers import as_images
 from raven_solvers.models.baselines.settings import halved
@@ -19,7 +20,7 @@ from raven_solvers.models.mrnet.settings import ScaleSettings
 
 # The two given lines, and then the third as each option completes it. The channel is last, as it
 # is in memory throughout, which makes the convolutions quicker.
-Lines = Float[Tensor, "batch direction line _y _x _channel"]
+LineMaps = Float[Tensor, "batch direction line _y _x _channel"]
 
 
 class Scale(NamedTuple):
@@ -40,21 +41,6 @@ def stacked(maps: Float[Tensor, "*batch y x channel"]) -> Float[Tensor, "map cha
     return maps.flatten(0, -4).permute(0, 3, 1, 2)
 
 
-class ResBlock(nn.Module):
-    """Applies ResNet's basic block."""
-
-    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
-        super().__init__()
-        self.body = nn.Sequential(
-            conv_unit(inputs, outputs, kernel, stride), normed_conv(outputs, outputs, kernel)
-        )
-        keeps_shape = inputs == outputs and stride == 1
-        self.skip = nn.Identity() if keeps_shape else normed_conv(inputs, outputs, 1, stride)
-
-    def forward(self, maps: Float[Tensor, "map inputs _ _"]) -> Float[Tensor, "map outputs _ _"]:
-        return (self.body(maps) + self.skip(maps)).relu()
-
-
 class LineNetwork(nn.Module):
     """Fuses the maps of each line's three panels at one scale.
 
@@ -64,24 +50,24 @@ class LineNetwork(nn.Module):
     def __init__(self, scale: Scale, settings: ScaleSettings) -> None:
         super().__init__()
         channels, kernel = scale
+        self.lines = Lines(columns=settings.columns)
         self.shared = nn.Sequential(
             nn.Conv2d(3 * channels, channels, kernel, padding=kernel // 2, bias=False),
-            *(ResBlock(channels, channels, kernel) for _ in range(settings.line_depth)),
+            *(BasicBlock(channels, channels, kernel) for _ in range(settings.line_depth)),
         )
         self.directions = nn.ModuleList()
-        for _ in range(2 if settings.columns else 1):
+        for _ in range(self.lines.n_directions):
             layer = normed_conv(channels, channels, kernel)
             layer[1].register_parameter("bias", None)  # a difference of lines would cancel it
             self.directions.append(layer)
 
-    def forward(self, maps: Float[Tensor, "batch panel y x channel"]) -> Lines:
-        orders = [maps, transposed(maps)] if len(self.directions) > 1 else [maps]
+    def forward(self, maps: Float[Tensor, "batch panel y x channel"]) -> LineMaps:
         joined = rearrange(
-            [rows(order) for order in orders],
-            "direction batch line cell y x channel -> direction batch line y x (cell channel)",
+            self.lines(maps),
+            "batch direction line cell y x channel -> direction batch line y x (cell channel)",
         )
         # Both directions pass together, so that batch norm treats them in training as in scoring.
-        shared = self.shared(stacked(joined)).chunk(len(orders))
+        shared = self.shared(stacked(joined)).chunk(len(self.directions))
         lines = [
             rearrange(
                 layer(own), "(batch line) channel y x -> batch line y x channel", batch=len(maps)
@@ -110,7 +96,7 @@ class LineEncoder(nn.Module):
         )
         self.networks = nn.ModuleList(LineNetwork(scale, settings) for scale in scales(settings))
 
-    def forward(self, panels: Panels) -> list[Lines]:
+    def forward(self, panels: Panels) -> list[LineMaps]:
         maps, by_scale = as_images(panels), []
         for stage, network in zip(self.stages, self.networks, strict=True):
             maps = stage(maps)

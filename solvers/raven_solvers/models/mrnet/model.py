@@ -8,12 +8,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from raven_solvers.layers.convolutions import conv_unit
+from raven_solvers.layers.resnet import BasicBlock
 from raven_solvers.model import AnswerLoss, Panels, Scalar, Scores, Targets
-from raven_solvers.models.mrnet.lines import LineEncoder, Lines, ResBlock, Scale, scales, stacked
+from raven_solvers.models.baselines.layers import normed_mlp
+from raven_solvers.models.mrnet.lines import LineEncoder, LineMaps, Scale, scales, stacked
 from raven_solvers.models.mrnet.settings import MRNetSettings
 
 
-def agreement(lines: Lines) -> Float[Tensor, "batch option y x channel"]:
+def agreement(lines: LineMaps) -> Float[Tensor, "batch option y x channel"]:
     """Return one less the squared differences of the three lines, summed over the directions."""
     first, second, third = lines[:, :, :1], lines[:, :, 1:2], lines[:, :, 2:]
     distance = (first - second).square() + (first - third).square() + (second - third).square()
@@ -35,22 +37,14 @@ def _reducer(scale: Scale, width: int) -> nn.Sequential:
     """Return the layers that turn one scale's map into a vector."""
     channels = scale.channels
     if scale.kernel == 1:
-        layers = [conv_unit(channels, width, 1), ResBlock(width, width, 1)]
+        layers = [conv_unit(channels, width, 1), BasicBlock(width, width, 1)]
     else:
-        layers = [ResBlock(channels, 2 * channels, 3, 2), ResBlock(2 * channels, width, 3, 2)]
+        layers = [BasicBlock(channels, 2 * channels, 3, 2), BasicBlock(2 * channels, width, 3, 2)]
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
 def _head(inputs: int, width: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Linear(inputs, 2 * width, bias=False),
-        nn.BatchNorm1d(2 * width),
-        nn.ReLU(),
-        nn.Linear(2 * width, width, bias=False),
-        nn.BatchNorm1d(width),
-        nn.ReLU(),
-        nn.Linear(width, 1),
-    )
+    return normed_mlp(inputs, 2 * width, width).append(nn.Linear(width, 1))
 
 
 class MRNet(nn.Module):

@@ -1,8 +1,8 @@
 """Define the profiles of MRNet and RS-CNN, as differences from the settings' defaults."""
 
-from raven_solvers import recipes
+from raven_solvers.models.baselines import recipes
 from raven_solvers.models.mrnet.settings import MRNetSettings, RSCNNSettings
-from raven_solvers.solver import Family, Preset, Solver, without_model
+from raven_solvers.solver import Family, Preset, Solver
 
 _SMALL: Preset = {
     "model.channels": 16,
@@ -10,9 +10,8 @@ _SMALL: Preset = {
     "model.width": 32,
     "model.columns": False,
 }
-_LAPTOP: Preset = {**without_model(recipes.LAPTOP), **_SMALL}
-_LONG: Preset = {**without_model(recipes.LONG), **_SMALL}
-_GPU: Preset = {**recipes.PLAIN_GPU, "train.compile": True, "train.validations": 10}
+_LAPTOP: Preset = {**recipes.LAPTOP, **_SMALL}
+_LONG: Preset = {**recipes.LONG, **_SMALL}
 _COLUMNS_ON_PGM = (("model.columns", False, True),)
 
 MRNET = Solver(
@@ -28,13 +27,10 @@ MRNET = Solver(
     presets={
         "laptop": _LAPTOP,
         "long": _LONG,
-        "gpu": {**_GPU, "train.loss": "binary"},
+        "gpu": {**recipes.GPU, "train.loss": "binary"},
         "paper": {
-            "train.steps": 200 * 42_000 // 32,  # epochs of RAVEN's training split
-            "train.batch_size": 32,
-            "train.optimizer": "adam",
+            **recipes.paper(size=80, epochs=200, batch_size=32, lr=1e-3),
             "train.weight_decay": 1e-5,
-            "train.final_lr_share": 1.0,
             "train.loss": "binary",
             "train.validations": 200,  # one an epoch, so that the patience counts epochs
             "train.patience": 20,
@@ -52,5 +48,5 @@ RS_CNN = Solver(
         pgm_defaults=_COLUMNS_ON_PGM,
     ),
     # The training settings' defaults are the protocol of RS-CNN's paper.
-    presets={"laptop": _LAPTOP, "long": _LONG, "gpu": _GPU, "paper": {}},
+    presets={"laptop": _LAPTOP, "long": _LONG, "gpu": recipes.GPU, "paper": {}},
 )

@@ -14,12 +14,12 @@ from torch.nn import functional as F
 from raven_data.problem import N_OPTIONS
 from raven_solvers.layers.convolutions import conv_unit, normed_conv
 from raven_solvers.model import AnswerLoss, Panels, Scalar, Scores, Targets
-from raven_solvers.models.mrnet.lines import LineEncoder, Lines, Scale, scales, stacked
+from raven_solvers.models.mrnet.lines import LineEncoder, LineMaps, Scale, scales, stacked
 from raven_solvers.models.mrnet.settings import RSCNNSettings
 
 
 def _pairs(
-    lines: Lines, targets: Targets | None
+    lines: LineMaps, targets: Targets | None
 ) -> Float[Tensor, "batch direction 2 pair y x both"]:
     """Join each given line to the other one, and then to each completed line.
 

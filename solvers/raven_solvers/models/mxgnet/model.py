@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from raven_data.problem import N_OPTIONS
-from raven_solvers.layers.line_table import Lines
+from raven_solvers.layers.matrices import Lines
 from raven_solvers.layers.resnet import BasicBlock
 from raven_solvers.model import AnswerLoss, Panels, Rules, Scalar, Scores, Targets
 from raven_solvers.models.baselines.layers import (
@@ -38,11 +38,11 @@ class MXGNet(nn.Module):
         self.to_nodes = halving_convolutions([channels, channels], 1)
         self.graph = MultiplexGraph(channels, self.side**2)
         self.of_line = nn.Sequential(
-            BasicBlock(3 * channels + self.graph.n_outputs, 4 * channels, stride=2),
-            BasicBlock(4 * channels, 2 * channels),
+            BasicBlock(3 * channels + self.graph.n_outputs, 4 * channels, 3, stride=2),
+            BasicBlock(4 * channels, 2 * channels, 3),
         )
         stacked = self.lines.n_directions * self.lines.n_lines * 2 * channels
-        self.compare = BasicBlock(stacked, 8 * channels)
+        self.compare = BasicBlock(stacked, 8 * channels, 3)
         self.head = mlp(8 * channels, 8 * channels, N_OPTIONS + settings.n_rule_bits)
 
     def forward(self, panels: Panels) -> Scores:

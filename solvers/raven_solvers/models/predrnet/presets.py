@@ -1,8 +1,8 @@
 """Define PredRNet's profiles, as differences from the settings' defaults."""
 
-from raven_solvers import recipes
+from raven_solvers.models.baselines import recipes
 from raven_solvers.models.predrnet.settings import PredRNetSettings
-from raven_solvers.solver import Family, Preset, Solver, without_model
+from raven_solvers.solver import Family, Preset, Solver
 
 _SMALL: Preset = {
     "model.channels": 8,
@@ -24,20 +24,12 @@ PREDRNET = Solver(
         pgm_defaults=(("model.columns", False, True), ("model.head_dropout", 0.1, 0.5)),
     ),
     presets={
-        "laptop": {**without_model(recipes.LAPTOP), **_SMALL, "model.pooled": 576},
-        "long": {**without_model(recipes.LONG), **_SMALL},
-        "gpu": {
-            **recipes.PLAIN_GPU,
-            "train.loss": "binary",
-            "train.compile": True,
-            "train.validations": 10,
-        },
+        "laptop": {**recipes.LAPTOP, **_SMALL, "model.pooled": 576},
+        "long": {**recipes.LONG, **_SMALL},
+        "gpu": {**recipes.GPU, "train.loss": "binary"},
         "paper": {
-            "train.steps": 100 * 42_000 // 128,  # epochs of RAVEN's training split
-            "train.batch_size": 128,
-            "train.optimizer": "adam",
+            **recipes.paper(size=80, epochs=100, batch_size=128, lr=1e-3),
             "train.weight_decay": 1e-5,
-            "train.final_lr_share": 1.0,
             "train.loss": "binary",
             "train.augment": True,
             "train.validations": 100,

@@ -1,8 +1,8 @@
 """Define Rel-Base's profiles, as differences from the settings' defaults."""
 
-from raven_solvers import recipes
+from raven_solvers.models.baselines import recipes
 from raven_solvers.models.rel_base.settings import RelBaseSettings
-from raven_solvers.solver import Family, Preset, Solver, without_model
+from raven_solvers.solver import Family, Preset, Solver
 
 _SMALL: Preset = {
     "model.channels": 16,
@@ -24,15 +24,11 @@ REL_BASE = Solver(
         model="raven_solvers.models.rel_base.model:RelBase",
     ),
     presets={
-        "laptop": {**without_model(recipes.LAPTOP), **_SMALL},
-        "long": {**without_model(recipes.LONG), **_SMALL},
-        "gpu": {**recipes.PLAIN_GPU, "train.compile": True, "train.validations": 10},
+        "laptop": {**recipes.LAPTOP, **_SMALL},
+        "long": {**recipes.LONG, **_SMALL},
+        "gpu": recipes.GPU,
         "paper": {
-            "train.steps": 250 * 42_000 // 32,  # epochs of RAVEN's training split
-            "train.batch_size": 32,
-            "train.optimizer": "adam",
-            "train.lr": 3e-4,
-            "train.final_lr_share": 1.0,
+            **recipes.paper(size=80, epochs=250, batch_size=32, lr=3e-4),
             "train.validations": 250,
         },
     },

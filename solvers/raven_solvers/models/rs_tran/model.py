@@ -15,7 +15,7 @@ from raven_solvers.layers.vit import Encoder
 from raven_solvers.model import Panels, Scores
 from raven_solvers.models.rs_tran.settings import RSTranSettings
 
-_POSITION_STD = 1.0
+POSITION_STD = 1.0
 # Panels of the two given lines, and the two that each option completes.
 _ROWS = ((0, 1, 2), (3, 4, 5), (6, 7))
 _COLUMNS = ((0, 3, 6), (1, 4, 7), (2, 5))
@@ -44,6 +44,12 @@ class Block(nn.Module):
         return self.body(features) + self.skip(features)
 
 
+def line_network(width: int) -> nn.Sequential:
+    """Return the blocks that fuse a line's three tokens into one vector."""
+    joined, hidden = 3 * width, 3 * width // 4
+    return nn.Sequential(*(Block(joined, hidden, outputs) for outputs in (joined, joined, width)))
+
+
 class RSTran(nn.Module):
     """Treats each token position as a viewpoint, from which it scores every option on its own."""
 
@@ -69,18 +75,13 @@ class RSTran(nn.Module):
         self.register_buffer("matrix_lines", torch.tensor(places), persistent=False)
 
         width = settings.width
-        joined, hidden = 3 * width, 3 * width // 4
-        self.encoder = Encoder(settings, size, _POSITION_STD)
-        self.fuse_line = nn.Sequential(
-            Block(joined, hidden, joined),
-            Block(joined, hidden, joined),
-            Block(joined, hidden, width),
-        )
+        self.encoder = Encoder(settings, size, POSITION_STD)
+        self.fuse_line = line_network(width)
         self.compare = TokenMixer(
             settings,
             "reasoner",
             len(matrices[0]),
-            position_std=_POSITION_STD,
+            position_std=POSITION_STD,
             dropout=settings.dropout,
         )
         self.head = Block(width, width, 1)

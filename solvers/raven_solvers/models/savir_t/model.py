@@ -10,7 +10,7 @@ from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from raven_solvers.layers.line_table import Lines
+from raven_solvers.layers.matrices import Lines
 from raven_solvers.layers.resnet import Backbone
 from raven_solvers.model import Panels, Scores
 from raven_solvers.models.savir_t.settings import SAViRTSettings

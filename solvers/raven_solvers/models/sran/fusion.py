@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from raven_data.problem import N_OPTIONS
 from raven_solvers.layers.blocks import pick
-from raven_solvers.layers.line_table import N_GIVEN
+from raven_solvers.layers.matrices import N_GIVEN
 from raven_solvers.models.baselines.layers import mlp
 
 RuleVectors = Float[Tensor, "batch 17 dim"]

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from raven_solvers.layers.line_table import Lines
+from raven_solvers.layers.matrices import Lines
 from raven_solvers.layers.resnet import Backbone
 from raven_solvers.model import AnswerLoss, Panels, Rules, Scalar, Scores, Targets
 from raven_solvers.models.baselines.layers import rule_bit_loss

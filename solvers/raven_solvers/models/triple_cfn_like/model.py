@@ -8,15 +8,13 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from raven_data.problem import N_OPTIONS
-from raven_solvers.layers.line_table import N_GIVEN, Lines
+from raven_solvers.layers.matrices import N_GIVEN, Lines
 from raven_solvers.layers.mixers.mixer import TokenMixer
 from raven_solvers.layers.mixers.transformer import TransformerLayer
 from raven_solvers.layers.vit import Encoder
 from raven_solvers.model import AnswerLoss, Panels, Scalar, Scores, Targets
-from raven_solvers.models.rs_tran.model import Block
+from raven_solvers.models.rs_tran.model import POSITION_STD, Block, line_network
 from raven_solvers.models.triple_cfn_like.settings import TripleCFNLikeSettings
-
-_POSITION_STD = 1.0  # as in RS-Tran
 
 LineVectors = Float[Tensor, "line dim"]
 
@@ -36,23 +34,20 @@ class TripleCFNLike(nn.Module):
     def __init__(self, settings: TripleCFNLikeSettings, size: int) -> None:
         super().__init__()
         width = settings.width
-        joined, hidden = 3 * width, 3 * width // 4
         self.decorrelation_weight = settings.decorrelation_weight
         self.lines = Lines(columns=settings.columns)
-        self.encoder = Encoder(settings, size, _POSITION_STD)
-        self.fuse_line = nn.Sequential(
-            *(Block(joined, hidden, outputs) for outputs in (joined, joined, width))
-        )
+        self.encoder = Encoder(settings, size, POSITION_STD)
+        self.fuse_line = line_network(width)
         self.concepts = nn.Parameter(torch.randn(settings.concepts, width))
         self.read_concepts = TokenMixer(
             settings,
             "reasoner",
             settings.concepts + N_GIVEN * self.lines.n_directions,
-            position_std=_POSITION_STD,
+            position_std=POSITION_STD,
             dropout=settings.dropout,
         )
         n_lines = (N_GIVEN + 1) * self.lines.n_directions
-        self.positions = nn.Parameter(_POSITION_STD * torch.randn(n_lines, 1, width))
+        self.positions = nn.Parameter(POSITION_STD * torch.randn(n_lines, 1, width))
         # Tokens that nothing attends to are the queries of a cross-attention.
         self.respond = TransformerLayer(settings, n_unseen=settings.concepts)
         self.head = Block(width, width, 1)
