@@ -35,7 +35,12 @@ def assert_scores_each_matrix_alone(model, literal):
 
 @pytest.mark.parametrize(
     ("solver", "count"),
-    [("predrnet", 1_277_889), ("rel-base", 1_226_673), ("mrnet", 5_162_212)],
+    [
+        ("predrnet", 1_277_889),
+        ("rel-base", 1_226_673),
+        ("mrnet", 5_162_212),
+        ("rs-cnn", 3_571_808),
+    ],
 )
 def test_published_sizes_have_the_published_parameters(solver, count):
     assert n_parameters(published(solver)) == count
@@ -46,11 +51,6 @@ def test_each_part_of_predrnet_has_the_published_parameters():
     parts = [*model.encoder, *model.reasoner, model.head]
     encoder = [19_008, 94_720, 228_096, 418_816, 4_160]
     assert list(map(n_parameters, parts)) == [*encoder, *[83_392] * 3, 262_913]
-
-
-def test_rs_cnn_is_close_to_its_published_size():
-    """The layers that reduce a pair are our own choice, so the count is not exact."""
-    assert n_parameters(published("rs-cnn")) == pytest.approx(3_571_808, rel=0.004)
 
 
 @pytest.mark.parametrize("columns", [False, True])

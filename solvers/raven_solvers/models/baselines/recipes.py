@@ -3,7 +3,13 @@
 from raven_solvers import recipes
 from raven_solvers.solver import Preset, without_model
 
-LAPTOP: Preset = {**recipes.PLAIN_LAPTOP, "train.validations": 5}
+LAPTOP: Preset = {
+    **recipes.PLAIN_LAPTOP,
+    "train.hold": 0.5,
+    "train.decay": "linear",
+    "train.jitter": 0.0,
+    "train.validations": 5,
+}
 LONG = without_model(recipes.LONG)
 GPU: Preset = {**recipes.PLAIN_GPU, "train.compile": True, "train.validations": 10}
 

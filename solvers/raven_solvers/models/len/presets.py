@@ -16,6 +16,7 @@ LEN = Solver(
             "model.convolutions": 2,
             "model.channels": 8,
             "model.width": 16,
+            "train.steps": 1000,
         },
         "long": {**recipes.LONG, "model.convolutions": 3, "model.channels": 16, "model.width": 24},
         "gpu": {**recipes.GPU, "train.lr": 3e-4},

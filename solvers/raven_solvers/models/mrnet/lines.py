@@ -47,7 +47,7 @@ class LineNetwork(nn.Module):
     Rows and columns share all but the last layer.
     """
 
-    def __init__(self, scale: Scale, settings: ScaleSettings) -> None:
+    def __init__(self, scale: Scale, settings: ScaleSettings, *, bias: bool) -> None:
         super().__init__()
         channels, kernel = scale
         self.lines = Lines(columns=settings.columns)
@@ -58,7 +58,8 @@ class LineNetwork(nn.Module):
         self.directions = nn.ModuleList()
         for _ in range(self.lines.n_directions):
             layer = normed_conv(channels, channels, kernel)
-            layer[1].register_parameter("bias", None)  # a difference of lines would cancel it
+            if not bias:
+                layer[1].register_parameter("bias", None)
             self.directions.append(layer)
 
     def forward(self, maps: Float[Tensor, "batch panel y x channel"]) -> LineMaps:
@@ -78,9 +79,12 @@ class LineNetwork(nn.Module):
 
 
 class LineEncoder(nn.Module):
-    """Encodes each panel alone at three scales, and then each line at each scale."""
+    """Encodes each panel alone at three scales, and then each line at each scale.
 
-    def __init__(self, settings: ScaleSettings, size: int) -> None:
+    `bias` says whether the last batch norm of a line has one.
+    """
+
+    def __init__(self, settings: ScaleSettings, size: int, *, bias: bool) -> None:
         super().__init__()
         fine, middle, coarse = (scale.channels for scale in scales(settings))
         # The last kernel covers what is left of the map, which is the authors' 3 x 3 at 80 pixels.
@@ -94,7 +98,9 @@ class LineEncoder(nn.Module):
                 ),
             ]
         )
-        self.networks = nn.ModuleList(LineNetwork(scale, settings) for scale in scales(settings))
+        self.networks = nn.ModuleList(
+            LineNetwork(scale, settings, bias=bias) for scale in scales(settings)
+        )
 
     def forward(self, panels: Panels) -> list[LineMaps]:
         maps, by_scale = as_images(panels), []

@@ -56,7 +56,7 @@ class MRNet(nn.Module):
         super().__init__()
         width = settings.width
         self.weigh_scales = settings.weigh_scales
-        self.encoder = LineEncoder(settings, size)
+        self.encoder = LineEncoder(settings, size, bias=False)  # a difference would cancel it
         self.reducers = nn.ModuleList(_reducer(scale, width) for scale in scales(settings))
         self.scale_heads = nn.ModuleList(_head(width, width) for _ in self.reducers)
         self.head = _head(len(self.reducers) * width, width)

@@ -25,7 +25,7 @@ MRNET = Solver(
         pgm_defaults=_COLUMNS_ON_PGM,
     ),
     presets={
-        "laptop": _LAPTOP,
+        "laptop": {**_LAPTOP, "train.steps": 1200},
         "long": _LONG,
         "gpu": {**recipes.GPU, "train.loss": "binary"},
         "paper": {
@@ -48,5 +48,10 @@ RS_CNN = Solver(
         pgm_defaults=_COLUMNS_ON_PGM,
     ),
     # The training settings' defaults are the protocol of RS-CNN's paper.
-    presets={"laptop": _LAPTOP, "long": _LONG, "gpu": recipes.GPU, "paper": {}},
+    presets={
+        "laptop": {**_LAPTOP, "train.steps": 700},
+        "long": _LONG,
+        "gpu": recipes.GPU,
+        "paper": {},
+    },
 )

@@ -35,12 +35,15 @@ def _pairs(
 
 
 def _reducer(scale: Scale, width: int) -> nn.Sequential:
-    """Return the layers that turn a pair of one scale's maps into a vector."""
+    """Return the layers that turn a pair of one scale's maps into a vector.
+
+    They are our choice, among several that give the published number of parameters.
+    """
     channels, kernel = scale
     return nn.Sequential(
         conv_unit(2 * channels, channels, kernel, stride=2),
-        conv_unit(channels, channels, kernel, stride=2),
-        normed_conv(channels, width, kernel, stride=2),
+        *(conv_unit(channels, channels, kernel, stride=2) for _ in range(1 if kernel == 1 else 2)),
+        normed_conv(channels, width, 1),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
     )
@@ -54,7 +57,7 @@ class RSCNN(nn.Module):
     def __init__(self, settings: RSCNNSettings, size: int) -> None:
         super().__init__()
         self.temperature = settings.temperature
-        self.encoder = LineEncoder(settings, size)
+        self.encoder = LineEncoder(settings, size, bias=True)
         self.reducers = nn.ModuleList(_reducer(scale, settings.width) for scale in scales(settings))
 
     def forward(self, panels: Panels) -> Scores:

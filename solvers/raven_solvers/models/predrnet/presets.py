@@ -6,7 +6,7 @@ from raven_solvers.solver import Family, Preset, Solver
 
 _SMALL: Preset = {
     "model.channels": 8,
-    "model.features": 16,
+    "model.features": 4,
     "model.reasoner_depth": 1,
     "model.width": 64,
     "model.dropout": 0.0,
@@ -24,8 +24,15 @@ PREDRNET = Solver(
         pgm_defaults=(("model.columns", False, True), ("model.head_dropout", 0.1, 0.5)),
     ),
     presets={
-        "laptop": {**recipes.LAPTOP, **_SMALL, "model.pooled": 576},
-        "long": {**recipes.LONG, **_SMALL},
+        "laptop": {
+            **recipes.LAPTOP,
+            **_SMALL,
+            "data.size": 16,
+            "model.encoder_depth": 2,  # deeper ones learned more slowly
+            "model.pooled": 576,  # all of a matrix's features
+            "train.steps": 2200,
+        },
+        "long": {**recipes.LONG, **_SMALL, "model.encoder_depth": 3, "model.pooled": 1296},
         "gpu": {**recipes.GPU, "train.loss": "binary"},
         "paper": {
             **recipes.paper(size=80, epochs=100, batch_size=128, lr=1e-3),

@@ -24,8 +24,8 @@ REL_BASE = Solver(
         model="raven_solvers.models.rel_base.model:RelBase",
     ),
     presets={
-        "laptop": {**recipes.LAPTOP, **_SMALL},
-        "long": {**recipes.LONG, **_SMALL},
+        "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 32, "train.steps": 1000},
+        "long": {**recipes.LONG, **_SMALL, "model.pooled": 36},
         "gpu": recipes.GPU,
         "paper": {
             **recipes.paper(size=80, epochs=250, batch_size=32, lr=3e-4),

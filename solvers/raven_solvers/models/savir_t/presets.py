@@ -26,7 +26,7 @@ SAVIR_T = Solver(
         pgm_defaults=(("model.columns", False, True),),
     ),
     presets={
-        "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16},
+        "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16, "train.steps": 600},
         "long": {**recipes.LONG, **_SMALL, "model.channels": 8, "model.stages": 3},
         "gpu": {**recipes.GPU, "model.resize": 0, "train.lr": 3e-4},
         "paper": {

@@ -25,7 +25,7 @@ SRAN = Solver(
         pgm_defaults=(("model.columns", False, True), PGM_RULE_LABELS),
     ),
     presets={
-        "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16},
+        "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16, "train.steps": 600},
         "long": {**recipes.LONG, **_SMALL},
         # The batch is small because each problem makes 60 images.
         "gpu": {**recipes.GPU, "model.resize": 0, "train.batch_size": 32, "train.lr": 3e-4},
