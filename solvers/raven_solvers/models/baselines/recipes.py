@@ -7,7 +7,7 @@ LAPTOP: Preset = {
     **recipes.PLAIN_LAPTOP,
     "train.hold": 0.5,
     "train.decay": "linear",
-    "train.jitter": 0.0,
+    "train.jitter": 0.1,
     "train.validations": 5,
 }
 LONG = without_model(recipes.LONG)

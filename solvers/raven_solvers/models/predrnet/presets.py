@@ -6,7 +6,7 @@ from raven_solvers.solver import Family, Preset, Solver
 
 _SMALL: Preset = {
     "model.channels": 8,
-    "model.features": 4,
+    "model.features": 8,
     "model.reasoner_depth": 1,
     "model.width": 64,
     "model.dropout": 0.0,
@@ -29,10 +29,11 @@ PREDRNET = Solver(
             **_SMALL,
             "data.size": 16,
             "model.encoder_depth": 2,  # deeper ones learned more slowly
-            "model.pooled": 576,  # all of a matrix's features
-            "train.steps": 2200,
+            "model.pooled": 144,  # with more, the head learns a small set by heart
+            "train.steps": 1800,
+            "train.jitter": 0.2,
         },
-        "long": {**recipes.LONG, **_SMALL, "model.encoder_depth": 3, "model.pooled": 1296},
+        "long": {**recipes.LONG, **_SMALL, "model.encoder_depth": 3, "model.pooled": 288},
         "gpu": {**recipes.GPU, "train.loss": "binary"},
         "paper": {
             **recipes.paper(size=80, epochs=100, batch_size=128, lr=1e-3),
