@@ -31,6 +31,17 @@ RESULTS = {
     "copinet": (1, 0.607063, 2.07944),
     "wren": (1, 3.17139, 2.07945),
     "options-only": (1, 2.07926, 2.07944),
+    "predrnet": (1, 2.02384, 2.07931),
+    "rel-base": (1, 1.98856, 2.07948),
+    "mrnet": (1, 4.28888, 2.07944),
+    "rs-cnn": (1, 2.16763, 2.07944),
+    "resnet": (1, 2.11358, 2.04612),
+    "resnet-drt": (1, 2.10666, 2.05052),
+    "sran": (1, 2.08002, 2.07946),
+    "savir-t": (1, 2.07917, 2.07825),
+    "len": (1, 2.3435, 2.07966),
+    "mxgnet": (1, 2.08445, 2.08891),
+    "triple-cfn-like": (1, 2.08897, 2.07933),
 }
 # The results were taken under the plain recipe, where these have its value or else this one.
 RETUNED = {"train.hold": 0, "train.final_lr_share": 0.018} | dict.fromkeys(

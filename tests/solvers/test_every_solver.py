@@ -1,5 +1,6 @@
 """What any registered solver, and any bundled study, must do."""
 
+from dataclasses import replace
 from typing import get_args
 
 import pytest
@@ -13,7 +14,7 @@ from raven_data.generator.puzzle import Recipe
 from raven_platform.study.load import load_study, single_run_setup
 from raven_platform.study.overrides import assignment_layer
 from raven_platform.study.yaml_reader import is_ablation, read_document
-from raven_solvers.hooks import Moment, losses_of, measured
+from raven_solvers.hooks import Moment, binary_cross_entropy, losses_of, measured
 from raven_solvers.layers.mixers.settings import Mixer
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import TrainSettings
@@ -26,10 +27,15 @@ from raven_solvers.training.scoring import score
 # A new family needs a row in `common.TINY_MODELS`, and perhaps in the tables here.
 
 # By family: what its tiny model needs in order to learn six problems by heart.
-TO_MEMORISE = {"johnny": {"model.width": 16}, "rs-tran": {"model.width": 16}}
+TO_MEMORISE = {family: {"model.width": 16} for family in ("johnny", "rs-tran", "triple-cfn-like")}
+TO_MEMORISE |= {
+    family: {"model.shuffle_options": False} for family in ("resnet", "resnet-drt", "mxgnet")
+}
 # By solver: a change to its presets, where they would take too long.
 SHRUNK = {solver: ["model.codebook_size=4"] for solver in ("johnny-act2", "johnny-act3")}
 SHRUNK |= {solver: ["model.resize=33"] for solver in ("sran", "savir-t")}
+# These have the layers of `paper` in `gpu` too, and millions of weights take seconds to draw.
+NARROWED_IN_GPU = ("resnet", "resnet-drt", "sran", "savir-t", "mrnet", "rs-cnn")
 # By solver and check (gradients, memorises, options_alike, reads_context): why it does not apply.
 EXEMPT = {
     ("options-only", "reads_context"): "it is the control that sees the options alone",
@@ -87,7 +93,9 @@ def rearranged(batch, panels):
 
 def assert_every_parameter_gets_a_gradient(model, batch):
     trainable = {name: each for name, each in model.named_parameters() if each.requires_grad}
-    losses_of(model, batch, late_moment())["total"].backward()
+    # Cross-entropy would be blind to the last bias of a head that only training uses.
+    moment = replace(late_moment(), answer_loss=binary_cross_entropy)
+    losses_of(model, batch, moment)["total"].backward()
     assert [name for name, each in trainable.items() if each.grad is None] == []
     # A bias that lifts all eight scores alike is connected, though the loss is blind to it.
     if (lifted := scores(model, batch)).requires_grad:
@@ -142,7 +150,8 @@ def test_a_solver_trains_reloads_and_treats_its_options_alike(
 )
 @pytest.mark.parametrize("solver", [each for each in SOLVERS if (each, "gradients") not in EXEMPT])
 def test_every_preset_gives_every_parameter_a_gradient(solver, profile, dataset):
-    setup = single_run_setup(solver, profile, assignment_layer(SHRUNK.get(solver, [])))
+    narrowed = ["model.channels=8"] if profile == "gpu" and solver in NARROWED_IN_GPU else []
+    setup = single_run_setup(solver, profile, assignment_layer(SHRUNK.get(solver, []) + narrowed))
     size = setup.data.size
     torch.manual_seed(0)
     assert_every_parameter_gets_a_gradient(

@@ -56,8 +56,8 @@ TINY_MODELS = {
     "alans": {},
     "predrnet": {},
     "rel-base": {},
-    "mrnet": {},
-    "rs-cnn": {},
+    "mrnet": {"model.channels": 8, "model.width": 16},
+    "rs-cnn": {"model.channels": 8, "model.width": 16},
 }
 TINY = {
     "data.count": 200,

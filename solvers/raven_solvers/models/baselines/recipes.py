@@ -11,6 +11,8 @@ LAPTOP: Preset = {
     "train.validations": 5,
 }
 LONG = without_model(recipes.LONG)
+# For models so slow that five validations would take about a third of the run.
+LONG_AND_SLOW: Preset = {**LONG, "train.validations": 2}
 GPU: Preset = {**recipes.PLAIN_GPU, "train.compile": True, "train.validations": 10}
 
 _N_TRAINING_PROBLEMS = 42_000  # of RAVEN

@@ -16,9 +16,15 @@ LEN = Solver(
             "model.convolutions": 2,
             "model.channels": 8,
             "model.width": 16,
-            "train.steps": 1000,
+            "train.steps": 800,
         },
-        "long": {**recipes.LONG, "model.convolutions": 3, "model.channels": 16, "model.width": 24},
+        "long": {
+            **recipes.LONG,
+            "model.convolutions": 3,
+            "model.channels": 16,
+            "model.width": 24,
+            "train.steps": 4000,
+        },
         "gpu": {**recipes.GPU, "train.lr": 3e-4},
         "paper": {
             **recipes.paper(size=160, epochs=200, batch_size=32, lr=1e-2),

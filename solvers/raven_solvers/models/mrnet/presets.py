@@ -11,7 +11,7 @@ _SMALL: Preset = {
     "model.columns": False,
 }
 _LAPTOP: Preset = {**recipes.LAPTOP, **_SMALL}
-_LONG: Preset = {**recipes.LONG, **_SMALL}
+_LONG: Preset = {**recipes.LONG_AND_SLOW, **_SMALL}
 _COLUMNS_ON_PGM = (("model.columns", False, True),)
 
 MRNET = Solver(
@@ -26,7 +26,7 @@ MRNET = Solver(
     ),
     presets={
         "laptop": {**_LAPTOP, "train.steps": 1200},
-        "long": _LONG,
+        "long": {**_LONG, "train.steps": 3000},
         "gpu": {**recipes.GPU, "train.loss": "binary"},
         "paper": {
             **recipes.paper(size=80, epochs=200, batch_size=32, lr=1e-3),
@@ -49,8 +49,8 @@ RS_CNN = Solver(
     ),
     # The training settings' defaults are the protocol of RS-CNN's paper.
     presets={
-        "laptop": {**_LAPTOP, "train.steps": 700},
-        "long": _LONG,
+        "laptop": {**_LAPTOP, "train.steps": 500},
+        "long": {**_LONG, "train.steps": 2400},
         "gpu": recipes.GPU,
         "paper": {},
     },

@@ -18,8 +18,14 @@ MXGNET = Solver(
         pgm_defaults=(("model.columns", False, True), PGM_RULE_LABELS),
     ),
     presets={
-        "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16, "model.convolutions": 3},
-        "long": {**recipes.LONG, **_SMALL},
+        "laptop": {
+            **recipes.LAPTOP,
+            **_SMALL,
+            "data.size": 16,
+            "model.convolutions": 3,
+            "train.steps": 900,
+        },
+        "long": {**recipes.LONG, **_SMALL, "train.steps": 4300},
         "gpu": {**recipes.GPU, "model.rule_weight": 0.0},
         "paper": {
             **recipes.paper(size=80, epochs=200, batch_size=64, lr=1e-4),

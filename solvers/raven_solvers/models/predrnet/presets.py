@@ -33,7 +33,14 @@ PREDRNET = Solver(
             "train.steps": 1800,
             "train.jitter": 0.2,
         },
-        "long": {**recipes.LONG, **_SMALL, "model.encoder_depth": 3, "model.pooled": 288},
+        "long": {
+            **recipes.LONG,
+            **_SMALL,
+            "data.size": 32,
+            "model.encoder_depth": 3,
+            "model.pooled": 288,
+            "train.steps": 4000,
+        },
         "gpu": {**recipes.GPU, "train.loss": "binary"},
         "paper": {
             **recipes.paper(size=80, epochs=100, batch_size=128, lr=1e-3),

@@ -25,7 +25,7 @@ REL_BASE = Solver(
     ),
     presets={
         "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 32, "train.steps": 1000},
-        "long": {**recipes.LONG, **_SMALL, "model.pooled": 36},
+        "long": {**recipes.LONG_AND_SLOW, **_SMALL, "model.pooled": 36, "train.steps": 5000},
         "gpu": recipes.GPU,
         "paper": {
             **recipes.paper(size=80, epochs=250, batch_size=32, lr=3e-4),

@@ -15,8 +15,8 @@ _SMALL: Preset = {
     "model.shuffle_options": True,
 }
 _PRESETS: dict[Profile, Preset] = {
-    "laptop": {**recipes.LAPTOP, **_SMALL, "train.steps": 2400},
-    "long": {**recipes.LONG, **_SMALL, "model.stages": 3},
+    "laptop": {**recipes.LAPTOP, **_SMALL, "train.steps": 1500},
+    "long": {**recipes.LONG, **_SMALL, "model.stages": 3, "train.steps": 12_000},
     "gpu": {**recipes.GPU, "model.resize": 0},
     "paper": recipes.paper(size=160, epochs=200, batch_size=32, lr=1e-4),
 }

@@ -26,8 +26,14 @@ SAVIR_T = Solver(
         pgm_defaults=(("model.columns", False, True),),
     ),
     presets={
-        "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16, "train.steps": 600},
-        "long": {**recipes.LONG, **_SMALL, "model.channels": 8, "model.stages": 3},
+        "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16, "train.steps": 500},
+        "long": {
+            **recipes.LONG_AND_SLOW,
+            **_SMALL,
+            "model.channels": 8,
+            "model.stages": 3,
+            "train.steps": 2200,
+        },
         "gpu": {**recipes.GPU, "model.resize": 0, "train.lr": 3e-4},
         "paper": {
             **recipes.paper(size=160, epochs=100, batch_size=64, lr=1e-4),

@@ -1,4 +1,4 @@
-"""Define the stand-in's profiles. They are RS-Tran's, whose protocol Triple-CFN shares."""
+"""Define the stand-in's profiles. They follow RS-Tran's, whose protocol Triple-CFN shares."""
 
 from raven_solvers import recipes
 from raven_solvers.models.triple_cfn_like.settings import TripleCFNLikeSettings
@@ -14,5 +14,10 @@ TRIPLE_CFN_LIKE = Solver(
         model="raven_solvers.models.triple_cfn_like.model:TripleCFNLike",
         pgm_defaults=(("model.columns", False, True),),
     ),
-    presets={"laptop": recipes.LAPTOP, "long": recipes.LONG, "gpu": recipes.GPU, "paper": {}},
+    presets={
+        "laptop": recipes.LAPTOP,
+        "long": {**recipes.LONG, "train.steps": 6000},
+        "gpu": recipes.GPU,
+        "paper": {},
+    },
 )
