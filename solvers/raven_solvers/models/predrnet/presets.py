@@ -34,12 +34,12 @@ PREDRNET = Solver(
             "train.jitter": 0.2,
         },
         "long": {
-            **recipes.LONG,
+            **recipes.LONG_AND_SLOW,
             **_SMALL,
             "data.size": 32,
             "model.encoder_depth": 3,
             "model.pooled": 288,
-            "train.steps": 4000,
+            "train.steps": 3500,
         },
         "gpu": {**recipes.GPU, "train.loss": "binary"},
         "paper": {

@@ -26,7 +26,7 @@ SRAN = Solver(
     ),
     presets={
         "laptop": {**recipes.LAPTOP, **_SMALL, "data.size": 16, "train.steps": 500},
-        "long": {**recipes.LONG_AND_SLOW, **_SMALL, "data.size": 32, "train.steps": 2300},
+        "long": {**recipes.LONG_AND_SLOW, **_SMALL, "data.size": 32, "train.steps": 1750},
         # The batch is small because each problem makes 60 images.
         "gpu": {**recipes.GPU, "model.resize": 0, "train.batch_size": 32, "train.lr": 3e-4},
         "paper": recipes.paper(size=160, epochs=200, batch_size=32, lr=1e-4),
