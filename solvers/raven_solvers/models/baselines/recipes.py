@@ -3,8 +3,16 @@
 from raven_solvers import recipes
 from raven_solvers.solver import Preset, without_model
 
-LAPTOP: Preset = {**recipes.PLAIN_LAPTOP, "train.validations": 5}
+LAPTOP: Preset = {
+    **recipes.PLAIN_LAPTOP,
+    "train.hold": 0.5,
+    "train.decay": "linear",
+    "train.jitter": 0.1,
+    "train.validations": 5,
+}
 LONG = without_model(recipes.LONG)
+# For models so slow that five validations would take about a third of the run.
+LONG_AND_SLOW: Preset = {**LONG, "train.validations": 2}
 GPU: Preset = {**recipes.PLAIN_GPU, "train.compile": True, "train.validations": 10}
 
 _N_TRAINING_PROBLEMS = 42_000  # of RAVEN
