@@ -28,8 +28,10 @@ FIGURES = "figures.json"
 # A model's setting is meant for the solvers that have it.
 REHEARSAL = [
     *("data.layouts=Center,O-IG", "data.count=20", "data.size=32"),
-    *("model.patch=16", "model.width=8", "model.heads=2", "model.channels=4"),
-    *("model.encoder_depth=2", "model.reasoner_depth=1", "model.crop_size=16", "model.stages=2"),
+    *("model.patch=16", "model.width=8", "model.heads=2", "model.channels=8"),
+    *("model.encoder_depth=2", "model.reasoner_depth=1", "model.crop_size=16"),
+    *("model.stages=2", "model.blocks=1", "model.convolutions=3", "model.line_depth=1"),
+    "model.reasoner_channels=4",
     *("train.batch_size=2", "train.validations=2", "train.compile=false"),
 ]
 
