@@ -12,7 +12,7 @@ from mlflow import MlflowClient
 from raven_platform.tracking.server import tracking_uri
 
 PLATFORM = [sys.executable, "-m", "raven_platform"]
-PATIENCE = 400  # seconds; only so that a hang ends
+PATIENCE = 900  # seconds; only so that a hang ends
 
 
 def platform(*words, cwd, command=PLATFORM, status=0, **options):

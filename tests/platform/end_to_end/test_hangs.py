@@ -117,18 +117,18 @@ def test_a_hung_and_an_overlong_trial_fail_and_the_search_goes_on(dataset, works
             executor.train(Sweep(other, dataset, workspace).search())
 
     runs = run_search(context(1), tmp_path, with_other_code)
-    assert [runs[each]["status"] for each in ("none", "gil", "slow")] == [
+    assert [runs[each].status for each in ("none", "gil", "slow")] == [
         "complete",
         "failed",
         "failed",
     ]
-    assert runs["gil"]["error"].startswith("stalled: ")
-    assert runs["gil"]["error"].endswith(" in hold_the_gil")
-    assert runs["slow"]["error"].startswith("timed out: the run used up resources.trial_hours=1")
+    assert runs["gil"].error.startswith("stalled: ")
+    assert runs["gil"].error.endswith(" in hold_the_gil")
+    assert runs["slow"].error.startswith("timed out: the run used up resources.trial_hours=1")
 
     assert not context(1).search().has_work()
     assert [each.params for each in work_through(context(2).search())] == [{"model.fault": "slow"}]
-    assert slow.stored_run()["status"] == "complete"
+    assert slow.stored_run().status == "complete"
     # A step that was trained again would bear a later time.
     assert len(before.merge(table(workspace, "metrics"))) == len(before) > 0
 
