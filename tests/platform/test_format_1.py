@@ -1,8 +1,9 @@
 """A workspace that the release of format 1 wrote opens whole."""
 
 import re
+import shlex
 import shutil
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -77,11 +78,13 @@ def test_its_weights_give_its_predictions(old, platform):
 
 def test_the_command_in_a_released_sweeps_report_still_names_its_run():
     results = Workspace.bundled().results
-    study = next(each for each in load_studies(results) if each.name == "act3")
+    study = next(each for each in load_studies(results) if each.name == "act4")
     first = reproductions(study, "workspace")[0]
-    stated = assignment_layer(re.findall(r"--set (\S+)", first.command))
+    stated = assignment_layer(
+        x for flag, x in pairwise(shlex.split(first.command)) if flag == "--set"
+    )
     data = Dataset(results.run(first.run_id).dataset, 24, ())
-    spec = single_run_setup("johnny-act3", "laptop", stated).spec({}, data, first.seed)
+    spec = single_run_setup("johnny-act4", "laptop", stated).spec({}, data, first.seed)
     assert spec.run_id == first.run_id
 
 

@@ -31,7 +31,13 @@ def test_a_declaration_keeps_all_that_it_held_and_gains_only_defaults(results):
         again = declaration_json(parse_declaration(text))
         before, after = leaves(json.loads(text)), leaves(json.loads(again))
         assert [item for item in after.items() if item[0] in before] == list(before.items())
-        assert {text for _, text in after.items() - before.items()} <= {"false", "[]", "null", "0"}
+        assert {text for _, text in after.items() - before.items()} <= {
+            "false",
+            "[]",
+            "null",
+            "0",
+            "0.0",
+        }
         assert declaration_json(parse_declaration(again)) == again
 
 

@@ -111,7 +111,7 @@ def test_the_tuning_tables_name_the_data_that_was_tuned_on(tmp_path):
     [
         ("tau", "ablation", "at laptop size on"),
         ("alans-generalization", "paper", "at laptop size on"),
-        ("act3", "accuracy", "at laptop size on"),
+        ("act4", "accuracy", "at laptop size on"),
         ("act3", "search", "in the laptop profile (with resized models) on"),
         ("layouts", "paper", "in the laptop profile (with Johnny ACT1 and Johnny ACT3 resized) on"),
         ("estimator", "ablation", "in the laptop profile (with exact and sampled resized) on"),

@@ -8,7 +8,7 @@ def test_it_agrees_with_torchs_muon_to_the_precision_of_bfloat16():
     start = [torch.randn(shape) for shape in [(8, 24), (8, 24), (24, 8), (1, 8)]]
     ours, theirs = ([torch.nn.Parameter(each.clone()) for each in start] for _ in range(2))
     optimizers = [
-        Muon(ours, weight_decay=0.1),
+        Muon([(each, 0.1) for each in ours], weight_decay=0.1),
         torch.optim.Muon(theirs, weight_decay=0.1, adjust_lr_fn="match_rms_adamw"),
     ]
     for _ in range(5):

@@ -102,9 +102,9 @@ def test_patience_counts_the_last_stage_alone(dataset, workspace):
 
 def test_a_run_that_is_out_of_patience_is_complete(dataset, workspace):
     settings = {"train.patience": 2, "train.lr": 1e-30}
-    run = finish(job := tiny_job(dataset, workspace, settings, "options-only"))
+    run = finish(job := tiny_job(dataset, workspace, settings, "rs-tran"))
     assert (run.status, run.steps) == ("complete", 6)
-    assert finish(job) == run
+    assert job.stored_run() == finish(job)
     assert list(table(workspace, "evaluations").split) == ["val"]
 
 

@@ -90,7 +90,7 @@ class SweepDeclaration:
     scores_test: bool = True  # false for a sweep that only retunes an ablation's arm
     withholds_test: bool = False  # whether its latest launch had --no-test
     front: Sequence[str] = ()  # the candidates that were chosen, if there are several objectives
-    search_seconds: float = 0  # spent in launches that had `search.hours`
+    search_seconds: float = 0.0  # spent in launches that had `search.hours`
 
     @property
     def confirming(self) -> Params:
