@@ -90,6 +90,7 @@ def test_only_what_is_missing_is_trained_and_the_estimate_says_so(workspace, tmp
     assert replaced == set(table(workspace, "runs").run_id) - set(trials.run_id) != set()
 
 
+@pytest.mark.slow
 def test_the_estimate_counts_a_shared_stage_once(workspace):
     ahead = estimated(tiny_ablation(TAU), workspace)
     assert [need.continued for need in ahead.needs.values()] == [0, 2, 2, 2, 2]

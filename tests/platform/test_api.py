@@ -122,6 +122,7 @@ def test_a_sweep_tells_of_its_trials_and_its_winner_can_be_trained_again(
     assert rp.estimate(study, executor="inline").runs == 0
 
 
+@pytest.mark.slow
 def test_an_ablation_gives_the_numbers_of_its_table_also_from_a_packed_copy(platform, tmp_path):
     done = rp.run_study(loaded(ARMS), executor="inline")
     results = rp.load_results()

@@ -401,6 +401,7 @@ def test_a_sampler_that_is_kept_proposes_what_a_new_one_would(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_candidates_that_differ_only_in_tau_share_each_seeds_first_stage(
     dataset, workspace, tmp_path
 ):

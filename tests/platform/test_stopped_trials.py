@@ -37,6 +37,7 @@ def test_an_ablation_retries_a_run_that_timed_out_only_with_more_hours(workspace
     assert [each.run_id for each in work_through(comparison(2))] == [stopped.run_id]
 
 
+@pytest.mark.slow
 def test_an_excluded_trial_is_shown_as_such(dataset, workspace, tmp_path, platform, undrawn):
     def context(choices):
         file = tmp_path / "study.yaml"

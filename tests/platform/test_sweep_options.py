@@ -103,6 +103,7 @@ def test_a_slip_in_these_options_is_refused(content, message, tmp_path):
         cheap_study(tmp_path, {"space": SPARE} | content)
 
 
+@pytest.mark.slow
 def test_a_search_out_of_time_confirms_and_stays_ended(tmp_path, monkeypatch):
     clock, passed = time.monotonic, [0]
     monkeypatch.setattr(time, "monotonic", lambda: clock() + passed[0])

@@ -131,6 +131,7 @@ threading.Thread(target=work).start()
 """
 
 
+@pytest.mark.slow
 def test_a_hang_in_another_thread_ends_the_process_and_is_recorded_with_its_stack(tmp_path):
     command = [sys.executable, "-c", HANGS_BEFORE_ITS_FIRST_BATCH, tmp_path / "error"]
     ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)

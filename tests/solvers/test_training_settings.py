@@ -148,6 +148,7 @@ def test_training_accuracy_is_that_of_the_first_training_problems(dataset, works
     assert state.best["metrics"]["train/accuracy"] == answers.correct[: val.count].mean() > 0
 
 
+@pytest.mark.slow
 def test_epochs_name_the_same_run_as_their_steps(workspace):
     by_epochs = overrides({"train.epochs": 0.5})
     with pytest.raises(InputError, match="both set"):

@@ -164,6 +164,7 @@ def test_bad_input_is_refused_before_the_head_is_called(platform, launch, words,
     assert (status, message in output) == (2, True), output
 
 
+@pytest.mark.slow
 def test_storage_out_of_reach_is_refused(platform, aws, free_port):
     uri = f"s3://bucket/x?endpoint_override=127.0.0.1:{free_port}&scheme=http&region=us-east-1"
     status, output = platform("sweep", ACT3, "--workspace", uri, *tiny_flags())
