@@ -1,5 +1,4 @@
 import hashlib
-import json
 from collections import Counter
 from functools import cache
 from itertools import product
@@ -27,11 +26,6 @@ def puzzles(layout, recipe=Recipe(), count=1000):  # noqa: B008
     return [make_puzzle(recipe, layout, number) for number in range(count)]
 
 
-@cache
-def box_alone(slot, *_):
-    return {"bbox": json.dumps([*slot, slot.side])}
-
-
 def checked_rules(puzzle, recipe):
     """The meaningful rules as (name, parameter), once the independent checker has agreed."""
     problem = rule_checker.parse(annotation_of(puzzle, recipe))
@@ -49,8 +43,7 @@ def checked_rules(puzzle, recipe):
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("layout", RAVEN_LAYOUTS.values(), ids=lambda each: each.column)
 def test_the_labelled_option_and_no_other_is_right(layout, style, monkeypatch):
-    # The checker reads only an object's slot, and its mask is most of the XML.
-    monkeypatch.setattr(annotation, "_geometry", box_alone)
+    monkeypatch.setattr(annotation, "_geometry", rule_checker.box_alone)
     recipe = Recipe(style)
     for number in range(1000):  # a faulty judge shows in as few as one problem in 200
         puzzle = make_puzzle(recipe, layout, number)
@@ -107,7 +100,7 @@ def test_no_context_is_in_two_splits_even_where_contexts_repeat(monkeypatch):
     scarce = {"Progression": (2,)}
     monkeypatch.setattr(
         "raven_data.generator.puzzle.allowed_rules",
-        lambda _, split, attribute: scarce if attribute in TRAITS else {"Constant": (0,)},
+        lambda *given: scarce if given[-1] in TRAITS else {"Constant": (0,)},
     )
     homes = {}
     for seed, number in product((0, 1), range(1000)):

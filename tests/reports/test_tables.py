@@ -233,6 +233,24 @@ def test_a_form_holds_all_our_cells_and_every_number_of_its_paper(made_up, form)
     assert ("not a published dataset" in found.caption) == ("PGM" not in found.caption)
 
 
+def test_the_table_of_regimes_has_test_above_validation_and_quotes_nothing(made_up):
+    regimes = {"Color": "color", "Position": "position"}
+    data = [benchmark(name, f"generated_I-RAVEN_{each}", TWO) for name, each in regimes.items()]
+    study = made_up.ablation("s", ARMS[:2], data, n_seeds=2, table="a-i-raven")
+    found = table(study, "paper")
+    assert found.header == ["Model", "Color", "Position", "Average", "n"]
+    assert "our reconstruction of A-I-RAVEN's regimes" in found.caption
+    scored = answers(study)
+    accuracy = scored[scored.arm == ARMS[0].name].groupby(["dataset", "seed"]).correct.mean()
+    expected = [text(each) for _, each in accuracy.groupby("dataset")]
+    assert found.rows[0][1:4] == [*expected, text(accuracy.groupby("seed").mean())]
+    assert [title.split(",")[0] for title in found.blocks.values()] == ["Test", "Validation"]
+    experiment = Contents(study).experiment
+    first = next(iter(experiment.groups())).score(validation=True)
+    assert found.rows[2][1].numbers[0].value == pytest.approx(100 * first.mean)
+    assert len(found.rows) == 4
+
+
 def test_paired_cells_and_their_average(made_up):
     study = study_in_form(made_up, "johnny-1")
     found = {key[1:]: cell for key, cell in cells(study, "paper").items()}

@@ -5,6 +5,7 @@ It shares no code with the generator, so that one mistake cannot hide in both.
 
 import json
 from collections import Counter, namedtuple
+from functools import cache
 from itertools import pairwise
 from operator import itemgetter
 from xml.etree import ElementTree
@@ -23,6 +24,12 @@ CANDIDATES = {
 }
 # Arithmetic works on level + offset: edges for Type, a rank from 1 for Size.
 OFFSETS = {"Number": 0, "Type": 2, "Size": 1, "Color": 0}
+
+
+@cache
+def box_alone(slot, *_):
+    """Stands in for an object's geometry. Only its slot is read here, and masks are slow."""
+    return {"bbox": json.dumps([*slot, slot.side])}
 
 
 def parse(xml_text):

@@ -41,7 +41,11 @@ StyleOption = Annotated[
     ),
 ]
 GeneralizationOption = Annotated[
-    Generalization | None, Option(help="Make an ALANS-style split, of the 3x3 grid.")
+    Generalization | None,
+    Option(
+        metavar="NAME",
+        help="Make an ALANS-style split such as localism, or an A-I-RAVEN regime such as color.",
+    ),
 ]
 DataSeedOption = Annotated[
     int | None, Option(metavar="N", help="Seed of the generated problems.", show_default="0")

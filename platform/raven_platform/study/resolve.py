@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from raven_data.families.layouts import RAVEN_LAYOUTS
+from raven_data.generator.regimes import ALANS_SPLITS
 from raven_platform.errors import InputError
 from raven_platform.study.overrides import Layer
 from raven_platform.study.search import read_confirming, read_search
@@ -63,7 +64,7 @@ def default_count(profile: Profile, solvers: Iterable[Solver]) -> dict[str, int]
 
 def data_of(values: dict[str, Any], profile: Profile) -> DataSettings:
     data = DataSettings(**values)
-    if profile == "laptop" or data.folder or data.layouts or data.generalization:
+    if profile == "laptop" or data.folder or data.layouts or data.generalization in ALANS_SPLITS:
         return data
     return data.model_copy(update={"layouts": tuple(RAVEN_LAYOUTS)})  # a laptop learns Center alone
 

@@ -52,7 +52,7 @@ class DataSettings(Settings):
     style: Annotated[Style, BeforeValidator(_style)] = "I-RAVEN"
     """Whose way of making wrong options the generated problems follow."""
     generalization: Generalization | None = None
-    """An ALANS-style split of generated problems, whose test rules training never sees."""
+    """An ALANS-style split or an A-I-RAVEN regime, whose test rules training never sees."""
 
     @property
     def recipe(self) -> Recipe:
@@ -136,6 +136,7 @@ class AblateSettings(Settings):
             "johnny-5",
             "alans-generalization",
             "alans-layouts",
+            "a-i-raven",
         ]
         | None
     ) = None

@@ -25,6 +25,7 @@ _OBJECTIVES = {
 _LABELS = {"rules": ("†", "rule labels"), "objects": ("§", "object labels")}
 _MOST_DECIMALS = 3
 _MOST_NAMED = 3  # arms or layouts; more are only counted
+_ALANS_SPLITS = ("systematicity", "productivity", "localism")
 GENERATED = "generated"
 MINUS = "\N{MINUS SIGN}"
 DASH = "\N{EN DASH}"
@@ -137,7 +138,7 @@ def _described(labels: Iterable[str]) -> list[tuple[str, str]]:
 def style_of(variant: str) -> str:
     """Return the style of a generated variant, or a published variant's own name.
 
-    Our own variants are called generated_<style>, or generated_<style>_<ALANS-style split>.
+    Our own variants are called generated_<style>, or generated_<style>_<generalization>.
     """
     origin, *details = variant.split("_")
     return details[0] if origin == GENERATED and details else variant
@@ -157,9 +158,14 @@ def data_name(variants: Iterable[str]) -> str:
         notes = ["not a published dataset"]
         if styles := dict.fromkeys(f"{each[1]}-style" for each in generated if each[1:]):
             notes.append(f"{' and '.join(styles)} options")
-        if splits := dict.fromkeys(each[2] for each in generated if each[2:]):
-            which = "splits" if len(splits) > 1 else f"{next(iter(splits))} split"
-            notes.append(f"our reconstruction of ALANS's {which}")
+        held_out = list(dict.fromkeys(each[2] for each in generated if each[2:]))
+        for owner, noun, own in (
+            ("ALANS", "split", [each for each in held_out if each in _ALANS_SPLITS]),
+            ("A-I-RAVEN", "regime", [each for each in held_out if each not in _ALANS_SPLITS]),
+        ):
+            if own:
+                which = f"{noun}s" if len(own) > 1 else f"{own[0]} {noun}"
+                notes.append(f"our reconstruction of {owner}'s {which}")
         names.append(f"generated problems ({'; '.join(notes)})")
     return listed(names)
 

@@ -16,6 +16,7 @@ from raven_reports.formats import Table
 from raven_reports.formats.naming import Names, latex_names
 from raven_reports.published import forms
 from raven_reports.published.distance import distance_table
+from raven_reports.published.regimes import regimes_table
 from raven_reports.report.captions import scope
 from raven_reports.report.warnings import warnings
 from raven_reports.store.study import StudyRecord
@@ -159,13 +160,13 @@ class Contents:
             wanted = table == "alans-generalization"
             return forms.measures_table(it, forms.MEASURE_FORMS[name]) if wanted else None
 
+        def paper() -> Table | None:
+            if table == "a-i-raven":
+                return regimes_table(it)
+            return forms.form_table(it, forms.FORMS[table]) if table else None
+
         sections = [
-            Section(
-                "paper",
-                "In the published form",
-                lambda: forms.form_table(it, forms.FORMS[table]) if table else None,
-                is_cheap=True,
-            ),
+            Section("paper", "In the published form", paper, is_cheap=True),
             Section("perception", "Perception", lambda: measures("perception"), is_cheap=True),
             Section("reasoning", "Reasoning", lambda: measures("reasoning"), is_cheap=True),
             Section(

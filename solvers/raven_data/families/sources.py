@@ -11,7 +11,7 @@ from raven_data.families.folders import find_problems, number_of, parse_name
 from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
 from raven_data.families.npz import read_arrays, read_layout, read_npz
 from raven_data.generator.puzzle import DIGITS, Puzzle, Recipe, make_puzzle
-from raven_data.generator.regimes import GENERALIZATION_LAYOUT
+from raven_data.generator.regimes import ALANS_LAYOUT, ALANS_SPLITS
 from raven_data.problem import FULL_SIZE, SPLITS, DataError, Split
 from raven_data.records import Problem
 
@@ -154,13 +154,15 @@ def generated_layouts(
     recipe: Recipe, chosen: tuple[str, ...], default: tuple[str, ...]
 ) -> tuple[str, ...]:
     """Return the layouts to generate. Raise DataError if the recipe cannot make those chosen."""
-    if recipe.generalization and set(chosen) - {GENERALIZATION_LAYOUT}:
-        raise DataError(
-            f"the {recipe.generalization} split is made of {GENERALIZATION_LAYOUT} only"
-        )
+    if recipe.generalization in ALANS_SPLITS:
+        if set(chosen) - {ALANS_LAYOUT}:
+            raise DataError(f"the {recipe.generalization} split is made of {ALANS_LAYOUT} only")
+        return (ALANS_LAYOUT,)
     if regimes := [name for name in chosen if name not in RAVEN_LAYOUTS]:
         raise DataError(f"{regimes[0]} is a regime of PGM, which cannot be generated; give --data")
-    return (GENERALIZATION_LAYOUT,) if recipe.generalization else chosen or default
+    if recipe.generalization == "position" and not any(LAYOUTS[x].has_grid for x in default):
+        default = ("distribute_four",)  # without a grid, nothing would be held out
+    return chosen or default
 
 
 def generated_sources(recipe: Recipe, layouts: tuple[str, ...], count: int) -> list[Source]:

@@ -14,7 +14,7 @@ from raven_data.families.scene import RULED, Change, Panel, Scene
 from raven_data.generator.judge import Judge
 from raven_data.generator.matrix import draw_matrix
 from raven_data.generator.options import OptionMaker, Style
-from raven_data.generator.regimes import Generalization, allowed_rules
+from raven_data.generator.regimes import ALANS_SPLITS, Generalization, allowed_rules
 from raven_data.generator.render import look, render
 from raven_data.problem import N_CONTEXT, Split
 from raven_data.records import Problem, rule_matrix_of
@@ -82,8 +82,9 @@ def _answer_odds(
 
     With few rules, some levels are seldom or never right, and wrong options must match that.
     """
-    allowed, rng = partial(allowed_rules, generalization, split), Random(0)
-    answers = [draw_matrix(layout.components[0], allowed, rng)[1][-1] for _ in range(1000)]
+    (component,) = layout.components
+    allowed, rng = partial(allowed_rules, generalization, split, component), Random(0)
+    answers = [draw_matrix(component, allowed, rng)[1][-1] for _ in range(1000)]
     odds = {trait: Counter(answer.levels(trait)[0] for answer in answers) for trait in RULED}
     return odds | {"Number": Counter(len(answer.slots) for answer in answers)}
 
@@ -93,9 +94,11 @@ def make_puzzle(recipe: Recipe, layout: Layout, number: int) -> Puzzle:
     rng = Random(f"{layout.name}/{recipe.seed}/{number}")
     split = split_of(number)
     allowed = partial(allowed_rules, recipe.generalization, split)
-    odds = _answer_odds(recipe.generalization, split, layout) if recipe.generalization else None
+    # A-I-RAVEN makes its wrong options as I-RAVEN does, whatever its rules make likely.
+    is_matched = recipe.generalization in ALANS_SPLITS
+    odds = _answer_odds(recipe.generalization, split, layout) if is_matched else None
     while True:
-        matrices = [draw_matrix(component, allowed, rng) for component in layout.components]
+        matrices = [draw_matrix(each, partial(allowed, each), rng) for each in layout.components]
         *context, answer = zip(*(figures for _, figures in matrices), strict=True)
         if _split_of_context(layout, context) != split:
             continue
