@@ -8,24 +8,18 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from raven_data.families.family import FAMILIES, RAVEN, ROWS_PER_COMPONENT, DataFamily, family_of
 from raven_data.families.layouts import Layout
-from raven_data.families.rules import PARAMETERS, Rule
-from raven_data.families.scene import RULED, TRAITS, RuleGroup, Scene
+from raven_data.families.rules import Rule
+from raven_data.families.scene import TRAITS, RuleGroup, Scene
 from raven_data.problem import N_PANELS, Bytes
 
 # "objects" stands for all that only the XML tells: the objects, and the rules' parameters.
 Label = Literal["rules", "objects"]
 Records = NDArray[np.void]
 
-# RAVEN's `meta_matrix` has four rows per component; PGM's has a row per triple.
-RAVEN_COLUMNS = (*PARAMETERS, "Number", "Position", *RULED)
-PGM_COLUMNS = (
-    *("shape", "line"),
-    *("color", "number", "position", "size", "type"),
-    *("progression", "XOR", "OR", "AND", "consistent_union"),
-)
-_ROWS_PER_COMPONENT = 4
 _MAX_COMPONENTS, _MAX_SLOTS = 2, 9
+_BY_RULE_SHAPE = {family.rule_shape: family for family in FAMILIES.values()}
 
 
 @dataclass(frozen=True)
@@ -43,15 +37,10 @@ class Problem:
         return {label for label, value in held.items() if value is not None}
 
 
-def rule_matrix_shape(layout: Layout) -> tuple[int, int]:
-    if layout.is_pgm:
-        return 4, len(PGM_COLUMNS)
-    return _MAX_COMPONENTS * _ROWS_PER_COMPONENT, len(RAVEN_COLUMNS)
-
-
 def label_type(layout: Layout) -> np.dtype:
     """Return the NumPy type of a record without its panels."""
-    shape = rule_matrix_shape(layout)
+    family = family_of(layout)
+    shape = family.rule_shape
     of_scene = [
         ("rule_parameters", "i1", shape[:1]),
         ("objects", "i1", (N_PANELS, _MAX_COMPONENTS, _MAX_SLOTS, len(TRAITS))),  # -1: none there
@@ -62,7 +51,7 @@ def label_type(layout: Layout) -> np.dtype:
             ("target", "<i8"),
             ("rule_matrix", "u1", shape),
             ("meaningful", "?", shape[:1]),  # the rows that state a rule which is known to hold
-            *([] if layout.is_pgm else of_scene),
+            *(of_scene if family.has_objects else []),
         ]
     )
 
@@ -76,7 +65,7 @@ def fill(record: np.void, number: int, problem: Problem, layout: Layout) -> None
     """Write a problem into a record of zeros."""
     record["number"], record["target"], record["panels"] = number, problem.target, problem.panels
     matrix = record["rule_matrix"] if problem.rule_matrix is None else problem.rule_matrix
-    if layout.is_pgm:
+    if not family_of(layout).has_objects:
         fill_rules(record, matrix, ())
         return
     fill_rules(
@@ -104,36 +93,32 @@ def _groups_without_xml(matrix: Bytes) -> list[RuleGroup]:
 
     Only the XML says whether objects are uniform, so every doubtful Constant counts as meaningless.
     """
-    rules = [Rule("/".join(names[1:]), "".join(names[:1]), 0) for names in _names(matrix)]
-    halves = rules[:_ROWS_PER_COMPONENT], rules[_ROWS_PER_COMPONENT:]
+    rows = (_columns(RAVEN, bits) for bits in matrix[: RAVEN.n_rule_rows].tolist())
+    rules = [Rule("/".join(names[1:]), "".join(names[:1]), 0) for names in rows]
+    halves = rules[:ROWS_PER_COMPONENT], rules[ROWS_PER_COMPONENT:]
     return [RuleGroup(tuple(half), uniform=False) for half in halves]
 
 
 def rule_matrix_of(scene: Scene) -> Bytes:
     """Return the scene's rules as the datasets' `meta_matrix`."""
-    matrix = np.zeros(rule_matrix_shape(scene.layout), np.uint8)
+    matrix = np.zeros(family_of(scene.layout).rule_shape, np.uint8)
     for row, rule in enumerate(rule for group in scene.groups for rule in group.rules):
         for name in (rule.name, *rule.attribute.split("/")):
-            matrix[row, RAVEN_COLUMNS.index(name)] = 1
+            matrix[row, RAVEN.rule_columns.index(name)] = 1
     return matrix
 
 
-def _names(matrix: Bytes) -> list[list[str]]:
-    columns = PGM_COLUMNS if matrix.shape[1] == len(PGM_COLUMNS) else RAVEN_COLUMNS
-    return [
-        [name for name, bit in zip(columns, row, strict=True) if bit] for row in matrix.tolist()
-    ]
+def _columns(family: DataFamily, bits: Sequence[int]) -> list[str]:
+    return [name for name, bit in zip(family.rule_columns, bits, strict=True) if bit]
 
 
 def rule_labels(record: np.void) -> list[str]:
     """Name the meaningful rules, such as `0:Size:Arithmetic` (component 0) or `shape:size:XOR`."""
-    rows = zip(record["rule_matrix"].tolist(), record["meaningful"].tolist(), strict=True)
-    return [_label(row, *bits) for row, (bits, is_meaningful) in enumerate(rows) if is_meaningful]
+    matrix = record["rule_matrix"]
+    family, rows = _BY_RULE_SHAPE[matrix.shape], enumerate(matrix.tolist())
+    return [_label(family, row, *bits) for row, bits in rows if record["meaningful"][row]]
 
 
 @cache
-def _label(row: int, *bits: int) -> str:
-    (names,) = _names(np.array([bits], np.uint8))
-    if len(bits) == len(PGM_COLUMNS):
-        return ":".join(names)
-    return f"{row // _ROWS_PER_COMPONENT}:{'/'.join(names[1:])}:{names[0]}"
+def _label(family: DataFamily, row: int, *bits: int) -> str:
+    return family.rule_name(row, _columns(family, bits))

@@ -12,8 +12,9 @@ from raven_data.cache.prepare import prepare
 from raven_data.cache.workers import Workers
 from raven_data.families.annotation import _geometry
 from raven_data.families.export import export
+from raven_data.families.files import read_file
 from raven_data.families.layouts import RAVEN_LAYOUTS, Slot
-from raven_data.families.sources import folder_sources, read_file
+from raven_data.families.sources import folder_sources
 from raven_data.generator.puzzle import Recipe
 from raven_data.generator.render import render
 

@@ -11,10 +11,11 @@ import literal_johnny
 from common import CPU, table, tiny_flags, write_dataset
 from pgm import write_pgm
 from raven_data.cache.prepare import prepare
+from raven_data.families.family import PGM, RAVEN
 from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_data.families.sources import generated_sources
 from raven_data.generator.puzzle import Recipe
-from raven_data.records import PGM_COLUMNS, RAVEN_COLUMNS, rule_labels
+from raven_data.records import rule_labels
 from raven_solvers.hooks import Moment, losses_of
 from raven_solvers.models.johnny.model import Johnny
 from raven_solvers.models.johnny.rules import RuleHeads
@@ -31,7 +32,7 @@ CENTER = ["0:Number/Position:Constant", "0:Type:Constant", "0:Size:Arithmetic", 
 def matrix_of(labels):
     """One problem's rule matrix with these rules, and its meaningful rows."""
     is_pgm = any(label.startswith(("shape", "line")) for label in labels)
-    columns = PGM_COLUMNS if is_pgm else RAVEN_COLUMNS
+    columns = PGM.rule_columns if is_pgm else RAVEN.rule_columns
     rules = torch.zeros(1, 4 if is_pgm else 8, len(columns))
     for row, label in enumerate(labels):
         words = re.split("[:/]", label)

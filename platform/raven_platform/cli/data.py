@@ -10,8 +10,9 @@ from typer import Argument, Option, Typer
 
 from raven_data.audit import summary, survey
 from raven_data.families.export import export
+from raven_data.families.files import layout_of, read_file
 from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
-from raven_data.families.sources import generated_layouts, layout_of, read_file
+from raven_data.families.sources import generated_layouts
 from raven_data.generator.regimes import Generalization
 from raven_data.picture import draw_with_rules, stacked
 from raven_data.problem import Split

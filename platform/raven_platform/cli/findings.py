@@ -2,7 +2,7 @@
 
 from typing import Any, cast
 
-from raven_data.families.layouts import LAYOUTS
+from raven_data.families.family import PGM
 from raven_platform.cli.output import say, say_table
 from raven_platform.study.resolve import default_count
 from raven_platform.study.settings import DataSettings
@@ -64,7 +64,7 @@ def _implied(study: StudyRecord, run: Run) -> dict[str, Any]:
     count = {f"data.{key}": each for key, each in default_count(profile, [solver]).items()}
     implied = defaults | count | dict(solver.presets[profile])
     # On PGM a model's defaults may differ from its preset, so none of them goes without saying.
-    if any(LAYOUTS[name].is_pgm for name in study.sweep.layouts):
+    if any(name in PGM.layouts for name in study.sweep.layouts):
         return {key: value for key, value in implied.items() if not key.startswith("model.")}
     return implied
 

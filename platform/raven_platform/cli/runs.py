@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from raven_data.families.sources import layout_of, read_file
+from raven_data.families.files import layout_of, read_file
 from raven_platform.cli.options import (
     DataOption,
     DataSetOption,

@@ -8,6 +8,7 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from raven_data.cache.dataset import Dataset
+from raven_data.families.family import PGM
 from raven_data.families.layouts import LAYOUTS
 from raven_platform.errors import InputError
 from raven_platform.study.settings import (
@@ -103,7 +104,7 @@ class Setup:
 
     def on(self, layouts: Iterable[str]) -> "Setup":
         """Return the setup with the defaults that suit these layouts. Stated values stay."""
-        if not any(LAYOUTS[name].is_pgm for name in layouts):
+        if not any(name in PGM.layouts for name in layouts):
             return self
         fields = self.solver.family.settings.model_fields
         suited = {

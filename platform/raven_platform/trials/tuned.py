@@ -62,7 +62,7 @@ def taken_from_sweep(cell: Cell, dataset: Dataset, results: Results) -> Tuned:
     own = setup.unsearched()
     our_preset, their_preset = (each.presets[setup.profile] for each in (setup.solver, theirs))
     # What suits the sweep's kind of data says nothing about another kind.
-    kinds = {LAYOUTS[name].is_pgm for name in (*declared.layouts, *dataset.layouts)}
+    kinds = {LAYOUTS[name].family for name in (*declared.layouts, *dataset.layouts)}
     by_data = [key for key, *_ in setup.solver.family.pgm_defaults] if len(kinds) > 1 else []
     lengths = ("train.steps", "train.epochs")
     stated = [*arm.stated, *(lengths if set(lengths) & set(arm.stated) else ())]

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from raven_data.atlas import atlas_of
 from raven_data.cache.dataset import Dataset, Mask, OnDemandPart, Part, StoredPart
 from raven_data.cache.workers import chunks, n_workers
-from raven_data.families.sources import UNTOLD
+from raven_data.families.files import UNTOLD
 from raven_data.generator.puzzle import GENERATED
 from raven_data.problem import N_CONTEXT, DataError, Split
 from raven_data.scene_records import SceneRecords

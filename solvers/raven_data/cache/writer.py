@@ -20,8 +20,9 @@ from raven_data.cache.checksums import checksum_of
 from raven_data.cache.holds import Hold
 from raven_data.cache.workers import chunks
 from raven_data.code.edits import edit_mark
+from raven_data.families.files import FolderSource
 from raven_data.families.layouts import LAYOUTS
-from raven_data.families.sources import FolderSource, GeneratedSource, Source
+from raven_data.families.sources import GeneratedSource, Source
 from raven_data.problem import DataError, resize
 from raven_data.records import Label, Records, fill, record_type
 from raven_data.scene_records import make_scenes, scene_type

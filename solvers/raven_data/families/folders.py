@@ -10,14 +10,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, cast
 
+from raven_data.families.family import FAMILIES, family_of
 from raven_data.families.layouts import LAYOUTS, PGM_REGIMES, RAVEN_LAYOUTS
 from raven_data.families.npz import read_layout
 from raven_data.families.strays import is_stray
 from raven_data.problem import DataError, Split, refuse_damaged
 
-# The whole name must match: parent folders may hold a split's word, and ALANS leaves side files.
-_RAVEN = re.compile(r"RAVEN_(?P<number>[0-9]{1,18})_(?P<split>train|val|test)\.npz")
-_PGM = re.compile(r"PGM_(?P<regime>.+)_(?P<split>train|val|test)_(?P<number>[0-9]{1,18})\.npz")
 # File systems and tools keep their own copies and records of the user's files in these.
 _HOUSEKEEPING = re.compile(
     r"\.(git|dvc|cache|ipynb_checkpoints|snapshots?|zfs|AppleDouble|Trash.*)|lost\+found|@eaDir"
@@ -54,9 +52,9 @@ class _Listing(NamedTuple):
 
 def parse_name(name: str) -> Name | None:
     """Parse the file name of a RAVEN or PGM problem, or return None for any other name."""
-    if match := _RAVEN.fullmatch(name) or _PGM.fullmatch(name):
-        regime = match.groupdict().get("regime")
-        if regime is None or regime in PGM_REGIMES:
+    for family in FAMILIES.values():
+        if match := family.file_name.fullmatch(name):
+            regime = match.groupdict().get("layout")
             return Name(int(match["number"]), cast(Split, match["split"]), regime)
     return None
 
@@ -160,7 +158,7 @@ def _chosen(
     if missing := [name for name in layouts if name not in found]:
         raise DataError(f"{root} has no {', '.join(missing)} problems; it has {', '.join(found)}")
     chosen = {name: found[name] for name in LAYOUTS if name in (layouts or found)}
-    if len(chosen) > 1 and any(name in PGM_REGIMES for name in chosen):
+    if len(chosen) > 1 and not all(family_of(LAYOUTS[name]).mixes_layouts for name in chosen):
         raise DataError(
             f"{root} has {', '.join(chosen)}; choose one with --layout, "
             "since one regime of PGM trains on what another holds out"

@@ -61,15 +61,12 @@ class Layout:
     structure: str
     components: tuple[Component, ...]
     symmetries: tuple[Symmetry, ...]
-
-    @property
-    def is_pgm(self) -> bool:
-        return not self.components
+    family: str = "RAVEN"  # the name of its record in family.py
 
     @property
     def has_grid(self) -> bool:
         """Return whether rules may govern positions."""
-        return self.is_pgm or any(len(component.slots) > 1 for component in self.components)
+        return not self.components or any(len(each.slots) > 1 for each in self.components)
 
 
 def _single(name: str, row: float, column: float, side: float) -> Component:
@@ -130,7 +127,7 @@ RAVEN_LAYOUTS = {
 
 # PGM's shapes stand upright, so only a mirror leaves them as they are.
 PGM_REGIMES = {
-    name: Layout(name, column, "", (), _MIRROR)
+    name: Layout(name, column, "", (), _MIRROR, "PGM")
     for name, column in (
         ("neutral", "Neutral"),
         ("interpolation", "Interpolation"),

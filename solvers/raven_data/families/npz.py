@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.lib import format as npy
 
+from raven_data.families.family import family_of
 from raven_data.families.layouts import RAVEN_LAYOUTS, Layout
 from raven_data.problem import FULL_SIZE, N_OPTIONS, N_PANELS, Bytes, DataError
-from raven_data.records import Problem, rule_matrix_shape
+from raven_data.records import Problem
 
 MAX_ARRAY_BYTES = 16 * 2**20  # a genuine image takes 0.4 MB, or 3.3 MB in PGM
 _PANELS = (N_PANELS, FULL_SIZE, FULL_SIZE)
-_PGM_IMAGE = (FULL_SIZE, FULL_SIZE, N_PANELS)
 
 
 def read_arrays(path: Path, *keys: str) -> dict[str, np.ndarray]:
@@ -62,11 +62,12 @@ def read_npz(path: Path, layout: Layout) -> Problem:
             raise DataError(f"{path}: {key!r} must lie between 0 and {highest}")
         return array.astype(np.uint8, copy=False)
 
-    if layout.is_pgm and "image" in arrays and arrays["image"].shape == _PGM_IMAGE:
+    family = family_of(layout)
+    if "image" in arrays and arrays["image"].shape == family.misdeclared_shape:
         # Only the declared shape is wrong: the bytes run panel by panel. A transpose gives noise.
         arrays["image"] = arrays["image"].reshape(_PANELS)
     panels, target = checked("image", _PANELS, 255), int(checked("target", (), N_OPTIONS - 1))
-    rules = (checked(key, rule_matrix_shape(layout), 1) for key in rule_keys if key in arrays)
+    rules = (checked(key, family.rule_shape, 1) for key in rule_keys if key in arrays)
     return Problem(panels, target, next(rules, None), scene=None)
 
 

@@ -1,74 +1,16 @@
 """Read problems from a folder or from the generator. A source is one split of one layout."""
 
 import hashlib
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from raven_data.families.annotation import annotated, parse, signature_in
-from raven_data.families.folders import find_problems, number_of, parse_name
-from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS, Layout
-from raven_data.families.npz import read_arrays, read_layout, read_npz
+from raven_data.families.files import UNTOLD, FolderSource
+from raven_data.families.folders import find_problems
+from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
 from raven_data.generator.puzzle import DIGITS, Puzzle, Recipe, make_puzzle
 from raven_data.generator.regimes import ALANS_LAYOUT, ALANS_SPLITS
 from raven_data.problem import FULL_SIZE, SPLITS, DataError, Split
 from raven_data.records import Problem
-
-
-@dataclass(frozen=True)
-class FolderSource:
-    """Reads the problems of one layout and split from their files."""
-
-    layout: str
-    split: Split
-    folder: Path
-    names: Sequence[str]
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def cut(self, positions: range) -> "FolderSource":
-        """Return a source of only the problems at these positions."""
-        return replace(self, names=self.names[positions.start : positions.stop])
-
-    def number(self, position: int) -> int:
-        return number_of(self.names[position])
-
-    def read(self, position: int) -> Problem:
-        return read_file(self.folder / self.names[position], LAYOUTS[self.layout])
-
-    @property
-    def origin(self) -> str:
-        """Return text that identifies the folder, layout and split, whatever the files are."""
-        return repr((self.folder.resolve(), self.layout, self.split))
-
-    def stamp(self) -> str:
-        """Return a hash that is quick to compute, and changes whenever the problems may have."""
-        digest = hashlib.sha256(self.origin.encode())
-        for name in self.names:
-            digest.update(name.encode())
-            for path in (self.folder / name, (self.folder / name).with_suffix(".xml")):
-                with suppress(OSError):  # reading the file reports the error, if it matters
-                    stat = path.stat()
-                    # Genuine files all have one size, and a copy may keep its source's mtime.
-                    digest.update(repr((stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)).encode())
-        return digest.hexdigest()
-
-    def variant(self) -> str:
-        """Return which generator wrote the files. Only the XML tells RAVEN from I-RAVEN."""
-        if LAYOUTS[self.layout].is_pgm:
-            return "PGM"
-        xmls = ((self.folder / name).with_suffix(".xml") for name in self.names)
-        xml = next((path for path in xmls if path.exists()), None)
-        if xml and (signature := signature_in(xml)):
-            return signature.partition(" ")[0]
-        predict = read_arrays(self.folder / self.names[0], "predict").get("predict")
-        if predict is not None and predict.ndim == 1:
-            return "RAVEN-FAIR"
-        if xml is None:
-            return UNTOLD
-        return "RAVEN" if parse(xml).find("Modified_attributes") is None else "I-RAVEN"
 
 
 @dataclass(frozen=True)
@@ -119,25 +61,11 @@ class GeneratedSource:
 
 
 Source = FolderSource | GeneratedSource
-UNTOLD = "RAVEN-format"
 
 
 def variant_of(variants: set[str]) -> str:
     """Join the variants into one name. Files without XML are taken to be like those with it."""
     return "+".join(sorted(variants - {UNTOLD})) or UNTOLD
-
-
-def layout_of(path: Path) -> Layout:
-    """Return the layout of a single file, whatever it is called."""
-    if (name := parse_name(path.name)) and name.regime:
-        return LAYOUTS[name.regime]
-    return RAVEN_LAYOUTS.get(path.absolute().parent.name) or read_layout(path)
-
-
-def read_file(path: Path, layout: Layout) -> Problem:
-    """Read a problem, with the labels from its XML if that lies beside it."""
-    problem, xml = read_npz(path, layout), path.with_suffix(".xml")
-    return annotated(problem, xml, layout) if not layout.is_pgm and xml.exists() else problem
 
 
 def folder_sources(folder: Path, layouts: tuple[str, ...]) -> list[Source]:

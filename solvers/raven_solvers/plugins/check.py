@@ -98,7 +98,7 @@ def _outputs(
 def _batch(count: int, size: int, layout: Layout) -> Batch:
     """Return random panels, with the labels of generated problems. PGM's rules are left empty."""
     records = np.zeros(count, record_type(layout, 8))
-    for number in () if layout.is_pgm else range(count):
+    for number in range(count) if layout.components else ():
         fill(records[number], number, make_puzzle(Recipe(), layout, number).drawn(8), layout)
     panels = torch.rand(count, N_PANELS, size, size)
     return Batch(panels, torch.arange(count), records, [layout] * count)

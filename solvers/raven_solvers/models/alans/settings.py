@@ -81,7 +81,7 @@ class AlansSettings(ModelSettings):
         return self.perception == "pixels"
 
     def check_layout(self, layout: Layout) -> None:
-        if layout.is_pgm:
+        if not layout.components:
             raise DataError(
                 f"ALANS knows the slots and rules of RAVEN's layouts only, but {layout.name} is a "
                 "regime of PGM; choose other data or another solver"

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from raven_data.families.layouts import LAYOUTS, Layout
-from raven_data.records import Label, rule_matrix_shape
+from raven_data.families.family import PGM, RAVEN, family_of
+from raven_data.families.layouts import Layout
+from raven_data.records import Label
 from raven_solvers.settings import ModelSettings
 
 PGM_RULE_LABELS = ("model.rule_labels", "raven", "pgm")  # for a family's `pgm_defaults`
@@ -21,13 +22,12 @@ class RuleBitSettings(ModelSettings):
 
     @property
     def n_rule_bits(self) -> int:
-        example = LAYOUTS["neutral" if self.rule_labels == "pgm" else "center_single"]
-        return rule_matrix_shape(example)[1]
+        return len((PGM if self.rule_labels == "pgm" else RAVEN).rule_columns)
 
     def labels_needed(self) -> set[Label]:
         return {"rules"} if self.rule_weight else set()
 
     def check_layout(self, layout: Layout) -> None:
-        kind = "pgm" if layout.is_pgm else "raven"
+        kind = family_of(layout).rule_labels
         if self.rule_weight and self.rule_labels != kind:
             raise ValueError(f"model.rule_labels must be {kind} for {layout.name}")

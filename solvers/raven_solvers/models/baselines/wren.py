@@ -11,14 +11,14 @@ from einops import repeat
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from raven_data.families.family import PGM
 from raven_data.problem import N_CONTEXT, N_OPTIONS
-from raven_data.records import PGM_COLUMNS
 from raven_solvers.model import AnswerLoss, Panels, Rules, Scalar, Scores, Targets
 from raven_solvers.models.baselines.layers import PanelCNN, cell_tags, mlp, rule_bit_loss
 from raven_solvers.models.baselines.settings import WReNSettings
 
 _N_CELLS = N_CONTEXT + 1
-_N_RULE_BITS = len(PGM_COLUMNS)  # RAVEN's nine use the first of them
+_N_RULE_BITS = len(PGM.rule_columns)  # RAVEN's nine use the first of them
 
 
 class WReN(nn.Module):

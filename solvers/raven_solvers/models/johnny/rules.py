@@ -14,7 +14,7 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from raven_data.records import PGM_COLUMNS, RAVEN_COLUMNS
+from raven_data.families.family import PGM, RAVEN
 from raven_solvers.model import Meaningful, Rules, Scalar
 from raven_solvers.models.johnny.settings import JohnnySettings
 
@@ -55,14 +55,14 @@ _VOCABULARIES = {
             ),
             *(_labels(each, ("Constant", *_CHANGES)) for each in ("Type", "Size", "Color")),
         ),
-        columns=RAVEN_COLUMNS,
+        columns=RAVEN.rule_columns,
     ),
     "pgm": _Vocabulary(
         heads=("shape", "line"),
         attributes=tuple(
             _labels(each, _RELATIONS) for each in ("color", "number", "position", "size", "type")
         ),
-        columns=PGM_COLUMNS,
+        columns=PGM.rule_columns,
     ),
 }
 

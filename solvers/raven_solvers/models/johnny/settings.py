@@ -4,6 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field, model_validator
 
+from raven_data.families.family import family_of
 from raven_data.families.layouts import Layout
 from raven_data.records import Label
 from raven_solvers.layers.mixers.settings import MixerSettings
@@ -80,7 +81,7 @@ class JohnnySettings(MixerSettings):
         return self.codebook_size > 0
 
     def check_layout(self, layout: Layout) -> None:
-        kind = "pgm" if layout.is_pgm else "raven"
+        kind = family_of(layout).rule_labels
         if self.rule_labels not in ("none", kind):
             raise ValueError(
                 f"model.rule_labels is {self.rule_labels}, but {layout.name} has another kind; "

@@ -20,7 +20,7 @@ class ResNetSettings(RuleBitSettings, BackboneSettings):
 
     def check_layout(self, layout: Layout) -> None:
         super().check_layout(layout)
-        if self.structure_weight and layout.is_pgm:
+        if self.structure_weight and not layout.structure:
             raise ValueError("model.structure_weight must be 0 on PGM, which has no layout trees")
 
 
@@ -31,6 +31,6 @@ class DRTSettings(ResNetSettings):
     """Length of the fixed vector that stands for a node's label."""
 
     def check_layout(self, layout: Layout) -> None:
-        if layout.is_pgm:
+        if not layout.structure:
             raise ValueError("DRT follows a layout's tree, and PGM has none; use resnet")
         super().check_layout(layout)

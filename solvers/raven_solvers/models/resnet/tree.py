@@ -35,7 +35,7 @@ N_STRUCTURE_BITS = len(_LABELS) - 1  # every tree has the root
 
 
 def trees_of(layouts: Sequence[Layout], device: torch.device) -> Trees:
-    if any(layout.is_pgm for layout in layouts):
+    if not all(layout.structure for layout in layouts):
         raise DataError("this model needs each problem's layout tree, and PGM has none")
     return sent(torch.tensor([_TREES[layout.name] for layout in layouts]), device)
 
