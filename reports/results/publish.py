@@ -26,7 +26,7 @@ def publish(workspace: str, target: Path = HERE) -> None:
         raise StorageError(f"{workspace} is not a workspace: it has no tables in results/")
     if is_uri(workspace) or Path(workspace).resolve() != target.resolve():
         # A published dataset's own labels are not ours to hand on.
-        source.merge_into_pack(pack, keeps_rules=lambda dataset: dataset.startswith(GENERATED))
+        source.merge_into_pack(pack, keeps_labels=lambda dataset: dataset.startswith(GENERATED))
     studies = load_studies(Results.at(pack))
     shutil.rmtree(target / "reports", ignore_errors=True)
     for study in studies:

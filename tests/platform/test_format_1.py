@@ -55,7 +55,12 @@ def test_its_commands_train_nothing_and_report_the_same_numbers(
     assert status == 0
     assert "†" not in output  # the plug-in asks for labels, but never got any
     for name in ("runs", "metrics", "evaluations", "predictions"):
-        assert len(table(old, name)) == len(pd.read_parquet(FIXTURE / "results" / name))
+        # All that is new is the scoring that stores the winner's answers on validation.
+        now, released = table(old, name), pd.read_parquet(FIXTURE / "results" / name)
+        if name in ("evaluations", "predictions"):
+            assert len(now) > len(released)
+            now, released = (each.query("split != 'val'") for each in (now, released))
+        assert len(now) == len(released)
     (report,) = Path(old.reports.path).iterdir()
     for released in (FIXTURE / "report").iterdir():
         figures = [
@@ -156,6 +161,7 @@ def test_predictions_that_a_later_scoring_overwrote_are_made_again(old, platform
         "predictions", key, [row | {"choice": 0, "correct": True} for row in released]
     )
     assert platform(*TRAIN)[0] == 0
-    assert old.results.tables.get("predictions", key) == [
+    again = old.results.tables.get("predictions", key)
+    assert [row | {"target": None, "scores": None} for row in again] == [
         row | {"trained_on": False} for row in released
     ]

@@ -291,7 +291,7 @@ def test_a_study_without_a_command_is_told_to_repeat_its_call(made_up, undrawn):
 
 def test_alans_measures_show_only_what_an_arm_reports(made_up):
     study = study_in_form(made_up, "alans-generalization")
-    stored = frame(study, "evaluations").dropna().query("measures != '{}'")
+    stored = frame(study, "evaluations").dropna(subset="measures").query("measures != '{}'")
     stored = stored[stored.dataset.str.startswith("generated_RAVEN")]
     for name, column in (("perception", "Size"), ("reasoning", "Color")):
         found = table(study, name)

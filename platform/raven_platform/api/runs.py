@@ -196,7 +196,7 @@ def evaluate(
     """Score a complete run, put that on record, and return a row for each split and layout.
 
     The columns are those of `evaluations`, and `accuracy`. Without `data`, problems are generated
-    as the run's own were. With `composed`, a column of that name counts the problems whose right
+    as the run's own were. With `composed`, the column of that name counts the problems whose right
     option is the nearest to the panel that the run composes.
 
     Example:
@@ -205,12 +205,10 @@ def evaluate(
     if split not in (*SPLITS, "all"):
         raise InputError(f"the split must be train, val, test or all, got {split!r}")
     opened, options = load_results(workspace).workspace, _data_layer(data, layouts, overrides)
-    rows, counts = evaluate_run(
-        opened, run_id, options, split, choose_device(device), composed, on_event
-    )
-    scores = pd.DataFrame(map(vars, rows)).astype({"left_out": "Int64"})
+    rows = evaluate_run(opened, run_id, options, split, choose_device(device), composed, on_event)
+    scores = pd.DataFrame(map(vars, rows)).astype({"left_out": "Int64", "composed": "Int64"})
     scores["accuracy"] = scores.correct / scores.n
-    return scores.assign(composed=counts) if composed else scores
+    return scores
 
 
 def _data_layer(

@@ -95,10 +95,8 @@ def evaluate(
     options = options_layer(assignments, data=data, layout=layout)
     opened = Workspace.existing(workspace or DEFAULT_WORKSPACE)
     with progress_view() as on_event:
-        scores = evaluate_run(
-            opened, run, options, split, choose_device(device), composed, on_event
-        )
-    say_all(score_tables(opened.run(run), scores[0], HEADINGS, scores[1], with_total=True))
+        rows = evaluate_run(opened, run, options, split, choose_device(device), composed, on_event)
+    say_all(score_tables(opened.run(run), rows, HEADINGS, with_total=True))
 
 
 def solve(

@@ -5,7 +5,7 @@
 2. Compare. An ablation trains every arm on the same seeds. A sweep already has its winner's runs.
    With `seeds: auto`, this step and the next take turns until every comparison is decided.
 3. Test. Only now is the test split opened, once for each of those runs.
-4. Report.
+4. Report. For its error analysis, the same runs' answers on validation are stored first.
 
 Each step runs only what the workspace lacks. So resuming, adding trials or seeds, and filling a
 table's gaps are all done by running the study again.
@@ -22,7 +22,7 @@ from raven_platform.execution.executor import Executor
 from raven_platform.execution.resources import Placement
 from raven_platform.runs.ancestry import check_starts
 from raven_platform.runs.job import Job
-from raven_platform.runs.scoring import ScoringJob
+from raven_platform.runs.scoring import ScoringJob, ValidationJob
 from raven_platform.study.solvers import is_plugin
 from raven_platform.trials.comparison import Comparison
 from raven_platform.trials.confirmation import confirming_trials, winners
@@ -55,6 +55,7 @@ def run_plan(plan: Plan, workspace: Workspace, placement: Placement, on_event: O
         runs = driver.compare() if plan.study.ablate else driver.tune(plan.tasks[0])
         if not plan.study.withholds_test:
             driver.test(runs)
+        driver.keep_validation_answers(runs)
     results = workspace.results.snapshot()
     results.index.update()
     (row,) = results.studies([plan.study_id])
@@ -154,6 +155,10 @@ class Driver:
         self.executor.score(
             list({job.scored: job for job in jobs}.values()), self.workspace.results
         )
+
+    def keep_validation_answers(self, runs: list[PlannedRun]) -> None:
+        jobs = {x.trial.run_id: ValidationJob.of(x.job) for x in runs}
+        self.executor.score(list(jobs.values()), self.workspace.results)
 
     def context(self, study_id: str, name: str) -> QueueContext:
         log, placement = TrialLog(self.workspace.results, study_id, name), self.executor.placement

@@ -18,7 +18,7 @@ from raven_platform.events import Notice, OnEvent
 from raven_platform.runs.ancestry import contexts_of, training_data
 from raven_platform.runs.job import Job
 from raven_platform.runs.loading import check_composes, find_run, model_of, spec_of
-from raven_platform.runs.scoring import answers_of, as_scoring, score_split
+from raven_platform.runs.scoring import as_scoring, score_split
 from raven_platform.study.overrides import Layer
 from raven_platform.study.resolve import data_options
 from raven_platform.study.settings import DataSettings
@@ -26,7 +26,6 @@ from raven_platform.workspace.lock import using
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.report.captions import duration
 from raven_reports.store import Evaluation, Run, Scored
-from raven_solvers.composing import NearestToComposed
 from raven_solvers.solving import Solution, solve_problem
 from raven_solvers.training import checkpoints
 
@@ -69,7 +68,7 @@ def evaluate_run(
     where: str,
     composed: bool,
     on_event: OnEvent,
-) -> tuple[list[Evaluation], list[int]]:
+) -> list[Evaluation]:
     """Put a scoring on record, and return its rows.
 
     With `composed`, also count for each row the problems whose right option is the nearest to the
@@ -90,7 +89,7 @@ def _evaluated(
     device: torch.device,
     composed: bool,
     on_event: OnEvent,
-) -> tuple[list[Evaluation], list[int]]:
+) -> list[Evaluation]:
     if composed:
         check_composes(run, "--composed")
     settings = data_of_run(run, options)
@@ -103,9 +102,10 @@ def _evaluated(
     marked = marked_for(workspace, run, dataset, settings.folder, splits)
     dataset = marked or dataset.unmarked()  # its own training split says nothing about this run
     rows: list[Evaluation] = []
-    n_composed: list[int] = []
     for each in splits:
-        outcome = score_split(workspace, run, dataset, each, device, is_marked=bool(marked))
+        outcome = score_split(
+            workspace, run, dataset, each, device, is_marked=bool(marked), composed=composed
+        )
         if not outcome.is_first:
             workspace.results.add_scoring(outcome.rows)
         if outcome.n_changed:
@@ -113,14 +113,11 @@ def _evaluated(
             text = f"The stored {each} score stands, though {outcome.n_changed:,} answers differ"
             on_event(Notice(f"{text} this time. To replace it, move {files} away and repeat this."))
         rows += outcome.rows
-        if composed:
-            model = NearestToComposed(model_of(workspace, run, device))
-            n_composed += [x.counts[1] for x in answers_of(model, run, dataset, each, device)]
     if any(row.left_out is None for row in rows):
         on_event(Notice(_UNCHECKED))
     if dataset.name == run.dataset:
         store_contexts(workspace, dataset)
-    return rows, n_composed
+    return rows
 
 
 def recover_weights(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 
@@ -26,6 +27,8 @@ from raven_reports.store import (
     has_whole_scoring,
     record_scoring,
 )
+from raven_solvers.composing import NearestToComposed
+from raven_solvers.training.checkpoints import final_name
 from raven_solvers.training.scoring import Answers, NotFiniteError, score
 from raven_solvers.training.streams import seeded_globals, stream_seed
 
@@ -53,7 +56,27 @@ class ScoringJob:
         if not self.is_stored(self.job.workspace.results):
             with using(self.job.workspace, self.job.spec.run_id):
                 *_, run = self.job.run(device)
-                score_split(self.job.workspace, run, self.dataset, self.split, device)
+                self._score(run, device)
+
+    def _score(self, run: Run, device: torch.device) -> None:
+        score_split(self.job.workspace, run, self.dataset, self.split, device)
+
+
+class ValidationJob(ScoringJob):
+    """Stores a run's answers to its own validation problems, for error analysis."""
+
+    @classmethod
+    def of(cls, job: Job) -> Self:
+        return cls(job, replace(job.data, parts=job.data.split("val")), "val")
+
+    def is_stored(self, results: Results) -> bool:
+        """Pass over a run whose weights are gone, which is not trained again for this alone."""
+        weights = self.job.workspace.checkpoints.size(final_name(self.job.spec.run_id))
+        return weights is None or super().is_stored(results)
+
+    def _score(self, run: Run, device: torch.device) -> None:
+        composes = self.job.spec.model.composes()
+        score_split(self.job.workspace, run, self.dataset, self.split, device, composed=composes)
 
 
 def score_all(
@@ -83,20 +106,24 @@ def score_split(
     device: torch.device,
     *,
     is_marked: bool = True,
+    composed: bool = False,
 ) -> Outcome:
     """Score the run's best weights, and store whatever its first scoring on these problems lacks.
 
     `is_marked` says whether the dataset is marked with the problems that the run trained on.
+    With `composed`, the option nearest to the run's composed panel is scored too.
     """
-    scored = Scored(run.run_id, dataset.name, split)
-    answers = answers_of(model_of(workspace, run, device), run, dataset, split, device)
+    scored, model = Scored(run.run_id, dataset.name, split), model_of(workspace, run, device)
+    answers = answers_of(model, run, dataset, split, device)
+    nearest = answers_of(NearestToComposed(model), run, dataset, split, device) if composed else []
     fresh = [row for each in answers for row in _predictions(scored, each)]
     if not is_marked:
         fresh = [replace(row, trained_on=None) for row in fresh]
 
     measures = {each.part.layout: each.measures for each in answers}
+    n_composed = {each.part.layout: each.counts[1] for each in nearest}
     try:
-        return record_scoring(workspace.results, run, fresh, measures)
+        return record_scoring(workspace.results, run, fresh, measures, n_composed)
     except ScoreMismatchError as error:
         raise ScoringError(str(error)) from error
 
@@ -129,8 +156,15 @@ def _predictions(scored: Scored, answers: Answers) -> list[Prediction]:
             correct=bool(correct),
             rules=rule_labels(record),
             trained_on=bool(trained_on),
+            target=int(record["target"]),
+            scores=scores.tolist(),
         )
-        for record, choice, correct, trained_on in zip(
-            answers.problems, answers.choices, answers.correct, answers.part.trained_on, strict=True
+        for record, scores, choice, correct, trained_on in zip(
+            answers.problems,
+            answers.scores,
+            answers.choices,
+            answers.correct,
+            answers.part.trained_on,
+            strict=True,
         )
     ]

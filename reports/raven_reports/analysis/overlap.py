@@ -81,6 +81,7 @@ class Overlap:
                 n=int(kept.sum()),
                 correct=int(predictions["correct"].to_numpy()[kept].sum()),
                 left_out=int((~kept).sum()),
+                composed=None,
             )
 
         return _Union(union, {run: recounted(row, stored[run]) for run, row in rows.items()})

@@ -1,12 +1,12 @@
-"""Convert the rows of a format 1 file to the current format."""
+"""Convert the rows of an older file to the current format."""
 
 import pyarrow as pa
 
 from raven_reports.store.schema import SCHEMAS, TableName
 
 
-def migrated(table: TableName, stored: pa.Table) -> pa.Table:
-    """Add the columns that format 1 lacks as nulls, and correct the labels of plug-ins."""
+def migrated(table: TableName, stored: pa.Table, version: int) -> pa.Table:
+    """Add the columns that the file lacks as nulls, and correct the labels of plug-ins."""
     schema = SCHEMAS[table]
     columns = {
         field.name: stored[field.name]
@@ -15,6 +15,6 @@ def migrated(table: TableName, stored: pa.Table) -> pa.Table:
         for field in schema
     }
     # Format 1 holds the labels that a plug-in asked for, although it never received any.
-    if table == "runs" and any(str(name).endswith(".py") for name in columns["solver"]):
+    if (version, table) == (1, "runs") and any(str(x).endswith(".py") for x in columns["solver"]):
         columns["labels"] = [[]] * len(stored)
     return pa.table(columns, schema)

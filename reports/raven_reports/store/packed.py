@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from raven_reports.store.checksum import check_seal, sealed
 from raven_reports.store.folder import Folder, StorageError
+from raven_reports.store.migration import migrated
 from raven_reports.store.parquet import SUFFIX, UNREADABLE, Tables, check_format, format_of
 from raven_reports.store.schema import FORMAT_VERSION, SCHEMAS, TableName
 
@@ -112,7 +113,8 @@ class PackedTables(Tables):
         return rows.select(columns) if columns else rows
 
     def _read_group(self, table: TableName, group: int) -> pa.Table:
-        return self._file(table)[0].read_row_group(group, use_threads=False)
+        rows = self._file(table)[0].read_row_group(group, use_threads=False)
+        return migrated(table, rows, FORMAT_VERSION)
 
     def _open(self, table: TableName) -> tuple[pq.ParquetFile, dict[str, _Place]]:
         path, content = self.folder / (table + SUFFIX), self.folder.read(table + SUFFIX) or b""

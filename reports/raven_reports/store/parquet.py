@@ -50,12 +50,12 @@ class Tables:
 
     def _is_current(self, table: TableName) -> bool:
         stored = self._read_file(table, _EMPTY)
-        return stored is not None and format_of(stored.schema) == FORMAT_VERSION
+        return stored is not None and not _is_outdated(stored, SCHEMAS[table].names)
 
     def _migrate(self, table: TableName, key: str) -> None:
         stored = self._read_file(table, key)
-        if stored is not None and format_of(stored.schema) < FORMAT_VERSION:
-            self._write_file(table, key, migrated(table, stored))
+        if stored is not None and _is_outdated(stored, SCHEMAS[table].names):
+            self._write_file(table, key, migrated(table, stored, format_of(stored.schema)))
 
     def put(self, table: TableName, key: str, rows: Iterable[Row]) -> None:
         self._write_file(table, key, pa.Table.from_pylist(list(rows), SCHEMAS[table]))
@@ -104,8 +104,8 @@ class Tables:
         stored = self._read_file(table, key, None if table == "runs" else columns)
         if stored is None:
             return None
-        if format_of(stored.schema) < FORMAT_VERSION:
-            stored = migrated(table, stored)
+        if _is_outdated(stored, columns or SCHEMAS[table].names):
+            stored = migrated(table, stored, format_of(stored.schema))
         return stored.select(columns) if columns else stored
 
     def _read_file(
@@ -140,6 +140,10 @@ UNREADABLE = (pa.ArrowException, OSError, KeyError, ValueError)
 
 def format_of(schema: pa.Schema) -> int:
     return int((schema.metadata or {})[VERSION_KEY])
+
+
+def _is_outdated(stored: pa.Table, columns: list[str]) -> bool:
+    return format_of(stored.schema) < FORMAT_VERSION or not {*stored.column_names} >= {*columns}
 
 
 def check_format(version: int, path: Folder) -> None:

@@ -66,11 +66,11 @@ class Results:
         """Write all the tables into `folder` in the packed form, replacing any that are there."""
         write_packed(folder, partial(contents_of, self.tables))
 
-    def merge_into_pack(self, folder: Folder, keeps_rules: Callable[[str], bool]) -> None:
+    def merge_into_pack(self, folder: Folder, keeps_labels: Callable[[str], bool]) -> None:
         """Add all the tables to the packed results in `folder`, or start them if it has none.
 
         Rows from here replace those of the same study, trial, run or scoring. Predictions lose
-        their rule labels unless `keeps_rules` is true of their dataset.
+        their rules and targets unless `keeps_labels` is true of their dataset, and most scores.
         """
         has_pack = any(folder.size(table + SUFFIX) is not None for table in SCHEMAS)
         packed = PackedTables(folder)
@@ -78,10 +78,8 @@ class Results:
         def merged(table: TableName) -> Iterator[tuple[str, pa.Table]]:
             content = dict(contents_of(packed, table)) if has_pack else {}
             for key, rows in contents_of(self.tables, table):
-                if table == "predictions" and rows and not keeps_rules(rows["dataset"][0].as_py()):
-                    field = rows.field("rules")
-                    empty = pa.array([[]] * len(rows), field.type)
-                    rows = rows.set_column(rows.column_names.index("rules"), field, empty)
+                if table == "predictions" and rows:
+                    rows = _published(rows, has_labels=keeps_labels(rows["dataset"][0].as_py()))
                 content[key] = rows
             return ((key, content[key]) for key in sorted(content))
 
@@ -218,6 +216,20 @@ class Results:
 
     def _put(self, table: TableName, key: str, rows: Iterable[TypedRow]) -> None:
         self.tables.put(table, key, (row.encode() for row in rows))
+
+
+def _published(predictions: pa.Table, *, has_labels: bool) -> pa.Table:
+    """Keep the scores that a gallery of wrong answers shows, since scores hardly compress."""
+    columns = predictions.to_pydict()
+    columns["scores"] = [
+        [round(x, 2) for x in row] if row and has_labels and split == "val" and not right else None
+        for row, split, right in zip(
+            columns["scores"], columns["split"], columns["correct"], strict=True
+        )
+    ]
+    if not has_labels:
+        columns |= {"rules": [[]] * len(predictions), "target": [None] * len(predictions)}
+    return pa.table(columns, SCHEMAS["predictions"])
 
 
 def trial_key(trial: Trial) -> str:

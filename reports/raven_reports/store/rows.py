@@ -211,6 +211,7 @@ class Evaluation(TypedRow):
     measures: dict[str, float] | None = None
     time: datetime
     left_out: int | None = None  # None if the problems were never checked against training's
+    composed: int | None = None  # of the `n`, those that the run's composed panel answers rightly
 
     @classmethod
     def decode(cls, columns: Row) -> Self:
@@ -233,6 +234,8 @@ class Prediction(TypedRow):
     correct: bool
     rules: Sequence[str]
     trained_on: bool | None
+    target: int | None = None
+    scores: Sequence[float] | None = None  # of the options
 
 
 def _loaded(text: str | None) -> Any:

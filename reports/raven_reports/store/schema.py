@@ -82,6 +82,7 @@ SCHEMAS: dict[TableName, pa.Schema] = {
         measures=_TEXT,
         time=_TIME,
         left_out=_INTEGER,
+        composed=_INTEGER,
     ),
     "predictions": _schema(
         run_id=_TEXT,
@@ -93,5 +94,7 @@ SCHEMAS: dict[TableName, pa.Schema] = {
         correct=pa.bool_(),
         rules=pa.list_(_TEXT),
         trained_on=pa.bool_(),
+        target=_INTEGER,
+        scores=pa.list_(pa.float32()),
     ),
 }

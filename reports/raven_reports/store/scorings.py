@@ -37,9 +37,13 @@ def has_whole_scoring(results: Results, scored: Scored, n_left_out: int) -> bool
 
 
 def record_scoring(
-    results: Results, run: Run, fresh: list[Prediction], measures: dict[str, dict[str, float]]
+    results: Results,
+    run: Run,
+    fresh: list[Prediction],
+    measures: dict[str, dict[str, float]],
+    n_composed: dict[str, int],
 ) -> Outcome:
-    """Store what the first scoring of these problems lacks. `measures` are by layout."""
+    """Store what the first scoring of these problems lacks. The last two are by layout."""
     scored = Scored(run.run_id, fresh[0].dataset, fresh[0].split)
     # On the run's own training split, the score is its training accuracy, and all problems count.
     if is_training := (scored.dataset, scored.split) == (run.dataset, "train"):
@@ -54,15 +58,15 @@ def record_scoring(
                 "score"
             )
         stored = []
-    predictions = [
-        old if old.trained_on is not None else replace(old, trained_on=new.trained_on)
-        for old, new in zip(stored or fresh, fresh, strict=True)
-    ]
+    predictions = [_completed(old, new) for old, new in zip(stored or fresh, fresh, strict=True)]
     if predictions != stored:
         results.put_predictions(scored, predictions)
 
     n_changed = sum(old.choice != new.choice for old, new in zip(predictions, fresh, strict=True))
     counts, now = _counts(predictions, leaves_out=not is_training), datetime.now(UTC)
+    # The composed panels were counted on the problems that are marked now.
+    if [bool(x.trained_on) for x in predictions] != [bool(x.trained_on) for x in fresh]:
+        n_composed = {}
     rows = [
         Evaluation(
             **scored._asdict(),
@@ -71,6 +75,7 @@ def record_scoring(
             layout=layout,
             measures=None if n_changed else own,
             time=now,
+            composed=n_composed.get(layout),
         )
         for layout, own in measures.items()
     ]
@@ -79,6 +84,17 @@ def record_scoring(
     elif any(row.left_out for row in rows):
         results.correct_unchecked_scorings(rows)
     return Outcome(rows, n_changed, is_first=not first)
+
+
+def _completed(old: Prediction, new: Prediction) -> Prediction:
+    """Fill in what was not known when the answer was stored."""
+    if old.trained_on is None:
+        old = replace(old, trained_on=new.trained_on)
+    if old.target is None:
+        old = replace(
+            old, target=new.target, scores=new.scores if old.choice == new.choice else None
+        )
+    return old
 
 
 class _Counts(NamedTuple):

@@ -9,25 +9,19 @@ from raven_reports.store.rows import Evaluation, Run
 
 
 def score_tables(
-    run: Run,
-    rows: Sequence[Evaluation],
-    headings: Mapping[str, str],
-    n_composed: Sequence[int] = (),
-    *,
-    with_total: bool = False,
+    run: Run, rows: Sequence[Evaluation], headings: Mapping[str, str], *, with_total: bool = False
 ) -> Iterator[str | Table]:
     """Yield the accuracy by split and layout, notes on it, and the solver's own measures.
 
-    `headings` names the layouts. `n_composed` counts, for each row, the problems that are answered
-    correctly by the option nearest to the run's composed panel.
+    `headings` names the layouts.
     """
     places = [[row.split, headings[row.layout]] for row in rows]
     counts = {"Problems": [row.n for row in rows]}
     if any(row.left_out for row in rows):
         counts["Left out"] = [row.left_out or 0 for row in rows]
     rights = {"Accuracy (%)": [row.correct for row in rows]}
-    if n_composed:
-        rights["By composed panel (%)"] = list(n_composed)
+    if all(row.composed is not None for row in rows):
+        rights["By composed panel (%)"] = [row.composed or 0 for row in rows]
     if with_total and len(rows) > 1:
         held_out = [(row.dataset, row.split) != (run.dataset, "train") for row in rows]
         places.append(["all" if all(held_out) else "val and test", ""])

@@ -37,6 +37,7 @@ class Answers:
 
     part: Part
     problems: Records  # their numbers, targets and rules alone
+    scores: NDArray[np.float32]  # (problem, option)
     choices: NDArray[np.int64]
     correct: NDArray[np.bool_]
     measures: dict[str, float]  # the model's own, without the problems that were trained on
@@ -77,9 +78,9 @@ def score(
         targets, counted = torch.from_numpy(problems["target"].copy()), torch.tensor(~trained_on)
         loss += F.cross_entropy(scores[counted], targets[counted], reduction="sum").item()
         choices = scores.argmax(1)
-        measures = metrics_of(model, own_tallies)
+        correct, measures = (choices == targets).numpy(), metrics_of(model, own_tallies)
         answers.append(
-            Answers(part, problems, choices.numpy(), (choices == targets).numpy(), measures)
+            Answers(part, problems, scores.float().numpy(), choices.numpy(), correct, measures)
         )
     count, n_correct = map(sum, zip(*(each.counts for each in answers), strict=True))
     if not count:

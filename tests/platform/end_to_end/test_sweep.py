@@ -61,7 +61,9 @@ def test_only_the_chosen_runs_meet_the_test_split_and_only_once(swept):
     tests = evaluations[evaluations.split == "test"]
     assert sorted(tests.run_id) == sorted(chosen.run_id)
     assert tests.time.min() > table(workspace, "runs").updated.max()
-    assert table(workspace, "predictions").correct.sum() == tests.correct.sum()
+    predictions = table(workspace, "predictions")
+    assert predictions.query("split == 'test'").correct.sum() == tests.correct.sum()
+    assert set(predictions.query("split == 'val'").run_id) == set(chosen.run_id)
 
 
 def test_pruned_trials_really_stop(swept):

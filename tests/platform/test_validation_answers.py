@@ -1,0 +1,85 @@
+"""A study stores its runs' answers on validation, with the targets and the options' scores."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import raven_platform as rp
+from cheap import run_cheap
+from common import TINY, TINY_MODELS
+from raven_platform.workspace.workspace import Workspace
+from raven_reports.store import SCHEMAS
+from raven_reports.store.checksum import sealed
+from raven_solvers.composing import NearestToComposed
+
+pytestmark = pytest.mark.usefixtures("unguarded")
+ARMS = {"arms": {"plain": {}, "skilled": {"model.skill": 1.0}}, "ablate.seeds": 1}
+
+
+def stored(folder, name):
+    return pd.read_parquet(folder / "workspace/results" / name)
+
+
+@torch.no_grad()
+def answered(folder, run_id, wrap=lambda model: model):
+    place = {"workspace": folder / "workspace"}
+    (batch,) = rp.load_problems(split="val", run_id=run_id, **place)
+    return wrap(rp.load_model(run_id, **place))(batch.panels).numpy(), batch.targets.numpy()
+
+
+def test_every_arm_has_the_scores_that_its_model_gives(tmp_path):
+    run_cheap(tmp_path, ARMS)
+    accuracies = stored(tmp_path, "runs").set_index("run_id").val_accuracy
+    by_run = stored(tmp_path, "predictions").query("split == 'val'").groupby("run_id")
+    assert len(by_run) == 2
+    for run_id, rows in by_run:
+        scores, targets = answered(tmp_path, run_id)
+        np.testing.assert_array_equal(np.stack(rows.scores), scores)
+        assert list(rows.target) == list(targets)
+        assert (rows.choice == rows.target).mean() == accuracies[run_id]
+    assert stored(tmp_path, "evaluations").composed.isna().all()
+
+
+def test_a_sweep_stores_its_winners_once_and_trains_no_lost_weights_for_them(tmp_path):
+    sweep = {"space": {"model.skill": {"choices": [0.0, 1.0]}}, "search.trials": 2}
+    done = run_cheap(tmp_path, sweep)
+    (winner,) = done.trials.query("phase == 'confirm'").run_id
+    before = stored(tmp_path, "evaluations")
+    assert set(stored(tmp_path, "predictions").query("split == 'val'").run_id) == {winner}
+    run_cheap(tmp_path, sweep)
+    assert stored(tmp_path, "evaluations").equals(before)
+
+    weights = tmp_path / "workspace/checkpoints" / winner / "final.pt"
+    for path in (weights, *tmp_path.glob("workspace/results/*/*-val*")):
+        path.unlink()
+    run_cheap(tmp_path, sweep)
+    assert not weights.exists()
+
+
+def test_composed_answers_are_counted_on_validation(tmp_path):
+    arms = {"a": {}, "b": {"model.codebook_size": 0}}
+    content = {"solver": "johnny-act2", **TINY, **TINY_MODELS["johnny"], **ARMS, "arms": arms}
+    study = rp.load_study(content, profile="laptop", name="composing")
+    rp.run_study(study, workspace=tmp_path / "workspace", executor="inline")
+    (row,) = stored(tmp_path, "evaluations").query("composed.notna()").itertuples()
+    scores, targets = answered(tmp_path, row.run_id, NearestToComposed)
+    assert (row.split, row.composed) == ("val", (scores.argmax(1) == targets).sum())
+
+
+def test_files_without_the_columns_are_read_and_then_given_them(tmp_path):
+    run_cheap(tmp_path, ARMS)
+    tables = Workspace.existing(str(tmp_path / "workspace")).results.tables
+    for key in [*tables.keys("predictions"), "schema"]:
+        rows = tables.read("predictions", key).drop_columns(["target", "scores"])
+        Path(tables.folder.path, f"predictions/{key}.parquet").write_bytes(
+            sealed(rows.schema, [rows])
+        )
+    assert rp.load_results(tmp_path / "workspace").table("predictions").target.isna().all()
+    run_id = stored(tmp_path, "runs").run_id[0]
+    rp.evaluate(run_id, workspace=tmp_path / "workspace", split="val")
+    rows = stored(tmp_path, "predictions")
+    assert list(rows.columns) == SCHEMAS["predictions"].names
+    assert rows.target.notna().equals((rows.run_id == run_id) & (rows.split == "val"))
