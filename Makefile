@@ -4,7 +4,7 @@ BIN := .venv/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 SCRIPT := PYTHONPATH=$(CURDIR)/tests/support $(BIN)/python -u
 
-.PHONY: setup sweep test test-quick lint test-cluster test-studies soak digests
+.PHONY: setup sweep test test-quick lint test-cluster test-slurm test-upload test-studies soak digests
 
 setup: .venv/installed
 
@@ -31,6 +31,12 @@ lint: setup
 
 test-cluster: setup
 	$(SCRIPT) tests/scripts/lab.py
+
+test-slurm: setup
+	$(SCRIPT) tests/scripts/slurm.py
+
+test-upload: setup
+	$(SCRIPT) benchmarks/upload_memory.py $(ARGS)
 
 test-studies: setup
 	$(SCRIPT) tests/scripts/bundled.py $(ARGS)

@@ -37,6 +37,7 @@ for name in (
 ):
     os.environ.pop(name, None)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -111,7 +112,6 @@ def aws(monkeypatch):
     endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "test")
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
     yield lambda service: boto3.client(service, "us-east-1")
     urllib.request.urlopen(f"{endpoint}/moto-api/reset", b"").close()

@@ -4,6 +4,7 @@ from contextlib import suppress
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from pyarrow.fs import S3FileSystem
 
 from raven_reports.store.folder import Folder, StorageError
 from raven_reports.store.parquet import Tables
@@ -20,7 +21,11 @@ def tables(request, tmp_path):
 
 
 def read(tables, name):
-    return pd.read_parquet((tables.folder / name).path, filesystem=tables.folder.filesystem)
+    """As a user reads it, which on S3 is with Arrow's own client."""
+    folder = tables.folder / name
+    endpoint = None if folder.is_local else folder.filesystem.endpoint
+    filesystem = endpoint and S3FileSystem(endpoint_override=endpoint, region="us-east-1")
+    return pd.read_parquet(folder.path, filesystem=filesystem)
 
 
 def points(run_id, count):

@@ -30,7 +30,7 @@ def is_uri(location: str) -> bool:
 
 @dataclass(frozen=True)
 class Folder:
-    filesystem: fs.FileSystem
+    filesystem: fs.FileSystem  # or our `S3`, which takes the same calls
     path: str
 
     @classmethod
@@ -38,9 +38,14 @@ class Folder:
         """Open a local path, or a URI such as s3://bucket/prefix."""
         if not is_uri(location):
             return cls(fs.LocalFileSystem(), str(Path(os.path.expanduser(location)).absolute()))
+        kind = fs.FileSystem
+        if location.startswith("s3://"):
+            from raven_reports.store.s3 import S3  # boto3 is slow to import
+
+            kind = S3
         try:
-            filesystem, path = fs.FileSystem.from_uri(location)
-        except (pa.ArrowException, OSError) as error:
+            filesystem, path = kind.from_uri(location)
+        except (pa.ArrowException, OSError, ValueError) as error:
             raise StorageError(f"cannot open {location}: {error}") from error
         return cls(filesystem, path.rstrip("/"))
 
@@ -104,6 +109,9 @@ class Folder:
 
     def write_from(self, name: str, source: BinaryIO) -> None:
         path = f"{self.path}/{name}"
+        if self.filesystem.type_name == "s3":
+            self.filesystem.upload(path, source)
+            return
         if not self.is_local:  # an object appears only once its upload is closed
             with self.filesystem.open_output_stream(path, compression=None) as stream:
                 shutil.copyfileobj(source, stream, _CHUNK_BYTES)
