@@ -1,8 +1,10 @@
 """Download a dataset at a URI, and pass prepared data to a cluster's nodes by the workspace."""
 
 import os
+import shutil
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
@@ -23,6 +25,7 @@ from raven_solvers.training.spec import content_name
 
 UNSHARED = "does not see the workspace"
 DAMAGED_UPLOAD = "does not match its checksum"
+NO_ROOM = "has no room for the data"
 _N_DOWNLOADS = 16  # at once
 
 
@@ -48,11 +51,28 @@ def publish(dataset: Dataset, workspace: Workspace) -> None:
 
 def fetched(dataset: Dataset, workspace: Workspace) -> Dataset:
     """Return the same data on this node's disk, where it is fetched once."""
-    parts = (
-        _fetched(part, workspace) if isinstance(part, StoredPart) else part
-        for part in dataset.parts
-    )
-    return replace(dataset, parts=tuple(parts))
+
+    def absent() -> set[str]:
+        names = map(shared_name, dataset.stored_parts)
+        return {name for name in names if not (fetched_folder() / name).exists()}
+
+    # One trial fetches at a time, or another's half-written file would be counted twice.
+    with FileLock(fetched_folder() / "room.lock") if absent() else nullcontext():
+        _check_room(sum(workspace.data.size(name) or 0 for name in absent()))
+        parts = (
+            _fetched(part, workspace) if isinstance(part, StoredPart) else part
+            for part in dataset.parts
+        )
+        return replace(dataset, parts=tuple(parts))
+
+
+def _check_room(needed: int) -> None:
+    if needed and needed > (free := shutil.disk_usage(fetched_folder()).free):
+        raise StorageError(
+            f"{socket.gethostname()} {NO_ROOM}: it needs {needed / 1e9:.1f} GB in "
+            f"{fetched_folder()}, which has {free / 1e9:.1f} GB free; raise VolumeSize in "
+            "cluster.yaml, set RAVEN_PLATFORM_CACHE on the nodes, or --set data.max_train=N"
+        )
 
 
 def _fetched(part: StoredPart, workspace: Workspace) -> StoredPart:

@@ -3,7 +3,7 @@
 import re
 
 from raven_data.cache.dataset import DAMAGED_IN_USE
-from raven_platform.datasets.remote import DAMAGED_UPLOAD, UNSHARED
+from raven_platform.datasets.remote import DAMAGED_UPLOAD, NO_ROOM, UNSHARED
 
 CODE_CHANGED = "is not the version that this command started with"
 NOT_REPRODUCED = "does not give its stored scores"
@@ -11,7 +11,7 @@ NOT_REPRODUCED = "does not give its stored scores"
 _OUT_OF_MEMORY = "out of memory"
 _MEMORY = re.compile(r"out of memory|MemoryError|can't allocate memory|running low on memory")
 _COMMON_FAULTS = (
-    *("No space left on device", "Disk quota exceeded"),
+    *("No space left on device", "Disk quota exceeded", NO_ROOM),
     *(UNSHARED, DAMAGED_UPLOAD, DAMAGED_IN_USE, CODE_CHANGED, NOT_REPRODUCED),
 )
 _STORAGE = re.compile(rf"^.*({'|'.join(_COMMON_FAULTS)}).*$", re.M)

@@ -1,6 +1,7 @@
 import json
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +10,7 @@ from raven_data.cache.prepare import prepare
 from raven_platform.datasets.prepare import sources_of
 from raven_platform.datasets.remote import fetched, publish
 from raven_platform.errors import InputError
+from raven_platform.runs.failures import storage_fault
 from raven_platform.study.settings import DataSettings
 from raven_platform.workspace.lock import LEASE_SECONDS, sole_driver
 from raven_platform.workspace.workspace import Workspace
@@ -30,6 +32,23 @@ def test_data_is_uploaded_once_and_fetched_once(dataset, workspace, monkeypatch,
     assert files_after_sharing() == first
     with pytest.raises(StorageError, match="every node must share it"):
         fetched(dataset, Workspace(Folder.at(str(tmp_path / "unmounted"))))
+
+
+def test_a_node_whose_disk_cannot_hold_all_parts_fetches_none_and_stops_the_study(
+    dataset, workspace, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("RAVEN_PLATFORM_CACHE", str(tmp_path / "node"))
+    publish(dataset, workspace)
+    disk = SimpleNamespace(free=sum(workspace.data.sizes().values()) - 1)
+    monkeypatch.setattr("shutil.disk_usage", lambda _: disk)
+    with pytest.raises(StorageError, match="raise VolumeSize") as refusal:
+        fetched(dataset, workspace)
+    assert storage_fault(str(refusal.value))
+    assert not list(tmp_path.glob("node/**/*.npy"))
+    disk.free += 1
+    fetched(dataset, workspace)
+    disk.free = 0
+    assert len(fetched(dataset, workspace).parts) == 3
 
 
 def test_damage_to_an_upload_or_to_a_nodes_copy_is_mended(
