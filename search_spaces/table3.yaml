@@ -1,4 +1,5 @@
-description: Johnny's Table III, on PGM's neutral regime; needs --data
+description: Johnny's Table III, on the neutral regime
+# On generated PGM-style problems, unless given PGM as --data DIR.
 
 ablate: {table: johnny-3, reference: Johnny ACT1}
 model: {columns: true}  # PGM's rules run along rows or columns

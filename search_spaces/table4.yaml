@@ -1,4 +1,5 @@
-description: Johnny's Table IV, on PGM's generalisation regimes; needs --data
+description: Johnny's Table IV, on the generalisation regimes
+# On generated PGM-style problems, unless given PGM as --data DIR.
 # --layout chooses among the regimes.
 
 ablate: {table: johnny-4, reference: Johnny ACT1}

@@ -1,4 +1,5 @@
-description: Johnny's Table V, ACT1 with rule labels on PGM's regimes; needs --data
+description: Johnny's Table V, ACT1 with rule labels on the generalisation regimes
+# On generated PGM-style problems, unless given PGM as --data DIR.
 # --layout chooses among the regimes. The paper has no control; ours is ACT1, as in table4.
 
 ablate: {table: johnny-5}

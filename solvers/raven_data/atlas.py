@@ -15,14 +15,11 @@ import numpy as np
 from PIL import Image
 
 from raven_data.cache.workers import chunks
-from raven_data.families.layouts import Component, Layout, Slot
+from raven_data.families.layouts import PGM_REGIMES, Component, Layout, Slot
 from raven_data.generator.render import background, sprite_of
 from raven_data.object_codes import OBJECTS
+from raven_data.pgm_style.drawing import Array, Library, Painter, painter_of
 from raven_data.problem import FULL_SIZE, Bytes
-
-# An array is NumPy's or torch's. Every operation used here has the same name in both.
-Array = Any
-Library = Any
 
 _WHITE = 255
 _PILLOW_ONE = 2**22  # Pillow holds the weights of a resize as multiples of one over this
@@ -190,8 +187,10 @@ def _shared(boxes: list[_Box]) -> list[_Box]:
 
 
 @lru_cache(maxsize=14)  # all layouts at two sizes
-def atlas_of(layout: Layout, size: int) -> Atlas:
+def atlas_of(layout: Layout, size: int) -> Atlas | Painter:
     """Build the NumPy atlas that draws this layout at `size` pixels a side."""
+    if layout.name in PGM_REGIMES:
+        return painter_of(size)
     members = _members(size)
     slots = dict(enumerate(_Objects(x, slot) for x in layout.components for slot in x.slots))
     boxes = [

@@ -18,6 +18,8 @@ from raven_data.problem import N_PANELS, Bytes
 Label = Literal["rules", "objects"]
 Records = NDArray[np.void]
 
+DOWN_COLUMNS = "down_columns"  # a field that only PGM-style problems have, with a flag by rule
+
 _MAX_COMPONENTS, _MAX_SLOTS = 2, 9
 _BY_RULE_SHAPE = {family.rule_shape: family for family in FAMILIES.values()}
 
@@ -117,6 +119,14 @@ def rule_labels(record: np.void) -> list[str]:
     matrix = record["rule_matrix"]
     family, rows = _BY_RULE_SHAPE[matrix.shape], enumerate(matrix.tolist())
     return [_label(family, row, *bits) for row, bits in rows if record["meaningful"][row]]
+
+
+def direction_labels(record: np.void) -> list[str]:
+    """Say whether the rules run along `rows`, down `columns` or `both`, if the record tells."""
+    if DOWN_COLUMNS not in (record.dtype.names or ()):
+        return []
+    flags = record[DOWN_COLUMNS][record["meaningful"]]
+    return [f"rules:direction:{'columns' if flags.all() else 'both' if flags.any() else 'rows'}"]
 
 
 @cache

@@ -233,6 +233,19 @@ def test_a_form_holds_all_our_cells_and_every_number_of_its_paper(made_up, form)
     assert ("not a published dataset" in found.caption) == ("PGM" not in found.caption)
 
 
+@pytest.mark.parametrize("form", ["johnny-3", "johnny-4", "johnny-5"])
+def test_pgm_style_scores_stand_beside_no_published_ones(made_up, form):
+    for variant in ("PGM", "generated_PGM-style"):
+        data = [benchmark(each, variant, [each]) for each in PGM_REGIMES]
+        arms = [arm("ACT1", solver="johnny-act1")]
+        study = made_up.ablation(variant, arms, data, n_seeds=1, table=form)
+        found, is_ours = table(study, "paper"), variant != "PGM"
+        assert all(numbers_of(cell)[0].runs for cell in found.rows[0][1:-1])
+        assert (len(found.rows) == 1) == ("PGM-style" in found.caption) == is_ours
+        if form != "johnny-5":  # which has no row for ACT1
+            assert (table(study, "distance") is None) == is_ours
+
+
 def test_the_table_of_regimes_has_test_above_validation_and_quotes_nothing(made_up):
     regimes = {"Color": "color", "Position": "position"}
     data = [benchmark(name, f"generated_I-RAVEN_{each}", TWO) for name, each in regimes.items()]

@@ -10,19 +10,16 @@ import tempfile
 from pathlib import Path
 
 from common import REPOSITORY
-from pgm import write_pgm
 from processes import PLATFORM
-from raven_data.families.layouts import PGM_REGIMES
 from raven_platform.study.yaml_reader import is_ablation, read_document
 from raven_solvers.solver import PROFILES
 
-ON_PGM = ("table3", "table4", "table5")
 TINY = ("data.count=40", "train.steps=5", "train.batch_size=2", "train.validations=2")
 
 
 def check(file, folder):
     command = "ablate" if is_ablation(read_document(file)) else "sweep"
-    words = [*PLATFORM, command, file, "--local", *["--data", "PGM"] * (file.stem in ON_PGM)]
+    words = [*PLATFORM, command, file, "--local"]
     for profile in PROFILES:
         subprocess.run([*words, "--profile", profile, "--dry-run"], cwd=folder, check=True)
     budget = ["--seeds", "2", "--trials", "2", *(f"--set={each}" for each in TINY)]
@@ -41,8 +38,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         os.environ["RAVEN_PLATFORM_CACHE"] = f"{name}/cache"
         folder = arguments.keep or Path(name)
-        for regime in PGM_REGIMES:
-            write_pgm(folder / "PGM" / regime, regime)
         for file in sorted(REPOSITORY.glob("search_spaces/*.yaml")):
             if file.stem in arguments.studies or not arguments.studies:
                 check(file, folder)

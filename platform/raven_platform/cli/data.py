@@ -13,6 +13,7 @@ from raven_data.families.export import export
 from raven_data.families.files import layout_of, read_file
 from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
 from raven_data.families.sources import generated_layouts
+from raven_data.generator.puzzle import Recipe
 from raven_data.generator.regimes import Generalization
 from raven_data.picture import draw_with_rules, stacked
 from raven_data.problem import Split
@@ -128,12 +129,17 @@ def generate(
     settings, root = data_settings(options | _seed_layer(seed)), Path(os.path.expanduser(out))
     if not out or is_uri(out) or root.is_file():
         raise InputError(f"OUT must be a folder on this machine, got {out!r}")
-    layouts = generated_layouts(settings.recipe, settings.layouts, default=tuple(RAVEN_LAYOUTS))
+    if not isinstance(recipe := settings.recipe, Recipe):
+        raise InputError(
+            "PGM-style problems cannot be generated as files, which would pass for PGM; train on "
+            "them with --layout and no --data, or read them with load_problems"
+        )
+    layouts = generated_layouts(recipe, settings.layouts, default=tuple(RAVEN_LAYOUTS))
     with progress_view() as on_event:
-        n_written = export(root, settings.recipe, layouts, count, all_cores(on_event))
+        n_written = export(root, recipe, layouts, count, all_cores(on_event))
     say_facts(
         {
-            "Variant": settings.recipe.variant,
+            "Variant": recipe.variant,
             "Layouts": ", ".join(LAYOUTS[name].column for name in layouts),
             "Wrote": f"{n_written:,} problems; {count * len(layouts) - n_written:,} were there",
             "Use": shlex.join(["platform", "sweep", "act3", "--data", out]),

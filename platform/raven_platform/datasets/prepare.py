@@ -28,7 +28,7 @@ def sources_of(settings: DataSettings) -> list[Source]:
         sources = generated_sources(settings.recipe, layouts, settings.count)
         most_held_out = most_held_out or _MOST_GENERATED_HELD_OUT
     else:
-        if keys := sorted(settings.identity().keys() & {"style", "generalization"}):
+        if keys := sorted(settings.identity().keys() & {"style", "generalization", "distraction"}):
             raise DataError(f"data.{keys[0]} is for generated problems; leave out it or --data")
         sources = folder_sources(_local(settings.folder, settings.layouts), settings.layouts)
     most = {"train": settings.max_train, "val": most_held_out, "test": most_held_out}

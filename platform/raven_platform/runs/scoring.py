@@ -9,7 +9,7 @@ import torch
 
 from raven_data.cache.dataset import Dataset
 from raven_data.problem import Split
-from raven_data.records import rule_labels
+from raven_data.records import direction_labels, rule_labels
 from raven_platform.errors import WorkError
 from raven_platform.runs.job import Job
 from raven_platform.runs.loading import model_of
@@ -154,7 +154,7 @@ def _predictions(scored: Scored, answers: Answers) -> list[Prediction]:
             problem=int(record["number"]),
             choice=int(choice),
             correct=bool(correct),
-            rules=rule_labels(record),
+            rules=[*rule_labels(record), *direction_labels(record)],
             trained_on=bool(trained_on),
             target=int(record["target"]),
             scores=scores.tolist(),

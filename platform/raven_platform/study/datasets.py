@@ -9,7 +9,7 @@ from raven_platform.study.overrides import Entry, Layer, mapping_of
 from raven_platform.study.resolve import data_options
 
 MAX_DATASETS = 64
-_GENERATED_ONLY = ("data.style", "data.generalization")
+_GENERATED_ONLY = ("data.style", "data.generalization", "data.distraction")
 
 
 @dataclass(frozen=True)

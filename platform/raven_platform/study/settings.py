@@ -6,11 +6,13 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from raven_data.cache.dataset import Dataset
-from raven_data.families.layouts import layout_names
+from raven_data.families.layouts import PGM_REGIMES, layout_names
+from raven_data.families.sources import AnyRecipe
 from raven_data.generator.options import Style
 from raven_data.generator.puzzle import Recipe
 from raven_data.generator.regimes import Generalization
-from raven_data.problem import FULL_SIZE
+from raven_data.pgm_style.puzzle import DISTRACTION, PgmStyleRecipe
+from raven_data.problem import FULL_SIZE, DataError
 from raven_platform.watchdog.limits import DEFAULT_STALL_MINUTES, Limits
 from raven_reports.analysis.objectives import ACCURACY, Objective
 from raven_reports.analysis.sequential import FEWEST_SEEDS
@@ -38,7 +40,7 @@ class DataSettings(Settings):
     layouts: Annotated[
         tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(layout_names)
     ] = ()
-    """Folder names or the papers' headings, `all`, or one regime of PGM."""
+    """Folder names or the papers' headings, `all`, or one regime of PGM or PGM-style data."""
     size: Integer = Field(80, ge=8, le=FULL_SIZE)
     """Side of a panel in pixels, after resizing."""
     max_train: Integer | None = Field(None, ge=1)
@@ -53,10 +55,20 @@ class DataSettings(Settings):
     """Whose way of making wrong options the generated problems follow."""
     generalization: Generalization | None = None
     """An ALANS-style split or an A-I-RAVEN regime, whose test rules training never sees."""
+    distraction: float = Field(DISTRACTION, ge=0, le=1)
+    """How often, in PGM-style problems, what no rule governs is present and varies."""
 
     @property
-    def recipe(self) -> Recipe:
-        return Recipe(self.style, self.generalization, self.seed)
+    def recipe(self) -> AnyRecipe:
+        """Return how the problems are generated. Raise DataError for a setting of another kind."""
+        stated = self.identity().keys()
+        if not set(self.layouts) & set(PGM_REGIMES):
+            if "distraction" in stated:
+                raise DataError("data.distraction is for PGM-style problems; add --layout neutral")
+            return Recipe(self.style, self.generalization, self.seed)
+        if keys := sorted(stated & {"style", "generalization"}):
+            raise DataError(f"data.{keys[0]} is not for PGM-style problems; leave it out")
+        return PgmStyleRecipe(self.distraction, self.seed)
 
     def cuts(self, dataset: Dataset) -> bool:
         """Return whether some split of a folder's problems has reached its limit."""

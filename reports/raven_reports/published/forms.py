@@ -22,6 +22,7 @@ from raven_reports.formats.table import stacked
 from raven_reports.published.numbers import ALANS, JOHNNY, LABELS, Quote, quotes
 from raven_reports.report.captions import (
     GENERATED,
+    PGM_STYLE,
     arm_name,
     labels_note,
     listed,
@@ -92,9 +93,11 @@ class _FormScores:
                     column = each.generalization.title() if each.generalization else heading
                     if column in self.columns:
                         self.places.setdefault((style_of(each.test), column), (each, layout))
-        self.sides = _unique(
-            [*(each.dataset for each in form.quotes), *(x for x, _ in self.places)]
-        )
+        sides = [side for side, _ in self.places]
+        # Too much of PGM's generator is unknown for its scores to stand beside those on ours.
+        self.is_pgm_style = all(style_of(each.test) == PGM_STYLE for each in experiment.benchmarks)
+        self.quotes = [] if self.is_pgm_style else form.quotes
+        self.sides = _unique([*(each.dataset for each in self.quotes), *sides]) or [PGM_STYLE]
 
     def score(self, arm: Arm, side: str, column: str, measure: Measure = accuracy) -> Score | None:
         """Return one cell's score, or None if the study declares nothing for it.
@@ -123,7 +126,8 @@ class _FormScores:
         scale = scale_name(self.experiment, groups)
         if not any(generated):
             return scale
-        return f"{scale}, {'' if all(generated) else 'partly '}on generated problems"
+        kind = PGM_STYLE if self.is_pgm_style else GENERATED
+        return f"{scale}, {'' if all(generated) else 'partly '}on {kind} problems"
 
 
 def undeclared_columns(experiment: Experiment, form: Form) -> list[str]:
@@ -160,7 +164,7 @@ def form_table(experiment: Experiment, form: Form) -> Table:
         return [{side: ours.score(arm, side, column) for side in its} for its, column in cells]
 
     printed = {(each.model, each.dataset, each.column): each for each in form.quotes}
-    misprinted = misprinted_averages(form)
+    misprinted = misprinted_averages(form) if ours.quotes else {}
 
     def quoted_cell(model: str, its_sides: list[str], column: str) -> Cell:
         found = {side: printed.get((model, side, column)) for side in its_sides}
@@ -171,7 +175,7 @@ def form_table(experiment: Experiment, form: Form) -> Table:
             )
         )
 
-    models = _unique(each.model for each in form.quotes)
+    models = _unique(each.model for each in ours.quotes)
     quoted = [
         [marked(model, LABELS.get(model, ())), *(quoted_cell(model, *each) for each in cells), ""]
         for model in models
@@ -182,7 +186,10 @@ def form_table(experiment: Experiment, form: Form) -> Table:
     )
     pairing = f" Cells give {' / '.join(sides)}." if form.paired and len(sides) > 1 else ""
     labels = experiment.labels().union(*(LABELS.get(model, ()) for model in models))
-    notes = [f"Quoted from {form.citation}.", *left_out_notes(experiment, groups)]
+    source = f"Quoted from {form.citation}."
+    if ours.is_pgm_style:
+        source = f"In the form of {form.citation}, whose scores on PGM are not comparable."
+    notes = [source, *left_out_notes(experiment, groups)]
     if len(experiment.arms) > 1:
         notes.append("Bold: the best mean among our runs.")
     notes += _stand_in_notes(experiment)

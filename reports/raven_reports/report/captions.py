@@ -27,6 +27,7 @@ _MOST_DECIMALS = 3
 _MOST_NAMED = 3  # arms or layouts; more are only counted
 _ALANS_SPLITS = ("systematicity", "productivity", "localism")
 GENERATED = "generated"
+PGM_STYLE = "PGM-style"
 MINUS = "\N{MINUS SIGN}"
 DASH = "\N{EN DASH}"
 
@@ -139,6 +140,7 @@ def style_of(variant: str) -> str:
     """Return the style of a generated variant, or a published variant's own name.
 
     Our own variants are called generated_<style>, or generated_<style>_<generalization>.
+    PGM-style ones end in _distraction-<share> instead, if that is not the usual one.
     """
     origin, *details = variant.split("_")
     return details[0] if origin == GENERATED and details else variant
@@ -152,8 +154,13 @@ def listed(names: Iterable[str]) -> str:
 
 def data_name(variants: Iterable[str]) -> str:
     variants = list(dict.fromkeys(variants))
-    generated = [each.split("_") for each in variants if each.startswith(GENERATED)]
+    ours = [each.split("_") for each in variants if each.startswith(GENERATED)]
+    generated = [each for each in ours if PGM_STYLE not in each]
     names = [each for each in variants if not each.startswith(GENERATED)]
+    if pgm_style := [each for each in ours if PGM_STYLE in each]:
+        shares = [each[2].partition("-")[2] if each[2:] else "as usual" for each in pgm_style]
+        note = "" if shares == ["as usual"] else f"; distraction {listed(shares)}"
+        names.append(f"generated {PGM_STYLE} problems (our reconstruction, and not PGM{note})")
     if generated:
         notes = ["not a published dataset"]
         if styles := dict.fromkeys(f"{each[1]}-style" for each in generated if each[1:]):
@@ -273,7 +280,8 @@ def _where(variants: list[str], layouts: list[str]) -> str:
     layouts = list(dict.fromkeys(layouts))
     if len(layouts) <= _MOST_NAMED:
         return ", ".join(layouts)
-    return counted(len(layouts), "regime" if set(variants) == {"PGM"} else "layout")
+    has_regimes = set(map(style_of, variants)) <= {"PGM", PGM_STYLE}
+    return counted(len(layouts), "regime" if has_regimes else "layout")
 
 
 def benchmark_name(benchmark: Benchmark) -> str:

@@ -10,7 +10,7 @@ from raven_reports.store.rows import Run
 from raven_reports.store.study import StudyRecord
 
 _DEFAULT_WORKSPACE = "workspace"
-_GENERATED_ONLY = ("count", "seed", "style", "generalization")
+_GENERATED_ONLY = ("count", "seed", "style", "generalization", "distraction")
 
 
 class Reproduction(NamedTuple):

@@ -200,6 +200,12 @@ class Contents:
                 FAILING,
             ),
             Section(
+                "directions",
+                "Accuracy by direction",
+                lambda: breakdown.directions_table(it, self._predictions),
+                FAILING,
+            ),
+            Section(
                 "attributes",
                 "Accuracy by attribute",
                 lambda: breakdown.attributes_table(it, self._predictions),

@@ -63,10 +63,23 @@ def layouts_table(experiment: Experiment) -> Table:
     )
 
 
+def directions_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
+    """Tabulate test accuracy by the direction of the rules, which PGM-style problems record."""
+    headings = {"rows": "Rows only", "columns": "Columns only", "both": "Both"}
+
+    def topic(_owner: str, attribute: str, direction: str) -> str | None:
+        return headings.get(direction) if attribute == "direction" else None
+
+    table = _by_topic(experiment, predictions, topic, "problems whose rules run in each direction")
+    return table and replace(table, notes=table.notes[1:])  # each counts in only one column
+
+
 def rules_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
     """Tabulate test accuracy on the problems that have each rule."""
 
     def topic(_owner: str, attribute: str, rule: str) -> str | None:
+        if attribute == "direction":
+            return None
         # Objects that keep their places would put every problem without a grid under Constant.
         return (
             None if (attribute, rule) == ("Number/Position", "Constant") else rule.replace("_", " ")
@@ -80,7 +93,7 @@ def attributes_table(experiment: Experiment, predictions: PredictionReader) -> T
 
     def topic(owner: str, attribute: str, rule: str) -> str | None:
         # In RAVEN every attribute has a rule, so counting Constant would make the columns alike.
-        if rule == "Constant":
+        if rule == "Constant" or attribute == "direction":
             return None
         return attribute if owner.isdigit() else f"{owner} {attribute}"
 

@@ -77,8 +77,11 @@ class OnDemandPart(_Part):
     They are the same as if they were stored.
     """
 
-    labels: tuple[Label, ...] = ("objects", "rules")
     source: GeneratedSource
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return self.source.labels
 
     def open(self) -> SceneRecords:
         return SceneRecords(OnDemandScenes(self.source), LAYOUTS[self.layout], self.size)

@@ -137,7 +137,7 @@ def write_chunk(source: Source, size: int, file: Path, offset: int, receipt: Pat
     faults: list[str]
     if isinstance(source, GeneratedSource):
         records, faults = make_scenes(source, range(len(source))), []
-        content = {"digest": "", "labels": ["objects", "rules"]}
+        content = {"digest": "", "labels": source.labels}
     else:
         records, content, faults = _read(source, size)
     if not faults:

@@ -4,13 +4,17 @@ import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from raven_data.families.family import PGM, family_of
 from raven_data.families.files import UNTOLD, FolderSource
 from raven_data.families.folders import find_problems
 from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
 from raven_data.generator.puzzle import DIGITS, Puzzle, Recipe, make_puzzle
 from raven_data.generator.regimes import ALANS_LAYOUT, ALANS_SPLITS
+from raven_data.pgm_style.puzzle import PgmStylePuzzle, PgmStyleRecipe, make_pgm_style_puzzle
 from raven_data.problem import FULL_SIZE, SPLITS, DataError, Split
-from raven_data.records import Problem
+from raven_data.records import Label, Problem
+
+AnyRecipe = Recipe | PgmStyleRecipe
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class GeneratedSource:
 
     layout: str
     split: Split
-    recipe: Recipe
+    recipe: AnyRecipe
     positions: range  # among all the problems that this split could ever have
 
     def __len__(self) -> int:
@@ -41,11 +45,18 @@ class GeneratedSource:
         place = tens * len(digits) + digit - digits.start
         return self.positions.index(place) if digit in digits and place in self.positions else None
 
-    def puzzle(self, position: int) -> Puzzle:
+    def puzzle(self, position: int) -> Puzzle | PgmStylePuzzle:
+        if isinstance(self.recipe, PgmStyleRecipe):
+            return make_pgm_style_puzzle(self.recipe, self.layout, self.number(position))
         return make_puzzle(self.recipe, LAYOUTS[self.layout], self.number(position))
 
     def read(self, position: int, size: int = FULL_SIZE) -> Problem:
         return self.puzzle(position).drawn(size)
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        """Return the labels that all these problems have."""
+        return ("objects", "rules") if family_of(LAYOUTS[self.layout]).has_objects else ("rules",)
 
     @property
     def origin(self) -> str:
@@ -79,21 +90,27 @@ def folder_sources(folder: Path, layouts: tuple[str, ...]) -> list[Source]:
 
 
 def generated_layouts(
-    recipe: Recipe, chosen: tuple[str, ...], default: tuple[str, ...]
+    recipe: AnyRecipe, chosen: tuple[str, ...], default: tuple[str, ...]
 ) -> tuple[str, ...]:
     """Return the layouts to generate. Raise DataError if the recipe cannot make those chosen."""
+    if isinstance(recipe, PgmStyleRecipe):
+        if len(chosen) != 1 or chosen[0] not in PGM.layouts:
+            raise DataError(
+                f"a run takes one PGM-style regime and no other layout, got {', '.join(chosen)}"
+            )
+        return chosen
     if recipe.generalization in ALANS_SPLITS:
         if set(chosen) - {ALANS_LAYOUT}:
             raise DataError(f"the {recipe.generalization} split is made of {ALANS_LAYOUT} only")
         return (ALANS_LAYOUT,)
-    if regimes := [name for name in chosen if name not in RAVEN_LAYOUTS]:
-        raise DataError(f"{regimes[0]} is a regime of PGM, which cannot be generated; give --data")
+    if others := [name for name in chosen if name not in RAVEN_LAYOUTS]:
+        raise DataError(f"{others[0]} cannot be generated; give --data")
     if recipe.generalization == "position" and not any(LAYOUTS[x].has_grid for x in default):
         default = ("distribute_four",)  # without a grid, nothing would be held out
     return chosen or default
 
 
-def generated_sources(recipe: Recipe, layouts: tuple[str, ...], count: int) -> list[Source]:
+def generated_sources(recipe: AnyRecipe, layouts: tuple[str, ...], count: int) -> list[Source]:
     """Return sources for the first `count` problems of each layout."""
     sources: list[Source] = []
     for layout in layouts:

@@ -14,7 +14,7 @@ from torch import Tensor
 from raven_data.cache.dataset import Part
 from raven_data.families.layouts import Layout
 from raven_data.problem import N_CONTEXT, N_OPTIONS, N_PANELS
-from raven_data.records import Records, label_type
+from raven_data.records import Records
 from raven_data.scene_records import Rows
 from raven_solvers.model import Batch, Panels
 from raven_solvers.settings import TrainSettings
@@ -103,7 +103,7 @@ class Batches:
         places = (size * np.array(steps)[:, None] + np.arange(size)[self._own]).flatten()
         problems = self._problems_at(places)
         parts = self._starts.searchsorted(problems, "right") - 1
-        records, parcels = np.empty(len(places), label_type(self._problems[0].layout)), {}
+        records, parcels = np.empty(len(places), self._problems[0].label_type), {}
         for part in np.unique(parts).tolist():
             rows = problems[parts == part] - self._starts[part]
             records[parts == part], parcels[part] = self._problems[part].fetch(rows)

@@ -11,8 +11,9 @@ from raven_data.atlas import Atlas, atlas_of
 from raven_data.cache.dataset import Part
 from raven_data.cache.workers import chunks
 from raven_data.families.layouts import LAYOUTS, Layout
+from raven_data.pgm_style.drawing import Painter
 from raven_data.records import Records, label_type
-from raven_data.scene_records import Rows, SceneRecords, expanded
+from raven_data.scene_records import Rows, SceneRecords, expanded, scene_label_type
 from raven_solvers.training.transfer import sent, staged
 
 Pixels = UInt8[Tensor, "batch 16 size size"]
@@ -27,7 +28,8 @@ class Problems:
     def __init__(self, part: Part, device: torch.device) -> None:
         self.layout, self._part, self._device = LAYOUTS[part.layout], part, device
         self._records = part.open()
-        self._label_type = label_type(self.layout)
+        is_drawn = isinstance(self._records, SceneRecords)
+        self.label_type = (scene_label_type if is_drawn else label_type)(self.layout)
         self._resident: Pixels | None = None
 
     @property
@@ -48,11 +50,11 @@ class Problems:
         """Return the labels, and what `pixels` needs: object codes, rows, or the pixels."""
         if isinstance(self._records, SceneRecords):
             scenes = self._records.scenes[rows]
-            labels = expanded(scenes, self.layout, self._label_type)
+            labels = expanded(scenes, self.layout, self.label_type)
             parcel = scenes["codes"].astype(np.int64)
         else:
-            labels = np.empty(len(rows), self._label_type)
-            for name in self._label_type.names or ():
+            labels = np.empty(len(rows), self.label_type)
+            for name in self.label_type.names or ():
                 labels[name] = self._records[name][rows]
             parcel = self._records["panels"][rows] if self._resident is None else rows
         return labels, staged(torch.from_numpy(parcel), self._device)
@@ -68,6 +70,6 @@ class Problems:
 
 
 @lru_cache(maxsize=7)
-def atlas_on(device: torch.device, layout: Layout, size: int) -> Atlas:
+def atlas_on(device: torch.device, layout: Layout, size: int) -> Atlas | Painter:
     """Return the layout's atlas with its tables on the device."""
     return atlas_of(layout, size).converted(torch, lambda each: sent(torch.tensor(each), device))
