@@ -1,66 +1,58 @@
-"""Make the most of one GPU for half an hour, without Ray: check, time, tune, and train Table I.
+"""Make the most of one GPU for a short time, without Ray: check, time, train, and pack.
 
-python benchmarks/half_hour.py --out FOLDER [--slice MINUTES] [--rehearse]
+python benchmarks/half_hour.py check
+python benchmarks/half_hour.py time
+python benchmarks/half_hour.py train PROFILE:ABLATION ... [--jobs N] [--no-test]
+python benchmarks/half_hour.py pack --out FOLDER
 
-Repeat the command until it says that all is done. docs/performance.md tells what it leaves.
+A command that is repeated does only what is missing or has failed. See docs/performance.md.
 """
 
 import argparse
-import signal
 import sys
-import time
 from pathlib import Path
 
 import torch
 
 from one_gpu import checks, timings, training
 from one_gpu.archives import pack
-from one_gpu.session import REHEARSAL, Session, SliceEnded
+from one_gpu.session import REHEARSAL, Session
 from raven_platform.runs.provenance import code_version
-
-
-def _end_slice(*_: object) -> None:
-    raise SliceEnded
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, required=True, help="for the figures and archives")
-    parser.add_argument("--work", type=Path, default="half-hour", help="kept between slices")
-    parser.add_argument("--slice", type=float, default=9, help="minutes that this call may take")
-    parser.add_argument(
-        "--arm", type=float, default=4, help="minutes for ACT1, which set the steps"
-    )
+    parser.add_argument("step", choices=("check", "time", "train", "pack"))
+    parser.add_argument("names", nargs="*", help="solvers to check, or ablations to train")
+    parser.add_argument("--work", type=Path, default="half-hour", help="kept between commands")
+    parser.add_argument("--out", type=Path, default="found", help="for the figures and archives")
+    parser.add_argument("--jobs", type=int, default=8, help="processes that share the card")
+    parser.add_argument("--no-test", action="store_true", help="leave the test split unscored")
     parser.add_argument("--rehearse", action="store_true", help="on the CPU, at tiny size")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--retry", action="store_true", help="do again what has failed")
     options = parser.parse_args()
-    if not (options.rehearse or torch.cuda.is_available()):
+    if not (options.rehearse or options.step == "pack" or torch.cuda.is_available()):
         parser.error("torch sees no GPU; --rehearse runs on the CPU")
     code_version()  # which fails now, and not at the first run, if the package is not installed
-    signal.signal(signal.SIGTERM, _end_slice)
     torch.set_num_threads(1)
     session = Session(
         folder=options.work.absolute(),
         device=torch.device("cpu" if options.rehearse else "cuda"),
         assignments=[*(REHEARSAL if options.rehearse else []), *options.set],
-        deadline=time.monotonic() + 60 * options.slice,
+        n_jobs=options.jobs,
     )
-    if options.retry:
-        session.forget_faults()
-    try:
-        checks.check_all(session)
-        timings.time_all(session)
-        recipe = training.pick_recipe(session, options.arm)
-        training.train_arms(session, recipe)
-        print("All is done.")
-    except SliceEnded:
-        print("This slice is over. Repeat the command to go on.")
-    finally:
-        pack(session, options.out)
-    for fault in session.faults():
-        print(fault, file=sys.stderr)
-    return bool(session.faults())
+    match options.step:
+        case "check":
+            checks.check_all(session, options.names)
+        case "time":
+            timings.time_all(session)
+        case "train":
+            training.train_all(session, options.names, options.set, test=not options.no_test)
+        case "pack":
+            pack(session, options.out)
+    if session.faults:
+        print(f"These have failed: {'; '.join(session.faults)}", file=sys.stderr)
+    return bool(session.faults)
 
 
 if __name__ == "__main__":

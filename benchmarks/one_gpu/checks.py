@@ -1,6 +1,7 @@
 """Check every solver on the GPU against the CPU, and its preset's fast path against a plain one."""
 
 import copy
+import time
 from dataclasses import replace
 from functools import partial
 
@@ -11,7 +12,6 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from one_gpu.session import Figures, Session, attempted, dataset_of
 from raven_data.cache.dataset import Dataset
-from raven_data.cache.workers import Workers, n_workers
 from raven_solvers.hooks import Moment, losses_of, measured
 from raven_solvers.registry import SOLVERS
 from raven_solvers.training.batches import Batches
@@ -19,53 +19,36 @@ from raven_solvers.training.distributed import ALONE
 from raven_solvers.training.learner import Learner
 from raven_solvers.training.precision import allowing_tf32
 from raven_solvers.training.spec import RunSpec
-from raven_solvers.training.transfer import card_memory
 
 _N_PROBLEMS = 8
 _N_STEPS = 4  # a CUDA graph is warmed up, recorded, and then replayed
-_BYTES_PER_CHECK = 8 * 2**30
 # Relative errors. bf16 accounts for the fast path's; a lost or stale gradient has 1 or more.
 _MOST = {"pixels": 1e-6, "scores": 1e-3, "loss": 1e-3, "gradients": 2e-2, "fast path": 0.6}
 
 
-def check_all(session: Session) -> None:
+def check_all(session: Session, names: list[str]) -> None:
     """Check several at once, since compiling takes most of the time. Later runs find it cached."""
-    names = [name for name in SOLVERS if f"check {name}" not in session.figures()]
-    if not names:
-        return
-    session.allow(0)
-    tasks = []
-    for name in names:
-        # Each device, and the compiler, draws its own dropout.
-        fields = SOLVERS[name].family.settings.model_fields
-        undropped = {f"model.{each}": 0 for each in fields if each.endswith("dropout")}
-        study = session.study(name, {"data.count": 20} | undropped)
-        data = dataset_of(study.data)
-        tasks.append((study.spec({}, data, 0), data, session.device))
-    count = min(n_workers(), card_memory(session.device) // _BYTES_PER_CHECK) or 1
-    try:
-        for found in Workers(count).map(_check, tasks, "Checking"):
-            session.record(f"check {names.pop(0)}", found)
-    except ChildProcessError as error:
-        for name in names:
-            session.record(f"check {name}", {"error": str(error)})
-
-
-def repairs(session: Session, solver: str) -> dict[str, object]:
-    """Return the settings with which a solver that failed its check may still be trained."""
-    is_sound = session.figures()[f"check {solver}"].get("fast path", 1) <= _MOST["fast path"]
-    return {} if is_sound else {"train.compile": False}
+    tasks = {}
+    for name in names or SOLVERS:
+        if session.lacks(f"check {name}"):
+            # Each device, and the compiler, draws its own dropout.
+            fields = SOLVERS[name].family.settings.model_fields
+            undropped = {f"model.{each}": 0 for each in fields if each.endswith("dropout")}
+            study = session.study(name, {"data.count": 20} | undropped)
+            data = dataset_of(study.data)
+            tasks[f"check {name}"] = partial(_check, study.spec({}, data, 0), data, session.device)
+    session.record_apart(tasks)
 
 
 def _check(spec: RunSpec, data: Dataset, device: torch.device) -> Figures:
     torch.set_num_threads(1)
-    torch._inductor.config.compile_threads = 2  # the other checks have the other cores
+    torch._inductor.config.compile_threads = 1  # the other checks have the other cores
+    started = time.monotonic()
     errors = attempted(partial(_against_the_cpu, spec, data, device))
     errors |= attempted(partial(_of_the_fast_path, spec, data, device))
-    torch.cuda.empty_cache()
     if wrong := [name for name, most in _MOST.items() if not errors.get(name, 0) <= most]:
         errors.setdefault("error", f"too large a difference in {', '.join(wrong)}")
-    return errors
+    return errors | {"seconds": time.monotonic() - started}
 
 
 @allowing_tf32(False)

@@ -1,10 +1,11 @@
-"""What the slices of a half hour share: a folder, the figures so far, and the settings."""
+"""What the steps of a half hour share: a folder, the figures so far, and the settings."""
 
 import json
-import time
+import multiprocessing
 import traceback
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,11 @@ from raven_platform.study.settings import DataSettings
 from raven_platform.study.setup import Setup
 from raven_platform.workspace.workspace import Workspace
 from raven_solvers.registry import SOLVERS
+from raven_solvers.solver import Profile
 
 Figures = dict[str, Any]
 
-FIGURES = "figures.json"
+FIGURES = "figures.jsonl"
 # A model's setting is meant for the solvers that have it.
 REHEARSAL = [
     *("data.layouts=Center,O-IG", "data.count=20", "data.size=32"),
@@ -36,65 +38,64 @@ REHEARSAL = [
 ]
 
 
-class SliceEnded(BaseException):
-    """It is no Exception, which a run would record as its own failure."""
-
-
 @dataclass
 class Session:
     folder: Path
     device: torch.device
     assignments: list[str]
-    deadline: float
-    has_worked: bool = False
+    n_jobs: int
+    faults: list[str] = field(default_factory=list)
 
     @property
     def workspace(self) -> Workspace:
         return Workspace.create(str(self.folder / "workspace"))
 
-    def study(self, solver: str, changes: Mapping[str, object] | None = None) -> Setup:
+    def study(self, solver: str, changes: Mapping[str, object], profile: Profile = "gpu") -> Setup:
         fields = SOLVERS[solver].family.settings.model_fields
         stated = [
             each
             for each in self.assignments
             if not each.startswith("model.") or each[len("model.") : each.index("=")] in fields
         ]
-        own = [f"{key}={value}" for key, value in (changes or {}).items()]
-        # Validation is in eager fp32, and would otherwise take a third of the time.
-        layer = assignment_layer(["data.max_held_out=2000"]) | assignment_layer(stated)
-        return single_run_setup(solver, "gpu", layer | assignment_layer(own))
+        own = assignment_layer([f"{key}={value}" for key, value in changes.items()])
+        return single_run_setup(solver, profile, own | assignment_layer(stated))
 
     def figures(self) -> dict[str, Figures]:
         path = self.folder / FIGURES
-        return json.loads(path.read_bytes()) if path.exists() else {}
+        lines = path.read_bytes().splitlines() if path.exists() else []
+        return dict(map(json.loads, lines))
+
+    def lacks(self, name: str) -> bool:
+        """Return whether these figures were never taken, or ended in an error."""
+        figures = self.figures()
+        return name not in figures or "error" in figures[name]
 
     def record(self, name: str, figures: Figures) -> None:
-        print(f"{name}: {json.dumps(figures)}", flush=True)
-        self._write(self.figures() | {name: figures})
-
-    def forget_faults(self) -> None:
-        self._write({name: each for name, each in self.figures().items() if "error" not in each})
-
-    def _write(self, figures: dict[str, Figures]) -> None:
+        """Append a line, so that several commands may work at once."""
+        line = json.dumps([name, figures])
+        print(line, flush=True)
         self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / f"{FIGURES}.draft"
-        draft.write_text(json.dumps(figures, indent=2), encoding="utf-8")
-        draft.replace(self.folder / FIGURES)
+        with (self.folder / FIGURES).open("a", encoding="utf-8") as file:
+            file.write(f"{line}\n")
+        if "error" in figures:
+            self.faults.append(name)
 
-    def allow(self, seconds: float) -> None:
-        """End the slice unless work of this length fits. Every slice does some work."""
-        if self.has_worked and time.monotonic() + seconds > self.deadline:
-            raise SliceEnded
-        self.has_worked = True
+    def record_apart(self, tasks: Mapping[str, Callable[[], Figures]]) -> None:
+        """Do the tasks in order, several at once.
 
-    def once(self, name: str, work: Callable[[], Figures]) -> Figures:
-        """Return the recorded figures, or do the work."""
-        if name not in self.figures():
-            self.record(name, attempted(work))
-        return self.figures()[name]
+        Each has a new process, since one fault of CUDA's spoils all later work in its process.
+        """
 
-    def faults(self) -> list[str]:
-        return [f"{name}: {x['error']}" for name, x in self.figures().items() if "error" in x]
+        def record(name: str) -> None:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                self.record(name, attempted(process.submit(tasks[name]).result))
+
+        if self.n_jobs == 1:
+            for name, work in tasks.items():
+                self.record(name, attempted(work))
+        else:
+            with ThreadPoolExecutor(self.n_jobs) as threads:
+                list(threads.map(record, tasks))
 
 
 def attempted(work: Callable[[], Figures]) -> Figures:

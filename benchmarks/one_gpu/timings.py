@@ -9,9 +9,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from baseline.literal import Literal
-from one_gpu.checks import repairs
-from one_gpu.session import Figures, Session, dataset_of
+from one_gpu.session import Figures, Session, attempted, dataset_of
+from raven_platform.study.setup import Setup
 from raven_solvers.model import Batch
+from raven_solvers.solver import Profile
 from raven_solvers.training.acceleration import in_precision, uncompiled
 from raven_solvers.training.batches import Batches
 from raven_solvers.training.distributed import ALONE
@@ -21,13 +22,24 @@ from raven_solvers.training.spec import RunSpec
 from raven_solvers.training.transfer import card_memory
 from throughput import matrix_rate
 
-_N_WARM_UP = 4
+_N_WARM_UP, _N_PROFILED, _N_KERNELS_NAMED = 4, 32, 40
 _BYTES_PER_LITERAL_PROBLEM = 4 * 2**30  # with the exact ℓ4, and room to spare
 
 
+_FASTER = {"train.batch_size": 256, "train.precision": "tf32", "train.compile": True}
+_TIMED: dict[str, tuple[str, Profile, dict[str, object]]] = {
+    "ACT1, gpu": ("johnny-act1", "gpu", {}),
+    "ACT3, gpu": ("johnny-act3", "gpu", {}),
+    "ACT1, long": ("johnny-act1", "long", {}),
+    "ACT1, long, compiled at batch 256": ("johnny-act1", "long", dict(_FASTER)),
+}
+
+
 def time_all(session: Session) -> None:
-    for solver in ("johnny-act1", "johnny-act3"):
-        session.once(f"time {solver}", partial(_time, session, solver))
+    for name, (solver, profile, changes) in _TIMED.items():
+        if session.lacks(f"time {name}"):
+            study = session.study(solver, changes | {"data.count": 500}, profile)
+            session.record(f"time {name}", attempted(partial(_time, study, session.device)))
 
 
 def seconds_a_step(work: Callable[[range], object], first: int, count: int) -> float:
@@ -46,10 +58,8 @@ def n_timed(device: torch.device) -> int:
     return 160 if device.type == "cuda" else 2
 
 
-def _time(session: Session, solver: str) -> Figures:
+def _time(study: Setup, device: torch.device) -> Figures:
     """ACT3's steps are those of its late stage."""
-    session.allow(180)  # the first also prepares the data
-    study, device = session.study(solver, repairs(session, solver)), session.device
     data = dataset_of(study.data)
     spec = study.spec({}, data, 0)
     first = spec.late_step if spec.model.enumeration_weight else 0
@@ -62,6 +72,7 @@ def _time(session: Session, solver: str) -> Figures:
             learner.step(step, batch)
 
     without_data = seconds_a_step(on_one_batch, first, n_timed(device))
+    kernels = _kernels(learner, first) if device.type == "cuda" else {}
     counter = FlopCounterMode(display=False)
     with uncompiled(spec.train), sdpa_kernel(SDPBackend.MATH), counter:
         learner.step(first, batch)
@@ -78,6 +89,21 @@ def _time(session: Session, solver: str) -> Figures:
         "share of data": 1 - without_data / whole,
         "matrix TFLOP a second": most / 1e12,
         "share of the matrix rate": counter.get_total_flops() / whole / most,
+        **kernels,
+    }
+
+
+def _kernels(learner: Learner, first: int) -> Figures:
+    """Return what a step asks of the card. The rest of its time is the host's."""
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        learner.train(range(first, first + _N_PROFILED))
+    kernels = sorted(profile.key_averages(), key=lambda each: -each.self_device_time_total)
+    costs = [(x.key[:90], x.count, x.self_device_time_total / 1000) for x in kernels]
+    per_step = [(name, n / _N_PROFILED, ms / _N_PROFILED) for name, n, ms in costs if ms]
+    return {
+        "kernels a step": sum(count for _, count, _ in per_step),
+        "ms of kernels a step": sum(ms for *_, ms in per_step),
+        "costliest kernels": per_step[:_N_KERNELS_NAMED],
     }
 
 

@@ -107,6 +107,32 @@ def test_sub_enumeration_waits_for_the_late_stage():
     }
 
 
+def test_synthetic_options_join_the_softmax_in_the_late_stage_alone():
+    plain, panels, targets = small(enumeration_weight=0)
+    model, *_ = small(enumeration_weight=0, synthetic_options=6)
+    batch, offered = Batch(panels, targets, np.empty(0), []), []
+    model.reasoner.register_forward_hook(lambda _, given, out: offered.append((given[1], out)))
+    assert_close(losses_of(model, batch, moment(False)), losses_of(plain, batch, moment(False)))
+    loss = losses_of(model, batch, moment())["l0_answer"]
+    candidates, scores = offered[-1]
+    scores = scores.view(2, 4, 8 + 6).mean(1)
+    assert_close(scores[:, :8], plain(panels))
+    assert_close(loss, torch.nn.functional.cross_entropy(scores, targets))
+    assert torch.autograd.grad(loss, model.codebook.vectors, allow_unused=True) == (None,)
+
+    codes = model.codebook.nearest(candidates[:, 8:])
+    assert_close(candidates[:, 8:], model.codebook.vectors[codes])
+    in_context = model.codebook.nearest(model.encoder(panels)[:, :8])
+    for position in range(4):
+        borrowed = codes.view(2, 4, 6)[:, position, 3:]
+        assert torch.isin(borrowed, in_context[..., position]).all()
+
+
+def test_synthetic_options_need_a_codebook():
+    with pytest.raises(ValueError, match="synthetic options need a codebook_size"):
+        JohnnySettings(codebook_size=0, enumeration_weight=0, synthetic_options=16)
+
+
 def test_the_warm_up_scales_the_codebook_losses():
     model, panels, targets = small(codebook_warmup=0.5)
     early, later = (
@@ -118,7 +144,7 @@ def test_the_warm_up_scales_the_codebook_losses():
 
 def test_a_step_leaves_no_tensor_on_another_device():
     model, panels, targets = small(
-        reseed_after=3, codebook_update="moving_average", enumeration_share=0.5
+        reseed_after=3, codebook_update="moving_average", enumeration_share=0.5, synthetic_options=3
     )
     terms = losses_of(
         model.to("meta"), Batch(panels.to("meta"), targets.to("meta"), np.empty(0), []), moment()

@@ -1,6 +1,6 @@
 import torch
 
-from raven_solvers.training.muon import Muon
+from raven_solvers.training.muon import Muon, _orthogonalised, orthogonalised_together
 
 
 def test_it_agrees_with_torchs_muon_to_the_precision_of_bfloat16():
@@ -21,3 +21,13 @@ def test_it_agrees_with_torchs_muon_to_the_precision_of_bfloat16():
             optimizer.step()
     for one, other, first in zip(ours, theirs, start, strict=True):
         assert (one - other).norm() < 0.04 * (other - first).norm()
+
+
+def test_the_padding_that_a_gpu_uses_changes_no_update():
+    torch.manual_seed(0)
+    shapes = [(8, 24), (24, 8), (1, 8), (8, 1), (16, 16), (130, 140), (3, 1100)]
+    matrices = {each: each for each in map(torch.randn, shapes)}
+    updates = orthogonalised_together(matrices)
+    for each in matrices:
+        alone = _orthogonalised(each[None])[0]
+        torch.testing.assert_close(updates[each], alone, atol=1e-4, rtol=0)

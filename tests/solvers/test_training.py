@@ -171,6 +171,7 @@ def test_names_and_the_defaults_they_leave_out_never_change():
         "loss": "cross_entropy",
         "average": 0,
         "start_from": "",
+        "synthetic_options": 0,
     }
     defaults = SPEC.model.model_dump() | SPEC.train.model_dump()
     assert {key: defaults.pop(key) for key in added} == added

@@ -29,6 +29,7 @@ from raven_solvers.models.johnny.reasoner import Reasoner
 from raven_solvers.models.johnny.rules import N_HEADS, RuleHeads
 from raven_solvers.models.johnny.settings import JohnnySettings
 from raven_solvers.training.distributed import Team
+from raven_solvers.training.transfer import sent
 
 
 class Johnny(nn.Module):
@@ -99,7 +100,10 @@ class Johnny(nn.Module):
         """Return those of ℓ0 to ℓ5 that the settings and the stage call for, and their total."""
         settings = self.settings
         tokens = self.encoder(panels)
-        terms = {"l0_answer": answer_loss(self._option_scores(tokens), targets)}
+        offered = tokens
+        if late and settings.synthetic_options:
+            offered = torch.cat([tokens, self._synthetic_options(tokens, rng, team)], 1)
+        terms = {"l0_answer": answer_loss(self._option_scores(offered), targets)}
         total = terms["l0_answer"]
         if settings.codebook_size:
             if self.training:
@@ -123,6 +127,27 @@ class Johnny(nn.Module):
         pairs = _by_pair(tokens)
         scores = self.reasoner(pairs[:, :N_CONTEXT], pairs[:, N_CONTEXT:])
         return reduce(scores, "(batch position) option -> batch option", "mean", batch=len(tokens))
+
+    def _synthetic_options(
+        self, tokens: PanelTokens, rng: torch.Generator, team: Team
+    ) -> Float[Tensor, "batch synthetic position dim"]:
+        """Make wrong options from the codebook, as the authors' later model, DIO, does.
+
+        Half are random vectors. In the others, each position has the vector that is nearest to the
+        token there in some context panel of the whole batch.
+        """
+        vectors, count = self.codebook.vectors.detach(), self.settings.synthetic_options
+        seen = team.joined(self.codebook.nearest(tokens[:, :N_CONTEXT]))  # batch panel position
+        n_problems, _, n_positions = seen.shape
+
+        def drawn(n_choices: int, n_options: int) -> Tensor:
+            draws = torch.randint(n_choices, (n_problems, n_options, n_positions), generator=rng)
+            return sent(draws[team.part(n_problems)], tokens.device)
+
+        random = drawn(len(vectors), count - count // 2)
+        panels = drawn(n_problems * N_CONTEXT, count // 2)
+        borrowed = seen.flatten(0, 1).gather(0, panels.flatten(0, 1)).view_as(panels)
+        return F.embedding(torch.cat([random, borrowed], 1), vectors)
 
     def _mean_patterns(self, tokens: PanelTokens) -> Float[Tensor, "batch head dim"]:
         patterns = self.reasoner.given_pattern(_by_pair(tokens[:, :N_CONTEXT]))[:, :N_HEADS]

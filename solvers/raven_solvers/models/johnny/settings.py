@@ -26,7 +26,9 @@ _CODEBOOK = (
 class JohnnySettings(MixerSettings):
     """Holds settings whose defaults are ACT3 as the paper prints it."""
 
-    late: ClassVar[frozenset[str]] = frozenset({"enumeration_weight", *_ENUMERATION})
+    late: ClassVar[frozenset[str]] = frozenset(
+        {"enumeration_weight", "synthetic_options", *_ENUMERATION}
+    )
     takes_fewer_options: ClassVar[bool] = True
 
     columns: bool = True
@@ -57,6 +59,8 @@ class JohnnySettings(MixerSettings):
     """τ, which divides the scores in ℓ4."""
     enumeration_share: float = Field(1.0, gt=0, le=1)
     """Share of a batch's (problem, position) pairs that ℓ4 samples; 1 is exact."""
+    synthetic_options: Integer = Field(0, ge=0, le=1024)
+    """Wrong options made of codebook vectors, which join the real ones in the late stage."""
 
     rule_labels: Literal["none", "raven", "pgm"] = "none"
     """The data's kind of rule labels, raven or pgm, to train on them (ℓ5); or none."""
@@ -71,6 +75,11 @@ class JohnnySettings(MixerSettings):
             raise ValueError(
                 f"sub-enumeration needs a codebook_size of at least 2, got {self.codebook_size}; "
                 "raise it, or set enumeration_weight to 0"
+            )
+        if self.synthetic_options and self.codebook_size < 2:
+            raise ValueError(
+                f"synthetic options need a codebook_size of at least 2, got {self.codebook_size}; "
+                "raise it, or set synthetic_options to 0"
             )
         return self
 
