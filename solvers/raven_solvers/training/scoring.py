@@ -14,7 +14,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from raven_data.cache.dataset import Part
-from raven_data.records import Records
+from raven_data.records import DOWN_COLUMNS, Records
 from raven_data.scene_records import Rows
 from raven_solvers.hooks import Tallies, measured, metrics_of, scores_of
 from raven_solvers.model import Batch
@@ -24,6 +24,7 @@ from raven_solvers.training.heartbeat import beat
 from raven_solvers.training.precision import allowing_tf32
 from raven_solvers.training.problems import Problems
 
+_KEPT = ("number", "target", "rule_matrix", "meaningful", DOWN_COLUMNS)  # of a scored problem
 _BATCH_SIZES = {"cpu": 64, "cuda": 256}
 
 
@@ -173,7 +174,9 @@ def _assess(model: nn.Module, source: Problems, rows: Rows) -> tuple[Records, Te
     batch = _batch(source, rows)
     scores, tallies = measured(model, batch)
     beat()
-    problems = repack_fields(batch.records[["number", "target", "rule_matrix", "meaningful"]])
+    problems = repack_fields(
+        batch.records[[x for x in source.label_type.names or () if x in _KEPT]]
+    )
     return problems, scores.cpu(), {name: tally.cpu() for name, tally in tallies.items()}
 
 
