@@ -28,6 +28,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, default="found", help="for the figures and archives")
     parser.add_argument("--jobs", type=int, default=8, help="processes that share the card")
     parser.add_argument("--no-test", action="store_true", help="leave the test split unscored")
+    parser.add_argument("--answers", action="store_true", help="one seed's, on validation")
     parser.add_argument("--rehearse", action="store_true", help="on the CPU, at tiny size")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
@@ -47,7 +48,8 @@ def main() -> int:
         case "time":
             timings.time_all(session)
         case "train":
-            training.train_all(session, options.names, options.set, test=not options.no_test)
+            test, answers = not options.no_test, options.answers
+            training.train_all(session, options.names, options.set, test=test, answers=answers)
         case "pack":
             pack(session, options.out)
     if session.faults:
