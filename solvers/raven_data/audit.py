@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from raven_data.cache.workers import Workers, chunks
-from raven_data.families.scene import RULED, Panel
-from raven_data.families.sources import Source, variant_of
+from raven_data.families.scene import RULED, Panel, Scene
+from raven_data.families.sources import Source, readable, variant_of
 from raven_data.problem import N_CONTEXT, SPLITS, Bytes, DataError, Split, refuse_damaged
 
 
@@ -25,6 +25,7 @@ class Finding(NamedTuple):
     has_twin: bool  # a wrong option has the pixels of the right one
     guess: float  # the chance of a right guess from the options alone
     has_objects: bool
+    size: int  # of its panels
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,14 @@ class Survey:
 
 def survey(sources: Sequence[Source], workers: Workers) -> Survey:
     """Read and examine every problem. Raise DataError if any file is damaged."""
-    tasks = [(source.cut(rows),) for source in sources for rows in chunks(len(source))]
     findings, faults = [], []
-    for found, damaged in workers.map(_examine, tasks, "Reading"):
-        findings += found
-        faults += damaged
-    refuse_damaged(faults)
-    return Survey(variant_of({source.variant() for source in sources}), findings)
+    with readable(sources, workers.track) as opened:
+        tasks = [(source.cut(rows),) for source in opened for rows in chunks(len(source))]
+        for found, damaged in workers.map(_examine, tasks, "Reading"):
+            findings += found
+            faults += damaged
+        refuse_damaged(faults)
+        return Survey(variant_of({source.variant() for source in opened}), findings)
 
 
 def _examine(source: Source) -> tuple[list[Finding], list[str]]:
@@ -55,7 +57,7 @@ def _examine(source: Source) -> tuple[list[Finding], list[str]]:
             faults.append(str(error))
             continue
         options, target = problem.panels[N_CONTEXT:], problem.target
-        merits = _typicality(problem.scene.options) if problem.scene else _centrality(options)
+        merits = _typicality(problem.scene) if problem.scene else _centrality(options)
         finding = Finding(
             source.layout,
             source.split,
@@ -64,12 +66,13 @@ def _examine(source: Source) -> tuple[list[Finding], list[str]]:
             has_twin=sum(np.array_equal(option, options[target]) for option in options) > 1,
             guess=(merits[target] == max(merits)) / merits.count(max(merits)),
             has_objects=problem.scene is not None,
+            size=problem.panels.shape[-1],
         )
         findings.append(finding)
     return findings, faults
 
 
-def _typicality(options: Sequence[Panel]) -> list[int]:
+def _typicality(scene: Scene) -> list[int]:
     """Count how often each option has the commonest count, slots, types, sizes or colours."""
 
     def features(panel: Panel) -> list[object]:
@@ -83,8 +86,12 @@ def _typicality(options: Sequence[Panel]) -> list[int]:
             )
         ]
 
-    merits = [0] * len(options)
-    for values in zip(*map(features, options), strict=True):
+    by_option = list(map(features, scene.options))
+    if scene.mesh:
+        for own, lines in zip(by_option, scene.mesh.lines[N_CONTEXT:], strict=True):
+            own += len(lines), lines
+    merits = [0] * len(by_option)
+    for values in zip(*by_option, strict=True):
         counts = Counter(values)
         for option, value in enumerate(values):
             merits[option] += counts[value] == max(counts.values())
@@ -99,6 +106,12 @@ def _centrality(options: Bytes) -> list[int]:
 
 def summary(own: Survey, other: Survey | None = None) -> dict[str, Any]:
     """Return the audit's report, overall and by layout, with any contexts shared with `other`."""
+    sizes = {each.size for one in (own, other) if one for each in one.findings}
+    if len(sizes) > 1:
+        raise DataError(
+            f"the problems have panels of {' and '.join(map(str, sorted(sizes)))} px, so repeated "
+            "contexts cannot be found by their pixels; audit files of one size"
+        )
     homes: dict[bytes, set[Split]] = defaultdict(set)
     for each in own.findings:
         homes[each.context].add(each.split)

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from raven_data.families.layouts import Layout
-from raven_data.problem import FULL_SIZE, N_CONTEXT, Bytes
+from raven_data.problem import N_CONTEXT, Bytes
 from raven_data.records import Problem, fill, record_type, rule_labels
 
 GREEN, RED = "#1a7f37", "#cf222e"
@@ -66,7 +66,7 @@ def stacked(pictures: Sequence[Image.Image]) -> Image.Image:
 
 def draw_with_rules(problem: Problem, layout: Layout, name: str) -> Image.Image:
     """Draw a problem with its answer framed, and its rules written below."""
-    record = np.zeros(1, record_type(layout, FULL_SIZE))[0]
+    record = np.zeros(1, record_type(layout, problem.panels.shape[-1]))[0]
     fill(record, 0, problem, layout)
     labels = rule_labels(record)
     notes = ["     ".join(labels[first : first + 2]) for first in range(0, len(labels), 2)]

@@ -10,6 +10,7 @@ N_CONTEXT = 8
 N_OPTIONS = 8
 N_PANELS = N_CONTEXT + N_OPTIONS
 FULL_SIZE = 160
+LEAST_SIZE = 8
 
 Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -26,6 +27,16 @@ def refuse_damaged(faults: list[str]) -> None:
     if faults:
         lines = [f"replace or remove {len(faults)} damaged file(s):", *faults]
         raise DataError("\n  ".join(lines))
+
+
+def shrunk(panels: Bytes, size: int, name: object) -> Bytes:
+    """Resize a problem's panels. Raise DataError, naming it, if they are smaller already."""
+    if (own := panels.shape[-1]) < size:
+        raise DataError(
+            f"{name} has panels of {own} px, and data.size is {size}; "
+            f"set data.size to at most {own}, or give the original files"
+        )
+    return np.stack([resize(panel, size) for panel in panels])
 
 
 def resize(panel: Bytes, size: int) -> Bytes:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from raven_data.families.family import FAMILIES, RAVEN, ROWS_PER_COMPONENT, DataFamily, family_of
 from raven_data.families.layouts import Layout
 from raven_data.families.rules import Rule
-from raven_data.families.scene import TRAITS, RuleGroup, Scene
+from raven_data.families.scene import RULED, TRAITS, RuleGroup, Scene
 from raven_data.problem import N_PANELS, Bytes
 
 # "objects" stands for all that only the XML tells: the objects, and the rules' parameters.
@@ -73,6 +73,8 @@ def fill(record: np.void, number: int, problem: Problem, layout: Layout) -> None
     fill_rules(
         record, matrix, problem.scene.groups if problem.scene else _groups_without_xml(matrix)
     )
+    # All lines of a mesh are alike, so its Constant type, size and colour say nothing.
+    record["meaningful"][RAVEN.n_rule_rows + 1 :] = False
     objects = record["objects"]
     objects[...] = -1
     for cell, panel in enumerate(problem.scene.panels if problem.scene else ()):
@@ -104,7 +106,11 @@ def _groups_without_xml(matrix: Bytes) -> list[RuleGroup]:
 def rule_matrix_of(scene: Scene) -> Bytes:
     """Return the scene's rules as the datasets' `meta_matrix`."""
     matrix = np.zeros(family_of(scene.layout).rule_shape, np.uint8)
-    for row, rule in enumerate(rule for group in scene.groups for rule in group.rules):
+    rows = dict(enumerate(rule for group in scene.groups for rule in group.rules))
+    if scene.mesh:
+        rules = (scene.mesh.rule, *(Rule(trait, "Constant", 0) for trait in RULED))
+        rows.update(enumerate(rules, start=RAVEN.n_rule_rows))
+    for row, rule in rows.items():
         for name in (rule.name, *rule.attribute.split("/")):
             matrix[row, RAVEN.rule_columns.index(name)] = 1
     return matrix

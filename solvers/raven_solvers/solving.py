@@ -9,7 +9,7 @@ from torch import nn
 
 from raven_data.families.layouts import Layout
 from raven_data.picture import GREEN, RED, draw_problem
-from raven_data.problem import N_CONTEXT, Bytes, resize
+from raven_data.problem import N_CONTEXT, Bytes, shrunk
 from raven_data.records import Problem, fill, record_type
 from raven_solvers.composing import distances
 from raven_solvers.hooks import explanation_of, scores_of
@@ -69,7 +69,7 @@ def solve_problem(
 ) -> Solution:
     """Score the options. `sample` seeds the panel that the model composes, in place of its best."""
     model.eval()
-    pixels = np.stack([resize(panel, spec.size) for panel in problem.panels])
+    pixels = shrunk(problem.panels, spec.size, "the problem")
     panels = to_ink(torch.from_numpy(pixels)[None])
     records = np.zeros(1, record_type(layout, spec.size))
     fill(records[0], 0, replace(problem, panels=pixels), layout)

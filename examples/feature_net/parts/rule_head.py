@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-N_BITS = 8 * 9  # of RAVEN's rule matrix. PGM's has fewer, and takes the first
+N_BITS = 8 * 9  # of RAVEN's rule matrix. PGM's has fewer, and a mesh's rules are cut off
 
 
 class RuleHead(nn.Module):
@@ -13,7 +13,7 @@ class RuleHead(nn.Module):
 
     def forward(self, summaries: Tensor, rules: Tensor) -> tuple[Tensor, Tensor]:
         """Return the loss, and the share of the bits that are right."""
-        bits = rules.flatten(1)
+        bits = rules.flatten(1)[:, :N_BITS]
         logits = self.linear(summaries)[:, : bits.shape[1]]
         right = ((logits > 0) == bits.bool()).float().mean()
         return F.binary_cross_entropy_with_logits(logits, bits), right

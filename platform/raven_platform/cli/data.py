@@ -6,13 +6,15 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
+from PIL.Image import Image
 from typer import Argument, Option, Typer
 
 from raven_data.audit import summary, survey
 from raven_data.families.export import export
-from raven_data.families.files import layout_of, read_file
+from raven_data.families.files import FolderSource, layout_of, read_file
 from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
-from raven_data.families.sources import generated_layouts
+from raven_data.families.names import is_archive, is_parquet
+from raven_data.families.sources import Source, generated_layouts, readable
 from raven_data.generator.puzzle import Recipe
 from raven_data.generator.regimes import Generalization
 from raven_data.picture import draw_with_rules, stacked
@@ -32,7 +34,7 @@ app = Typer(help="Cache, check, make and picture problems.", no_args_is_help=Tru
 
 
 FolderArgument = Annotated[
-    str, Argument(metavar="DIR|URI", help="An unpacked RAVEN, I-RAVEN, RAVEN-FAIR or PGM.")
+    str, Argument(metavar="DIR|URI", help="A dataset's folder, archive or Parquet files.")
 ]
 StyleOption = Annotated[
     str | None,
@@ -147,6 +149,11 @@ def generate(
     )
 
 
+def _picture(source: Source, row: int) -> Image:
+    layout = source.geometry if isinstance(source, FolderSource) else LAYOUTS[source.layout]
+    return draw_with_rules(source.read(row), layout, f"{source.split} {source.number(row)}")
+
+
 @app.command()
 def show(
     data: Annotated[
@@ -169,18 +176,13 @@ def show(
         raise InputError(f"--out must end in .png, got {out!r}")
     settings = data_settings(options | _seed_layer(seed), "gpu")  # which has all layouts
     file = Path(os.path.expanduser(settings.folder or ""))
-    if file.is_file():
+    if file.is_file() and not (is_archive(file.name) or is_parquet(file.name)):
         own = layout_of(file)
         pictures = [draw_with_rules(read_file(file, own), own, file.name)]
     else:
-        pictures = [
-            draw_with_rules(
-                source.read(row), LAYOUTS[source.layout], f"{split} {source.number(row)}"
-            )
-            for source in sources_of(settings)
-            if source.split == split
-            for row in range(min(count, len(source)))
-        ]
+        sources = [x.cut(range(count)) for x in sources_of(settings) if x.split == split]
+        with readable(sources) as opened:
+            pictures = [_picture(source, row) for source in opened for row in range(len(source))]
     if not pictures:
         raise InputError(f"{settings.folder} has no {split} problems; choose another --split")
     path = Path(os.path.expanduser(out))

@@ -37,7 +37,7 @@ DataOption = Annotated[
     Option(
         "--data",
         metavar="DIR|URI",
-        help="An unpacked RAVEN, I-RAVEN, RAVEN-FAIR or PGM.",
+        help="A dataset's folder, archive or Parquet files.",
         show_default="generated",
     ),
 ]

@@ -95,7 +95,7 @@ def ablate(
         list[str] | None,
         Option(
             metavar="[NAME=]DIR|URI",
-            help="An unpacked dataset; with NAME, for that one of the study's datasets.",
+            help="A dataset's files; with NAME, for that one of the study's datasets.",
             show_default="generated",
         ),
     ] = None,

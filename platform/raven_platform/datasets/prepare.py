@@ -9,9 +9,10 @@ from typing import Any
 from raven_data.cache.dataset import Dataset
 from raven_data.cache.prepare import prepare
 from raven_data.cache.workers import Workers, n_workers
+from raven_data.families.directories import Directory
 from raven_data.families.sources import Source, folder_sources, generated_layouts, generated_sources
 from raven_data.problem import DataError, Split
-from raven_platform.datasets.remote import downloaded
+from raven_platform.datasets.download import directory_at_uri
 from raven_platform.events import Notice, OnEvent, Preparing
 from raven_platform.study.settings import DataSettings
 from raven_reports.store import is_uri
@@ -20,8 +21,11 @@ from raven_reports.store import is_uri
 _MOST_GENERATED_HELD_OUT = 5000
 
 
-def sources_of(settings: DataSettings) -> list[Source]:
-    """Return a source for each layout and split, cut to the settings' limits."""
+def sources_of(settings: DataSettings, *, lenient: bool = False) -> list[Source]:
+    """Return a source for each layout and split, cut to the settings' limits.
+
+    If `lenient`, a folder need have only one of the layouts.
+    """
     most_held_out = settings.max_held_out
     if settings.folder is None:
         layouts = generated_layouts(settings.recipe, settings.layouts, default=("center_single",))
@@ -30,7 +34,7 @@ def sources_of(settings: DataSettings) -> list[Source]:
     else:
         if keys := sorted(settings.identity().keys() & {"style", "generalization", "distraction"}):
             raise DataError(f"data.{keys[0]} is for generated problems; leave out it or --data")
-        sources = folder_sources(_local(settings.folder, settings.layouts), settings.layouts)
+        sources = folder_sources(_place(settings.folder), settings.layouts, lenient=lenient)
     most = {"train": settings.max_train, "val": most_held_out, "test": most_held_out}
     return [source.cut(range(most[source.split] or len(source))) for source in sources]
 
@@ -62,7 +66,7 @@ def prepared(sources: list[Source], size: int, on_event: OnEvent) -> Dataset:
     return dataset
 
 
-def _local(folder: str, layouts: tuple[str, ...]) -> Path:
+def _place(folder: str) -> Path | Directory:
     if is_uri(folder):
-        return downloaded(folder, layouts)
+        return directory_at_uri(folder)
     return Path(os.path.expanduser(folder)).absolute()

@@ -1,32 +1,23 @@
-"""Download a dataset at a URI, and pass prepared data to a cluster's nodes by the workspace."""
+"""Pass prepared data to a cluster's nodes by the workspace."""
 
-import os
 import shutil
 import socket
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from filelock import FileLock
-from pyarrow import fs
 
 from raven_data.cache.checksums import checksum_of, stamp_of
 from raven_data.cache.dataset import Dataset, StoredPart
 from raven_data.cache.holds import Hold
-from raven_data.cache.location import cache_folder, fetched_folder, require_room
-from raven_data.families.folders import parse_name
-from raven_data.families.layouts import LAYOUTS
-from raven_data.families.strays import may_belong_to_problem
-from raven_data.problem import DataError
+from raven_data.cache.location import fetched_folder
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.store import Folder, StorageError
-from raven_solvers.training.spec import content_name
 
 UNSHARED = "does not see the workspace"
 DAMAGED_UPLOAD = "does not match its checksum"
 NO_ROOM = "has no room for the data"
-_N_DOWNLOADS = 16  # at once
 
 
 def shared_name(part: StoredPart) -> str:
@@ -106,47 +97,3 @@ def _is_sound(copy: Path, checksum: str) -> bool:
         return False
     checked.write_bytes(stamp)
     return True
-
-
-def _is_wanted(path: PurePosixPath, layouts: tuple[str, ...]) -> bool:
-    """Choose the files to fetch. Misnamed problems are taken too, to be judged as in any folder."""
-    name = parse_name(f"{path.stem}.npz")
-    layout = (name and name.regime) or path.parent.name
-    is_left_out = layouts and layout in LAYOUTS and layout not in layouts
-    if is_left_out or not may_belong_to_problem(path.name):
-        return False
-    if ".." in path.parts:
-        raise DataError(f"{path} cannot be downloaded, since its name has `..`; rename it")
-    return True
-
-
-def downloaded(uri: str, layouts: tuple[str, ...]) -> Path:
-    """Bring the cache's copy of the chosen layouts' files up to date, and return its folder."""
-    remote = Folder.at(uri)
-    try:
-        listing = remote.filesystem.get_file_info(fs.FileSelector(remote.path, recursive=True))
-    except OSError as error:
-        raise DataError(f"cannot list {remote}: {error}") from error
-    root = cache_folder() / "downloads" / content_name([uri, layouts])
-    wanted = {
-        root / path.relative_to(PurePosixPath(remote.path).parent): file
-        for file in listing
-        if file.is_file and _is_wanted(path := PurePosixPath(file.path), layouts)
-    }
-    if not wanted:
-        raise DataError(f"{remote} holds no problems of {', '.join(layouts) or 'any layout'}")
-
-    require_room(sum(file.size for copy, file in wanted.items() if not copy.exists()), root)
-
-    def download(target: Path, file: fs.FileInfo) -> None:
-        if not target.exists() or target.stat().st_mtime_ns != file.mtime_ns:
-            with remote.filesystem.open_input_stream(file.path, compression=None) as source:
-                Folder.at(str(target.parent)).write_from(target.name, source)
-            os.utime(target, ns=(file.mtime_ns, file.mtime_ns))
-
-    with FileLock(root.with_suffix(".lock")), ThreadPoolExecutor(_N_DOWNLOADS) as pool:
-        list(pool.map(download, wanted, wanted.values()))
-        for copy in root.rglob("*"):
-            if copy.is_file() and copy not in wanted:
-                copy.unlink()
-    return root / PurePosixPath(remote.path).name

@@ -36,7 +36,7 @@ def _style(value: object) -> object:
 
 class DataSettings(Settings):
     folder: str | None = None
-    """An unpacked RAVEN, I-RAVEN, RAVEN-FAIR or PGM, as a path or URI; by default, generated."""
+    """A dataset's folder, archive or Parquet files, as a path or URI; by default, generated."""
     layouts: Annotated[
         tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(layout_names)
     ] = ()

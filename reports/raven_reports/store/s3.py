@@ -79,6 +79,10 @@ class S3:
     def open_input_stream(self, path: str, compression: None = None) -> BinaryIO:
         return io.BufferedReader(_Download(self, path))
 
+    def open_input_file(self, path: str) -> BinaryIO:
+        """Open an object for reading any parts of it, with a request for each read."""
+        return io.BufferedReader(_Parts(self, path))
+
     def upload(self, path: str, source: BinaryIO) -> None:
         """Store a stream with a few parts in memory. The object appears whole or not at all."""
         with self.client(path) as client:
@@ -166,6 +170,36 @@ class _Download(io.RawIOBase):
                 return self._read(count, n_attempts - 1)
         self._position += len(content)
         return content
+
+
+class _Parts(io.RawIOBase):
+    """Reads ranges of one version of an object."""
+
+    def __init__(self, store: S3, path: str) -> None:
+        self._store, self._path, self._position = store, path, 0
+        with store.client(path) as client:
+            answer = client.head_object(**_named(path))
+        self._size, self._version = int(answer["ContentLength"]), answer["ETag"]
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, self._size)[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        if (end := min(self._position + len(buffer), self._size)) <= self._position:
+            return 0
+        part = {"Range": f"bytes={self._position}-{end - 1}", "IfMatch": self._version}
+        with self._store.client(self._path) as client:
+            content = client.get_object(**_named(self._path), **part)["Body"].read()
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
 
 
 @cache

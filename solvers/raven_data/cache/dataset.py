@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from raven_data.cache.checksums import checksum_of, stamp_of
 from raven_data.cache.holds import Hold
 from raven_data.cache.on_demand import OnDemandScenes
-from raven_data.families.layouts import LAYOUTS
+from raven_data.families.family import layout_in
+from raven_data.families.layouts import LAYOUTS, Layout
 from raven_data.families.sources import GeneratedSource
-from raven_data.problem import SPLITS, DataError, Split
+from raven_data.problem import FULL_SIZE, SPLITS, DataError, Split
 from raven_data.records import Label, Records
 from raven_data.scene_records import SceneRecords
 
@@ -30,6 +31,13 @@ class _Part:
     count: int
     size: int
     trained_on_bits: bytes = b""  # a bit for each problem; empty if all would be 0
+    family: str | None = None  # by default, the one that the layout's name suggests
+    size_in_files: int = FULL_SIZE  # is less if the files were resized before we read them
+
+    @property
+    def geometry(self) -> Layout:
+        """Return the layout as this part's family has it, which may be with a mesh."""
+        return layout_in(self.family, self.layout)
 
     @property
     def trained_on(self) -> Mask:
@@ -107,6 +115,10 @@ class Dataset:
         return tuple(dict.fromkeys(part.layout for part in self.parts))
 
     @property
+    def size_in_files(self) -> int:
+        return min(part.size_in_files for part in self.parts)
+
+    @property
     def n_training_problems(self) -> int:
         return sum(part.count for part in self.parts if part.split == "train")
 
@@ -139,6 +151,8 @@ class Dataset:
         )
         layouts = ", ".join(LAYOUTS[name].column for name in self.layouts)
         text = f"{self.name}, {layouts}: {', '.join(counts)}, at {self.size} px"
+        if self.size_in_files < FULL_SIZE:
+            text += f" from files of {self.size_in_files} px"
         if repeats := [f"{n:,} {split}" for split in SPLITS if (n := self.n_left_out(split))]:
             text += f"; {' and '.join(repeats)} repeat a training context, and are left out"
         return text

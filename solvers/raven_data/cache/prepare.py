@@ -19,8 +19,8 @@ from raven_data.cache.holds import Hold
 from raven_data.cache.location import prepared_folder, require_room
 from raven_data.cache.workers import ONE_WORKER, Workers
 from raven_data.cache.writer import MANIFEST, Draft, write_chunk
-from raven_data.families.sources import GeneratedSource, Source, variant_of
-from raven_data.problem import refuse_damaged
+from raven_data.families.sources import GeneratedSource, Source, readable, variant_of
+from raven_data.problem import FULL_SIZE, DataError, refuse_damaged
 
 # The most generated problems that are stored for one layout and split. They take a core minutes,
 # so a larger split is made on demand.
@@ -71,9 +71,19 @@ def prepare(sources: Sequence[Source], size: int, workers: Workers = ONE_WORKER)
                 checksum=manifest["checksum"],
                 stamp=manifest["stamp"],
                 hold=draft.hold,
+                family=manifest.get("family"),
+                size_in_files=manifest.get("size_in_files", FULL_SIZE),
             )
         )
+    _check_one_family(parts)
     return with_own_training_marked(Dataset(_name(sources, names), size, tuple(parts)))
+
+
+def _check_one_family(parts: list[Part]) -> None:
+    examples = {part.geometry.family: f"{part.split} problems of {part.layout}" for part in parts}
+    if len(examples) > 1:
+        mixed = " and ".join(f"the {example} are {name}'s" for name, example in examples.items())
+        raise DataError(f"{mixed}; keep the two datasets in separate folders")
 
 
 def generated_name(sources: Sequence[GeneratedSource]) -> str:
@@ -143,9 +153,12 @@ def _write(drafts: list[Draft], root: Path, workers: Workers) -> None:
             shutil.rmtree(draft.destination)
     sizes = (len(rows) * each.record_type.itemsize for each in drafts for rows in each.missing())
     require_room(sum(sizes), root)
-    tasks = [task for draft in drafts for task in draft.begin()]
-    faults = [fault for each in workers.map(write_chunk, tasks, "Preparing") for fault in each]
-    for draft in drafts:
-        if not draft.missing():
-            draft.finish()
+    with readable([draft.source for draft in drafts], workers.track) as sources:
+        for draft, source in zip(drafts, sources, strict=True):
+            draft.read_from(source)
+        tasks = [task for draft in drafts for task in draft.begin()]
+        faults = [fault for each in workers.map(write_chunk, tasks, "Preparing") for fault in each]
+        for draft in drafts:
+            if not draft.missing():
+                draft.finish()
     refuse_damaged(faults)

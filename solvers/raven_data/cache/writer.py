@@ -23,7 +23,7 @@ from raven_data.code.edits import edit_mark
 from raven_data.families.files import FolderSource
 from raven_data.families.layouts import LAYOUTS
 from raven_data.families.sources import GeneratedSource, Source
-from raven_data.problem import DataError, resize
+from raven_data.problem import FULL_SIZE, DataError, shrunk
 from raven_data.records import Label, Records, fill, record_type
 from raven_data.scene_records import make_scenes, scene_type
 
@@ -73,6 +73,12 @@ class Draft:
             for rows, stamp in stamps.items()
         }
 
+    def read_from(self, source: Source) -> None:
+        """Take the source in its readable form, whose files have told their family."""
+        self.source = source
+        if isinstance(source, FolderSource):
+            self.record_type = record_type(source.geometry, self._size)
+
     def missing(self) -> list[range]:
         """Return the rows of each chunk that has no receipt."""
         return [rows for rows, receipt in self._receipts.items() if not receipt.exists()]
@@ -110,7 +116,7 @@ class Draft:
         """Write the manifest, and give the folder its final name."""
         receipts = [json.loads(each.read_bytes()) for each in self._receipts.values()]
         content = _digest(*(receipt["digest"] for receipt in receipts))
-        manifest = {
+        manifest: dict[str, Any] = {
             "variant": self.source.variant(),
             "fingerprint": self.source.stamp()
             if isinstance(self.source, GeneratedSource)
@@ -119,6 +125,9 @@ class Draft:
             "selection": self.selection,
             "labels": sorted(set.intersection(*(set(each["labels"]) for each in receipts))),
         }
+        if isinstance(self.source, FolderSource):
+            manifest["family"] = self.source.family
+            manifest["size_in_files"] = min(each.get("size", FULL_SIZE) for each in receipts)
         (self.folder / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
         self.hold = Hold(self.folder / f"{self.source.split}.npy")
         self.folder.rename(self.destination)
@@ -154,7 +163,7 @@ def write_chunk(source: Source, size: int, file: Path, offset: int, receipt: Pat
 
 
 def _read(source: FolderSource, size: int) -> tuple[Records, dict[str, Any], list[str]]:
-    layout = LAYOUTS[source.layout]
+    layout, least_size = source.geometry, FULL_SIZE
     records = np.zeros(len(source), record_type(layout, size))
     digest, faults = hashlib.sha256(), []
     labels: set[Label] = {"rules", "objects"}
@@ -164,13 +173,15 @@ def _read(source: FolderSource, size: int) -> tuple[Records, dict[str, Any], lis
         except DataError as error:
             faults.append(str(error))
             continue
-        panels = np.stack([resize(panel, size) for panel in problem.panels])
+        panels = shrunk(problem.panels, size, source.file(position))
+        least_size = min(least_size, problem.panels.shape[-1])
         fill(record, source.number(position), replace(problem, panels=panels), layout)
         labels &= problem.labels
-        # Hash the full-size panels, so that a dataset has one name at every size.
+        # Hash the files' own panels, so that a dataset has one name at every size.
         digest.update(repr((source.number(position), problem.target)).encode())
         digest.update(problem.panels.tobytes())
         digest.update(record["rule_matrix"].tobytes())
         if problem.scene:
             digest.update(record["objects"].tobytes())
-    return records, {"digest": digest.hexdigest(), "labels": sorted(labels)}, faults
+    content = {"digest": digest.hexdigest(), "labels": sorted(labels), "size": least_size}
+    return records, content, faults

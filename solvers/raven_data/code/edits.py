@@ -16,7 +16,9 @@ from raven_data.code.imports import OUR_PACKAGES, is_ours, reachable
 _NOT_COMPUTING = {
     "raven_data.cache.prefetch",
     "raven_data.code",
+    "raven_data.families.directories",
     "raven_data.families.folders",
+    "raven_data.families.names",
     "raven_data.cache.location",
     "raven_data.cache.workers",
     "raven_solvers.plugins.check",

@@ -9,9 +9,10 @@ from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
+from raven_data.families.directories import File
 from raven_data.families.layouts import Component, Layout, Slot
 from raven_data.families.rules import PARAMETERS, PLACEMENT, Rule
-from raven_data.families.scene import RULED, TRAITS, Figure, RuleGroup, Scene, explanations_of
+from raven_data.families.scene import RULED, TRAITS, Figure, Mesh, RuleGroup, Scene, explanations_of
 from raven_data.generator.puzzle import Puzzle, Recipe
 from raven_data.generator.render import silhouette
 from raven_data.problem import FULL_SIZE, N_CONTEXT, N_PANELS, DataError
@@ -19,22 +20,24 @@ from raven_data.records import Problem, rule_matrix_of
 
 MAX_XML_BYTES = 4 * 2**20  # a genuine file takes under 200 kB
 _UNIFORM = "3"
+_PLACEMENTS = ("Number", "Position", PLACEMENT)
 _SIGNATURE = "generator"  # our own attribute of the root, so that our files never pass for genuine
 
 
-def parse(path: Path) -> Element:
+def parse(file: File) -> Element:
     """Return the root of an XML file. Raise DataError if it is unreadable or too large."""
     try:
-        if path.stat().st_size > MAX_XML_BYTES:
-            raise ValueError(f"it takes more than {MAX_XML_BYTES // 2**20} MiB")
-        return ElementTree.parse(path).getroot()
+        with file.directory.open(file.name) as stream:
+            if len(content := stream.read(MAX_XML_BYTES + 1)) > MAX_XML_BYTES:
+                raise ValueError(f"it takes more than {MAX_XML_BYTES // 2**20} MiB")
+        return ElementTree.fromstring(content)
     except (OSError, ValueError, LookupError, ElementTree.ParseError) as error:
-        raise DataError(f"{path}: {error}") from error
+        raise DataError(f"{file}: {error}") from error
 
 
-def signature_in(path: Path) -> str | None:
+def signature_in(file: File) -> str | None:
     """Return the signature that our generator left in the file, or None if it has none."""
-    return parse(path).get(_SIGNATURE)
+    return parse(file).get(_SIGNATURE)
 
 
 def is_signed(path: Path, recipe: Recipe) -> bool:
@@ -47,18 +50,18 @@ def is_signed(path: Path, recipe: Recipe) -> bool:
         return stream.read(len(start)) == start
 
 
-def annotated(problem: Problem, path: Path, layout: Layout) -> Problem:
-    """Return the problem with the scene and the rules from the XML at `path`."""
-    root = parse(path)
+def annotated(problem: Problem, file: File, layout: Layout) -> Problem:
+    """Return the problem with the scene and the rules from the XML in `file`."""
+    root = parse(file)
     try:
         scene = _scene(root, layout, problem.target)
-    except (ValueError, KeyError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise DataError(f"{path}: {cause}") from error
+        raise DataError(f"{file}: {cause}") from error
     rules = rule_matrix_of(scene)
     if problem.rule_matrix is not None and not np.array_equal(rules, problem.rule_matrix):
         raise DataError(
-            f"{path}: its rules differ from those of the .npz; is it another problem's?"
+            f"{file}: its rules differ from those of the .npz; is it another problem's?"
         )
     return replace(problem, rule_matrix=rules, scene=scene)
 
@@ -71,22 +74,35 @@ def _all(parent: Element, path: str, count: int) -> list[Element]:
 
 
 def _scene(root: Element, layout: Layout, target: int) -> Scene:
-    n_components = len(layout.components)
+    n_components = len(layout.components) + layout.has_mesh  # the mesh comes last
     by_panel = [
         _all(panel, "Struct/Component/Layout", n_components)
         for panel in _all(root, "Panels/Panel", N_PANELS)
     ]
     panels = [tuple(map(_figure, elements, layout.components)) for elements in by_panel]
-    groups = []
-    for index, group in enumerate(_all(root, "Rules/Rule_Group", n_components)):
+    groups, rule_groups = [], _all(root, "Rules/Rule_Group", n_components)
+    mesh = _mesh([each[-1] for each in by_panel], rule_groups.pop()) if layout.has_mesh else None
+    for index, group in enumerate(rule_groups):
         figures = [panel[index] for panel in (*panels[:N_CONTEXT], panels[N_CONTEXT + target])]
-        attributes = (("Number", "Position", PLACEMENT), *((trait,) for trait in RULED))
+        attributes = (_PLACEMENTS, *((trait,) for trait in RULED))
         rules = (
             _rule(element, expected, figures, layout.components[index])
             for element, expected in zip(_all(group, "Rule", 4), attributes, strict=True)
         )
         groups.append(RuleGroup(tuple(rules), by_panel[0][index].attrib["Uniformity"] == _UNIFORM))
-    return Scene(layout, panels, groups)
+    return Scene(layout, panels, groups, mesh)
+
+
+def _mesh(elements: list[Element], group: Element) -> Mesh:
+    lines = []
+    for element in elements:
+        places = list(json.loads(element.attrib["Position"]))
+        boxes = (json.loads(entity.attrib["bbox"]) for entity in element.findall("Entity"))
+        lines.append(frozenset(map(places.index, boxes)))
+    attribute, name = (_all(group, "Rule", 4)[0].attrib[key] for key in ("attr", "name"))
+    if attribute not in _PLACEMENTS or name not in PARAMETERS:
+        raise ValueError(f"it has the unknown or misplaced rule {name} on {attribute}")
+    return Mesh(lines, Rule(attribute, name, 0))
 
 
 def _box(slot: Slot) -> list[float]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from raven_data.cache.workers import Workers, chunks
 from raven_data.families.annotation import annotation_of, is_signed
-from raven_data.families.folders import parse_name
 from raven_data.families.layouts import RAVEN_LAYOUTS
+from raven_data.families.names import parse_name
 from raven_data.families.npz import structure_of
 from raven_data.generator.puzzle import Recipe, make_puzzle, split_of
 from raven_data.problem import FULL_SIZE, DataError

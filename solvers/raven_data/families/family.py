@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from raven_data.families.layouts import PGM_REGIMES, RAVEN_LAYOUTS, Layout
+from raven_data.families.layouts import LAYOUTS, MESH_LAYOUTS, PGM_REGIMES, RAVEN_LAYOUTS, Layout
 from raven_data.families.rules import PARAMETERS
 from raven_data.families.scene import RULED
 from raven_data.problem import FULL_SIZE, N_PANELS
@@ -41,7 +41,8 @@ class DataFamily:
 
 
 def _component_rule(row: int, columns: list[str]) -> str:
-    return f"{row // ROWS_PER_COMPONENT}:{'/'.join(columns[1:])}:{columns[0]}"
+    component = ("0", "1", "mesh")[row // ROWS_PER_COMPONENT]
+    return f"{component}:{'/'.join(columns[1:])}:{columns[0]}"
 
 
 def _triple(row: int, columns: list[str]) -> str:
@@ -59,6 +60,14 @@ RAVEN = DataFamily(
     n_rule_rows=2 * ROWS_PER_COMPONENT,
     rule_name=_component_rule,
     has_objects=True,
+)
+# Only a file's arrays tell it from RAVEN's. The mesh's rules always take the last four rows.
+MESH = replace(
+    RAVEN,
+    name="I-RAVEN-Mesh",
+    layouts=MESH_LAYOUTS,
+    has_variants=False,
+    n_rule_rows=3 * ROWS_PER_COMPONENT,
 )
 PGM = DataFamily(
     name="PGM",
@@ -79,9 +88,14 @@ PGM = DataFamily(
     rule_name=_triple,
     has_objects=False,
 )
-FAMILIES = {family.name: family for family in (RAVEN, PGM)}
+FAMILIES = {family.name: family for family in (RAVEN, MESH, PGM)}
 
 
 def family_of(layout: Layout) -> DataFamily:
     """Return the family that has this layout."""
     return FAMILIES[layout.family]
+
+
+def layout_in(family: str | None, name: str) -> Layout:
+    """Return a family's layout of that name. Without a family, it is RAVEN's or PGM's."""
+    return FAMILIES[family].layouts[name] if family else LAYOUTS[name]

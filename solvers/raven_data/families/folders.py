@@ -1,150 +1,158 @@
-"""Find a dataset's files in a folder, however the user has unpacked it.
+"""Find the one dataset in a folder, however the user has arranged it.
 
-Every problem below the folder is either read or named in a refusal, unless its layout is left out.
+Every problem below the folder is either read or named in a refusal, unless its layout is left out
+or it is a resized copy of one that is read.
 """
 
-import os
-import re
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, cast
 
-from raven_data.families.family import FAMILIES, family_of
-from raven_data.families.layouts import LAYOUTS, PGM_REGIMES, RAVEN_LAYOUTS
-from raven_data.families.npz import read_layout
-from raven_data.families.strays import is_stray
-from raven_data.problem import DataError, Split, refuse_damaged
+from raven_data.families.archives import archive_in
+from raven_data.families.directories import Directory, Entries, File
+from raven_data.families.family import family_of
+from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
+from raven_data.families.names import is_archive, is_parquet, unpacked_name
+from raven_data.families.resized import without_resized_copies
+from raven_data.families.shelves import Listing, Shelf, several_datasets
+from raven_data.problem import SPLITS, DataError, Split
 
-# File systems and tools keep their own copies and records of the user's files in these.
-_HOUSEKEEPING = re.compile(
-    r"\.(git|dvc|cache|ipynb_checkpoints|snapshots?|zfs|AppleDouble|Trash.*)|lost\+found|@eaDir"
-)
 _MOST_NAMED = 10  # folders in one message
 
-
-class Name(NamedTuple):
-    """Holds what a problem's file name says."""
-
-    number: int
-    split: Split
-    regime: str | None  # None unless the problem is PGM's
+Datasets = dict[Directory, list[Shelf]]  # by the folder that a user would give for each
 
 
-class Shelf(NamedTuple):
-    """Lists the files of one layout. It keeps only their names, since PGM has 1.4 million."""
+class _OneFile(Directory):
+    """Stands for a folder on this machine as if it held only one of its files."""
 
-    folder: Path
-    names: dict[Split, list[str]]  # in the order of their numbers
+    def __init__(self, file: Path) -> None:
+        super().__init__(file.parent)
+        self.name = file.name
 
-    def paths(self) -> Iterator[Path]:
-        return (self.folder / name for names in self.names.values() for name in names)
-
-
-class _Listing(NamedTuple):
-    """Lists what one folder holds."""
-
-    folder: Path
-    shelves: dict[str, Shelf]  # by layout
-    strays: list[Path]
-    children: list[Path]
+    def entries(self) -> Entries:
+        return Entries([self.name], [], [])
 
 
-def parse_name(name: str) -> Name | None:
-    """Parse the file name of a RAVEN or PGM problem, or return None for any other name."""
-    for family in FAMILIES.values():
-        if match := family.file_name.fullmatch(name):
-            regime = match.groupdict().get("layout")
-            return Name(int(match["number"]), cast(Split, match["split"]), regime)
-    return None
+def directory_at(path: Path) -> Directory:
+    """Return the folder, archive, folder in an archive or Parquet file at a path."""
+    if path.is_dir():
+        return Directory(path)
+    if path.is_file() and is_parquet(path.name):
+        return _OneFile(path)
+    if archive := archive_around(path):
+        return inside_archive(File.at(archive), path.relative_to(archive).parts)
+    raise DataError(
+        f"{path} is not a folder, an archive or a Parquet file; give the folder of a dataset, "
+        "or its .zip or .tar.gz"
+    )
 
 
-def _parsed(name: str) -> Name:
-    parsed = parse_name(name)
-    assert parsed
-    return parsed
+def archive_around(path: Path) -> Path | None:
+    """Return the archive that a path names or leads into, if there is one."""
+    return next((x for x in (path, *path.parents) if is_archive(x.name) and x.is_file()), None)
 
 
-def number_of(name: str) -> int:
-    """Return the problem's number from a file name that is known to be valid."""
-    return _parsed(name).number
+def inside_archive(archive: File, steps: Sequence[str]) -> Directory:
+    """Return the folder that lies so far inside an archive."""
+    directory = archive_in(*archive)
+    for step in steps:
+        if step not in directory.folders:
+            others = f"; it has {', '.join(sorted(directory.folders))}" if directory.folders else ""
+            raise DataError(f"{directory} has no folder {step} with problems{others}")
+        directory = directory.folders[step]
+    return directory
 
 
-def find_problems(folder: Path, layouts: tuple[str, ...]) -> dict[str, Shelf]:
-    """Return the chosen layouts (without any, all) of the one dataset at or below `folder`."""
-    if not folder.is_dir():
-        raise DataError(f"{folder} is not a folder; give the folder of an unpacked dataset")
-    listings = list(_walk(folder, layouts))
-    datasets: dict[Path, dict[str, list[Shelf]]] = defaultdict(lambda: defaultdict(list))
-    for listing in listings:
-        for layout, shelf in listing.shelves.items():
-            datasets[_root_of(listing, folder)][layout].append(shelf)
-    wanted = [
-        shelf
-        for listing in listings
-        for layout, shelf in listing.shelves.items()
-        if not _is_left_out(layout, layouts)
-    ]
-    if strays := _other_files((path for each in listings for path in each.strays), wanted):
+def find_problems(top: Directory, layouts: tuple[str, ...], *, lenient: bool) -> list[Shelf]:
+    """Return the chosen layouts (without any, all) of the one dataset at or below `top`.
+
+    If `lenient`, it is enough that the dataset has one of those chosen.
+    """
+    listing = Listing.of(top, layouts)
+    every_wanted = listing.wanted(listing.shelves)
+    if strays := _other_files(listing.strays, every_wanted):
         raise DataError(
             f"{len(strays):,} file(s) hold problems or their labels under names that cannot be "
             "read; name them like RAVEN_0_train.npz, RAVEN_0_train.xml or "
-            f"PGM_neutral_train_1.npz, or move them out of {folder}:{_named(strays)}"
+            f"PGM_neutral_train_1.npz, or move them out of {top}:{_named(strays)}"
         )
-    root = _one_dataset(folder, datasets, layouts)
+    wanted = without_resized_copies(every_wanted)
+    if lenient and layouts and wanted:
+        layouts = tuple(name for name in layouts if name in _layouts_of(wanted))
+    copies = set(every_wanted) - set(wanted)
+    shelves = [shelf for shelf in listing.shelves if shelf not in copies]
+    split_folders = _split_folders(shelves, top.path)
+    datasets: Datasets = defaultdict(list)
+    for shelf in shelves:
+        datasets[listing.directories[_root_of(shelf, shelves, split_folders, top.path)]] += [shelf]
+    root = _one_dataset(top, datasets, layouts)
     chosen = _chosen(root, datasets[root], layouts)
-    others = (path for shelf in wanted if shelf not in chosen.values() for path in shelf.paths())
-    if unread := _other_files(others, chosen.values()):
+    others = (file for shelf in wanted if shelf not in chosen for file in shelf.files())
+    if unread := _other_files(others, chosen):
         raise DataError(
             f"{len(unread):,} problem(s) lie apart from the dataset in {root}; move them into "
-            f"their layout's folder there, or out of {folder}:{_named(unread)}"
+            f"their layout's folder there, or out of {top}:{_named(unread)}"
         )
     return chosen
 
 
-def _is_left_out(name: str, layouts: tuple[str, ...]) -> bool:
-    return bool(layouts) and name in LAYOUTS and name not in layouts
+def _layouts_of(shelves: Iterable[Shelf]) -> list[str]:
+    return list(dict.fromkeys(shelf.layout for shelf in shelves))
 
 
-def _walk(folder: Path, layouts: tuple[str, ...]) -> Iterator[_Listing]:
-    """List every folder once, the shallowest first, however many links lead to it."""
-    # A link to a folder above would lead to the dataset's neighbours.
-    queue, seen = deque([folder]), set(folder.resolve().parents)
-    while queue:
-        each = queue.popleft()
-        if each.resolve() not in seen:
-            seen.add(each.resolve())
-            listing = _list_folder(each, layouts)
-            queue += listing.children
-            yield listing
+def _way_up(folder: Path, top: Path) -> list[Path]:
+    """Return the folder and those above it, as far as they lie below `top`."""
+    return [folder, *folder.parents][: len(folder.parts) - len(top.parts)]
 
 
-def _root_of(listing: _Listing, top: Path) -> Path:
-    """Return the folder of the dataset to which a folder's problems belong."""
-    folder, layouts = listing.folder, listing.shelves.keys()
-    if folder == top or len(layouts) > 1 or not layouts <= RAVEN_LAYOUTS.keys():
-        return folder
-    root = folder.parent
-    # Unpacking one layout's archive often puts its folder inside another of the same name.
-    while root != top and root.name in (folder.name, *layouts):
-        root = root.parent
-    return root
+def _split_folders(shelves: list[Shelf], top: Path) -> set[Path]:
+    """Return the folders that hold splits which nothing beside them has, whatever their names."""
+    # By folder: the splits below each folder in it, and under its own path those of its own files.
+    held: dict[Path, dict[Path, set[Split]]] = defaultdict(lambda: defaultdict(set))
+    for shelf in shelves:
+        held[shelf.directory.path][shelf.directory.path].add(shelf.split)
+        for folder in _way_up(shelf.directory.path, top):
+            held[folder.parent][folder].add(shelf.split)
+    return {
+        folder
+        for parent, inside in held.items()
+        for folder, splits in inside.items()
+        if folder != parent and len(inside) > 1 and folder.name not in LAYOUTS
+        if not any(splits & theirs for other, theirs in inside.items() if other != folder)
+    }
 
 
-def _one_dataset(
-    folder: Path, datasets: dict[Path, dict[str, list[Shelf]]], layouts: tuple[str, ...]
-) -> Path:
+def _root_of(shelf: Shelf, shelves: list[Shelf], split_folders: set[Path], top: Path) -> Path:
+    """Return the folder of the dataset to which a shelf belongs."""
+    root = folder = shelf.directory.path
+    layouts = _layouts_of(each for each in shelves if each.directory.path == folder)
+    while root in split_folders:  # the splits lie below the layout
+        root = folder = root.parent
+    if folder != top and len(layouts) == 1 and shelf.layout in RAVEN_LAYOUTS:
+        root = folder.parent
+        # Unpacking one layout's archive often puts its folder inside another of the same name.
+        while root != top and unpacked_name(root.name) in (folder.name, shelf.layout):
+            root = root.parent
+    above = [each for each in _way_up(root, top) if each in split_folders]
+    return above[-1].parent if above else root
+
+
+def _one_dataset(top: Directory, datasets: Datasets, layouts: tuple[str, ...]) -> Directory:
     if not datasets:
         raise DataError(
-            f"{folder} holds no problems{' of ' + ', '.join(layouts) if layouts else ''}; "
-            "expected files like center_single/RAVEN_0_train.npz or PGM_neutral_train_1.npz"
+            f"{top} holds no problems{' of ' + ', '.join(layouts) if layouts else ''}; expected "
+            "files like center_single/RAVEN_0_train.npz or PGM_neutral_train_1.npz, an archive "
+            "of them, or Parquet files with the columns panels and choices"
         )
-    fitting = [root for root, found in datasets.items() if set(layouts) <= set(found)]
-    if folder in fitting:
-        return folder
+    fitting = [root for root, own in datasets.items() if set(layouts) <= set(_layouts_of(own))]
+    if top in fitting:
+        return top
     if len(fitting) > 1:
-        raise DataError(f"{folder} holds several datasets; choose {' or '.join(map(str, fitting))}")
-    if not fitting and set(layouts) <= {name for found in datasets.values() for name in found}:
+        splits = [{shelf.split for shelf in datasets[root]} for root in fitting]
+        are_splits = all(len(each) == 1 for each in splits) and len(set.union(*splits)) > 1
+        advice = "put each one's split folders in a folder of its own and give that, or else "
+        raise several_datasets(top, list(map(str, fitting)), advice if are_splits else "")
+    if not fitting and set(layouts) <= {x.layout for own in datasets.values() for x in own}:
         raise DataError(
             f"the layouts asked for lie apart, in {' and '.join(map(str, datasets))}; "
             "put their folders side by side"
@@ -152,38 +160,44 @@ def _one_dataset(
     return fitting[0] if fitting else next(iter(datasets))
 
 
-def _chosen(
-    root: Path, found: dict[str, list[Shelf]], layouts: tuple[str, ...]
-) -> dict[str, Shelf]:
+def _chosen(root: Directory, shelves: list[Shelf], layouts: tuple[str, ...]) -> list[Shelf]:
+    found = _layouts_of(shelves)
     if missing := [name for name in layouts if name not in found]:
         raise DataError(f"{root} has no {', '.join(missing)} problems; it has {', '.join(found)}")
-    chosen = {name: found[name] for name in LAYOUTS if name in (layouts or found)}
-    if len(chosen) > 1 and not all(family_of(LAYOUTS[name]).mixes_layouts for name in chosen):
+    names = [name for name in LAYOUTS if name in (layouts or found)]
+    if len(names) > 1 and not all(family_of(LAYOUTS[name]).mixes_layouts for name in names):
         raise DataError(
-            f"{root} has {', '.join(chosen)}; choose one with --layout, "
+            f"{root} has {', '.join(names)}; choose one with --layout, "
             "since one regime of PGM trains on what another holds out"
         )
-    for name, shelves in chosen.items():
-        if _other_files((path for each in shelves[1:] for path in each.paths()), shelves[:1]):
-            places = " and ".join(str(shelf.folder) for shelf in shelves)
-            raise DataError(f"{name} problems lie in {places}; keep them in one folder")
-    return {name: shelves[0] for name, shelves in chosen.items()}
+    chosen = []
+    for name in names:
+        for split in SPLITS:
+            own = [shelf for shelf in shelves if (shelf.layout, shelf.split) == (name, split)]
+            if _other_files((file for each in own[1:] for file in each.files()), own[:1]):
+                places = " and ".join(str(shelf.directory) for shelf in own)
+                raise DataError(
+                    f"{split} problems of {name} lie in {places}; keep them in one folder. "
+                    "A file's name says its split, and its folder's name does not"
+                )
+            chosen += own[:1]
+    return chosen
 
 
-def _other_files(paths: Iterable[Path], shelves: Iterable[Shelf]) -> list[Path]:
-    """Return the paths that are not links to the shelves' files, nor the targets of their links."""
-    candidates = list(paths)
+def _other_files(files: Iterable[File], shelves: Iterable[Shelf]) -> list[File]:
+    """Return the files that are not links to the shelves' files, nor the targets of their links."""
+    candidates = list(files)
     if not candidates:  # the usual case, which must not cost a system call per problem
         return []
-    shelved = {os.path.realpath(path) for shelf in shelves for path in shelf.paths()}
-    return [path for path in candidates if os.path.realpath(path) not in shelved]
+    shelved = {str(shelf.directory.real(name)) for shelf in shelves for name in shelf.names}
+    return [file for file in candidates if str(file.directory.real(file.name)) not in shelved]
 
 
-def _named(paths: list[Path]) -> str:
+def _named(files: list[File]) -> str:
     """Name the first file in each folder, and count the rest."""
     by_folder = defaultdict(list)
-    for path in paths:
-        by_folder[path.parent].append(path)
+    for file in files:
+        by_folder[file.directory].append(file)
     lines = [
         f"{first}{f' and {len(rest):,} more beside it' if rest else ''}"
         for first, *rest in by_folder.values()
@@ -191,64 +205,3 @@ def _named(paths: list[Path]) -> str:
     if len(lines) > _MOST_NAMED:
         lines[_MOST_NAMED:] = [f"and those in {len(lines) - _MOST_NAMED:,} more folder(s)"]
     return "".join(f"\n  {line}" for line in lines)
-
-
-def _list_folder(folder: Path, layouts: tuple[str, ...]) -> _Listing:
-    names, strays, children = [], [], []
-    is_wanted = not _is_left_out(folder.name, layouts)
-    try:
-        with os.scandir(folder) as entries:
-            for entry in entries:
-                if parse_name(entry.name):
-                    names.append(entry.name)
-                elif entry.is_symlink() and not Path(entry).exists():
-                    if is_wanted and _may_have_held_problems(Path(entry), layouts):
-                        raise DataError(
-                            f"{entry.path} is a link to {Path(entry).readlink()}, which is not "
-                            "there and may hold problems; mend the link or remove it"
-                        )
-                elif entry.is_dir():
-                    # Listing a regime of PGM that was left out would cost seconds.
-                    is_spared = entry.name in PGM_REGIMES and _is_left_out(entry.name, layouts)
-                    if not (is_spared or _HOUSEKEEPING.fullmatch(entry.name)):
-                        children.append(Path(entry))
-                elif is_wanted and is_stray(folder, entry.name):
-                    strays.append(Path(entry))
-    except OSError as error:
-        if is_wanted:
-            raise DataError(
-                f"cannot list {folder}, which may hold problems: {error.strerror}"
-            ) from error
-    shelves = _group_by_layout(folder, sorted(names, key=number_of))
-    return _Listing(folder, shelves, sorted(strays), sorted(children))
-
-
-def _may_have_held_problems(link: Path, layouts: tuple[str, ...]) -> bool:
-    """Guess from its name whether a broken link led to problems.
-
-    A name without a suffix suggests a folder.
-    """
-    if link.name in LAYOUTS:
-        return not _is_left_out(link.name, layouts)
-    return not (link.suffix or link.name.startswith(".")) or is_stray(link.parent, link.name)
-
-
-def _group_by_layout(folder: Path, names: list[str]) -> dict[str, Shelf]:
-    told = [each for each in (folder.name, folder.resolve().name) if each in RAVEN_LAYOUTS]
-    layouts, faults = [], []
-    for name in names:
-        try:
-            layouts.append(
-                _parsed(name).regime or (told[0] if told else read_layout(folder / name).name)
-            )
-        except DataError as error:
-            layouts.append("")
-            faults.append(str(error))
-    # If the readable files have one layout, a damaged file is reported later, with all the others.
-    known = set(layouts) - {""}
-    if len(known) != 1:
-        refuse_damaged(faults)
-    shelves = {layout: Shelf(folder, {}) for layout in sorted(known)}
-    for name, layout in zip(names, layouts, strict=True):
-        shelves[layout or min(known)].names.setdefault(_parsed(name).split, []).append(name)
-    return shelves

@@ -6,7 +6,7 @@ are chosen and scored in the same way as layouts.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntFlag
 from typing import NamedTuple
 
@@ -62,11 +62,13 @@ class Layout:
     components: tuple[Component, ...]
     symmetries: tuple[Symmetry, ...]
     family: str = "RAVEN"  # the name of its record in family.py
+    has_mesh: bool = False  # whether lines, which follow a rule of their own, lie over the shapes
 
     @property
     def has_grid(self) -> bool:
         """Return whether rules may govern positions."""
-        return not self.components or any(len(each.slots) > 1 for each in self.components)
+        has_slots = any(len(component.slots) > 1 for component in self.components)
+        return has_slots or self.has_mesh or not self.components
 
 
 def _single(name: str, row: float, column: float, side: float) -> Component:
@@ -123,6 +125,13 @@ RAVEN_LAYOUTS = {
             _HALF_TURN,
         ),
     )
+}
+
+# I-RAVEN-Mesh has the same folders. Its mesh progresses by a quarter-turn, which stays one under
+# every symmetry, as long as all panels take the same.
+MESH_LAYOUTS = {
+    name: replace(layout, family="I-RAVEN-Mesh", has_mesh=True)
+    for name, layout in RAVEN_LAYOUTS.items()
 }
 
 # PGM's shapes stand upright, so only a mirror leaves them as they are.

@@ -77,6 +77,13 @@ class RuleGroup(NamedTuple):
         return rule.name != "Constant" or self.uniform or not self.redraws
 
 
+class Mesh(NamedTuple):
+    """Holds the lines that I-RAVEN-Mesh draws over the shapes, and their one rule."""
+
+    lines: Sequence[frozenset[int]]  # by panel, which of the twelve are drawn
+    rule: Rule
+
+
 @dataclass(frozen=True)
 class Scene:
     """Holds the objects of a problem's 16 panels, and its rules."""
@@ -84,6 +91,7 @@ class Scene:
     layout: Layout
     panels: Sequence[Panel]  # the context row by row, then the options
     groups: Sequence[RuleGroup]  # by component
+    mesh: Mesh | None = None
 
     @property
     def options(self) -> Sequence[Panel]:

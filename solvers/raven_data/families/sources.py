@@ -1,17 +1,21 @@
 """Read problems from a folder or from the generator. A source is one split of one layout."""
 
 import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from raven_data.cache.workers import ONE_WORKER, Track
+from raven_data.families.directories import Directory, fetched
 from raven_data.families.family import PGM, family_of
-from raven_data.families.files import UNTOLD, FolderSource
-from raven_data.families.folders import find_problems
+from raven_data.families.files import UNTOLD, FolderSource, with_only
+from raven_data.families.folders import directory_at, find_problems
 from raven_data.families.layouts import LAYOUTS, RAVEN_LAYOUTS
 from raven_data.generator.puzzle import DIGITS, Puzzle, Recipe, make_puzzle
 from raven_data.generator.regimes import ALANS_LAYOUT, ALANS_SPLITS
 from raven_data.pgm_style.puzzle import PgmStylePuzzle, PgmStyleRecipe, make_pgm_style_puzzle
-from raven_data.problem import FULL_SIZE, SPLITS, DataError, Split
+from raven_data.problem import FULL_SIZE, DataError, Split
 from raven_data.records import Label, Problem
 
 AnyRecipe = Recipe | PgmStyleRecipe
@@ -79,14 +83,27 @@ def variant_of(variants: set[str]) -> str:
     return "+".join(sorted(variants - {UNTOLD})) or UNTOLD
 
 
-def folder_sources(folder: Path, layouts: tuple[str, ...]) -> list[Source]:
-    """Return sources for the chosen layouts of a dataset on disk, or for all if none is chosen."""
+def folder_sources(
+    folder: Path | Directory, layouts: tuple[str, ...], *, lenient: bool = False
+) -> list[Source]:
+    """Return sources for the chosen layouts of a dataset's files, or for all if none is chosen.
+
+    If `lenient`, a chosen layout may be absent, as long as one is there.
+    """
+    top = directory_at(folder) if isinstance(folder, Path) else folder
     return [
-        FolderSource(layout, split, shelf.folder, shelf.names[split])
-        for layout, shelf in find_problems(folder, layouts).items()
-        for split in SPLITS
-        if split in shelf.names
+        FolderSource(shelf.layout, shelf.split, shelf.directory, shelf.names)
+        for shelf in find_problems(top, layouts, lenient=lenient)
     ]
+
+
+@contextmanager
+def readable(sources: Sequence[Source], track: Track = ONE_WORKER.track) -> Iterator[list[Source]]:
+    """Yield the sources ready to read, having downloaded or gathered just their files."""
+    files = [each for each in sources if isinstance(each, FolderSource)]
+    with fetched([with_only(each.directory, each.names) for each in files], track) as directories:
+        opened = map(FolderSource.opened, files, directories)
+        yield [next(opened) if isinstance(each, FolderSource) else each for each in sources]
 
 
 def generated_layouts(

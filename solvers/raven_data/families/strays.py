@@ -2,7 +2,10 @@
 
 import re
 import zipfile
-from pathlib import Path
+
+from raven_data.families.directories import Directory, File
+from raven_data.families.glances import glances
+from raven_data.families.names import xml_name
 
 _STEM = r"(?:RAVEN_[0-9]+_[a-z]+|PGM_.+_[0-9]+)"
 # This matches RAVEN_0_train.npz.gz, a download's RAVEN_0_train.npz.part, or iCloud's placeholder.
@@ -19,17 +22,26 @@ def may_belong_to_problem(name: str) -> bool:
     return name.lower().endswith(".npz") or bool(_WRAPPED.fullmatch(name) or _XML.fullmatch(name))
 
 
-def is_stray(folder: Path, name: str) -> bool:
-    """Return whether a file that is not named as a problem holds one, or the labels of one."""
-    if not may_belong_to_problem(name) or name.endswith(".xml"):
-        return False
-    path = folder / name
-    if _XML.fullmatch(name):
-        return not path.with_suffix(".xml").exists()
-    if wrapped := _WRAPPED.fullmatch(name):
-        return not (folder / wrapped["inner"]).exists()
+def is_named_after_a_dataset(name: str) -> bool:
+    return name.lstrip(".").upper().startswith(("RAVEN_", "PGM_"))
+
+
+def strays_among(directory: Directory, names: list[str]) -> list[File]:
+    """Return which of these files, none named as a problem, hold one or the labels of one."""
+    strays, doubtful = [], []
+    for name in sorted(x for x in names if not x.endswith(".xml") and may_belong_to_problem(x)):
+        wrapped = _WRAPPED.fullmatch(name)
+        if not (wrapped or _XML.fullmatch(name)):
+            doubtful.append(File(directory, name))
+        elif not directory.has(wrapped["inner"] if wrapped else xml_name(name)):
+            strays.append(File(directory, name))
+    answers = zip(doubtful, glances(doubtful, _holds_problem), strict=True)
+    return strays + [file for file, is_stray in answers if is_stray]
+
+
+def _holds_problem(file: File) -> bool:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with file.directory.open(file.name) as stream, zipfile.ZipFile(stream) as archive:
             return {"image.npy", "target.npy"} <= set(archive.namelist())
-    except (OSError, zipfile.BadZipFile):
-        return name.upper().startswith(("RAVEN_", "PGM_"))
+    except (OSError, ValueError, zipfile.BadZipFile):
+        return is_named_after_a_dataset(file.name)

@@ -10,7 +10,7 @@ from torch import Tensor
 from raven_data.atlas import Atlas, atlas_of
 from raven_data.cache.dataset import Part
 from raven_data.cache.workers import chunks
-from raven_data.families.layouts import LAYOUTS, Layout
+from raven_data.families.layouts import Layout
 from raven_data.pgm_style.drawing import Painter
 from raven_data.records import Records, label_type
 from raven_data.scene_records import Rows, SceneRecords, expanded, scene_label_type
@@ -26,7 +26,7 @@ class Problems:
     """
 
     def __init__(self, part: Part, device: torch.device) -> None:
-        self.layout, self._part, self._device = LAYOUTS[part.layout], part, device
+        self.layout, self._part, self._device = part.geometry, part, device
         self._records = part.open()
         is_drawn = isinstance(self._records, SceneRecords)
         self.label_type = (scene_label_type if is_drawn else label_type)(self.layout)

@@ -105,6 +105,8 @@ class RuleHeads(nn.Module):
     def _allowed(
         self, rules: Rules, meaningful: Meaningful
     ) -> Bool[Tensor, "batch head combination"]:
+        # A mesh's rules come last, and have no head.
+        rules, meaningful = rules[:, : RAVEN.n_rule_rows], meaningful[:, : RAVEN.n_rule_rows]
         # batch rule head label
         states = (rules[:, :, None, None] == self.label_rows).all(-1) & meaningful[..., None, None]
         if not self.is_pgm:  # each half of the rows is about one component
