@@ -7,3 +7,6 @@ space:
   train.lr: {low: 3e-3, high: 2e-2, log: true}
 search: {trials: 6}
 confirm: {candidates: 1, seeds: 3}
+
+report:
+  names: {feature_net.py: FeatureNet, model.rule_weight: rule weight, train.lr: learning rate}

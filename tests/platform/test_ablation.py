@@ -131,9 +131,7 @@ def test_each_layout_may_have_a_model_of_its_own(workspace, tmp_path):
         assert len(trial.layouts) == 1
 
 
-@pytest.mark.parametrize(
-    ("most", "caption"), [(3, "on a subset of "), (900, "resized) on generated")]
-)
+@pytest.mark.parametrize(("most", "caption"), [(3, "on a subset of "), (900, "on generated")])
 def test_captions_say_when_a_folder_was_cut(platform, workspace, tmp_path, most, caption):
     assert platform("data", "generate", "files", "--count", "10", "--layout", "Center")[0] == 0
     settings = {"data.folder": tmp_path / "files", "data.max_train": most}

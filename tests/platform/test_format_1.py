@@ -96,6 +96,9 @@ def test_the_command_in_a_released_sweeps_report_still_names_its_run():
 def test_reading_it_changes_nothing(old, platform, tmp_path, undrawn):
     assert platform("report", "small", "--out", "paper", "--local")[0] == 0
     assert "†" not in next(tmp_path.glob("paper/**/report.md")).read_text()
+    written = {path.name for path in tmp_path.glob("paper/*/*")}
+    assert {"report.html", "accuracy.tex", "accuracy-tabular.tex", "losses.png"} <= written
+    assert "fit.png" not in written  # it logged no accuracy on training problems
     for path in FIXTURE.glob("results/*/*"):
         assert Path(old.folder.path, path.relative_to(FIXTURE)).read_bytes() == path.read_bytes()
 

@@ -219,3 +219,13 @@ def test_the_example_is_ablated_against_act3_and_marked_for_its_labels(platform,
     labels = sorted((run.solver, *run.labels) for run in stored_runs(workspace))
     assert labels[::2] == [(NAME,), (NAME, "rules"), ("johnny-act3",)]
     assert "†" in output
+    (file,) = Path(workspace.reports.path).glob("*/ablation.tex")
+    latex = file.read_text()
+    names = [line.partition(" & ")[0] for line in latex.splitlines() if " & " in line]
+    ours = ["Method", r"FeatureNet (ours)$\dagger$", "No rule loss", "Johnny ACT3"]
+    assert names == [*ours, "SCL{*}"]
+    assert "SCL{*} & 99.0 &" in latex
+    assert r"\caption{FeatureNet with and without its rule loss. Test accuracy (\%) on gen" in latex
+    assert "over 2 seeds.}" in latex
+    assert "SCL from Table I of Song and Yuan" in latex
+    assert "Warning: report." not in output

@@ -115,7 +115,7 @@ def test_a_removed_run_leaves_its_studies_but_its_scoring_stays_counted(lab, tmp
 
 def test_a_sweeps_caption_counts_the_scoring_of_a_removed_run(lab):
     rp.remove(lab.tuning.winner()[0].run_id, workspace=lab.path)
-    assert "Scorings of the test split: 1," in reports(lab.path)["tuning"][0][0][0]
+    assert "Scorings of the test split: 1," in reports(lab.path)["tuning"][0][0][3][0]
 
 
 @pytest.mark.parametrize("what", ["study", "run"])

@@ -35,8 +35,12 @@ def kept_answers(study):
     return answers[~answers.groupby(["layout", "problem"]).trained_on.transform("any")]
 
 
-def text(fractions):
-    return f"{100 * fractions.mean():.1f} ± {100 * fractions.std():.1f}"
+def spread(fractions):
+    return pytest.approx([100 * fractions.mean(), 100 * fractions.std()])
+
+
+def score(row, column):
+    return [float(row[column]), float(row[f"{column} sd"])]
 
 
 def table(files, name, key="Arm"):
@@ -60,11 +64,13 @@ def test_every_number_is_over_the_problems_that_no_arm_trained_on(tmp_path, undr
     average = accuracy.mean(axis=1)
     arithmetic = answers[answers.rules.map(lambda labels: "Arithmetic" in " ".join(labels))]
     for name in ("base", "new", "clean"):
-        assert table(files, "accuracy")[name]["Center"] == text(accuracy.center_single[name])
-        assert table(files, "ablation")[name]["Accuracy"] == text(average[name])
+        assert score(table(files, "accuracy")[name], "Center") == spread(
+            accuracy.center_single[name]
+        )
+        assert score(table(files, "ablation")[name], "Accuracy") == spread(average[name])
         assert table(files, "ablation")[name]["Left out"] == "25"
         by_seed = arithmetic[arithmetic.arm == name].groupby("seed").correct.mean()
-        assert table(files, "rules")[name]["Arithmetic"] == text(by_seed)
+        assert score(table(files, "rules")[name], "Arithmetic") == spread(by_seed)
         assert (
             f"{{s/{name}/mean}}{{{100 * average[name].mean():.1f}}}" in files["macros.tex"].decode()
         )
@@ -97,9 +103,9 @@ def test_a_layout_of_which_nothing_remains_is_in_no_average(tmp_path, undrawn):
     files = report_files(Contents(study))
     grid = kept_answers(study).groupby(["arm", "seed"]).correct.mean()
     row = table(files, "accuracy")["new"]
-    assert (row["Center"], row["Average"], row["n"]) == ("", text(grid["new"]), "3")
+    assert (row["Center"], score(row, "Average"), row["n"]) == ("", spread(grid["new"]), "3")
     difference = 100 * (grid["new"] - grid["base"]).mean()
-    assert table(files, "ablation")["new"]["Δ"] == f"{difference:+.2f}"
+    assert float(table(files, "ablation")["new"]["Δ"]) == pytest.approx(difference)
     assert b"None remains of Center" in files["report.md"]
     first, *_ = trial_entries(study, study_entry(study))
     assert {each.name for each in first.scores if "test" in each.name} == {
@@ -120,7 +126,7 @@ def test_a_run_without_predictions_gives_no_number_over_other_problems(tmp_path,
     contents = Contents(study)
     row = table(report_files(contents), "ablation")["clean"]
     by_seed = wanted.groupby(["seed", "layout"]).correct.mean().groupby("seed").mean()
-    assert (row["Accuracy"], row["n"]) == (text(by_seed), "2 (1 missing)")
+    assert (score(row, "Accuracy"), row["n"], row["n missing"]) == (spread(by_seed), "2", "1")
     (warning,) = contents.warnings
     assert study.trials[-1].run_id in warning
     assert "Repeat the study's command" in warning
@@ -132,12 +138,12 @@ def test_a_sweep_says_what_validation_and_test_leave_out(tmp_path, platform, und
     for trial in study.phase("confirm"):
         rows = made_up.results.validation(trial.run_id)
         made_up.results.put_validation(trial.run_id, [replace(x, left_out=7) for x in rows])
-    wanted = text(kept_answers(study).groupby("seed").correct.mean())
+    wanted = spread(kept_answers(study).groupby("seed").correct.mean())
     # Its runs trained on the same data, so their stored counts need no predictions.
     study = lose_predictions(tmp_path, study.trials)
     contents = Contents(study)
     rows = table(report_files(contents), "accuracy", "Split")
-    assert (rows["Test"]["Center"], rows["Test"]["Left out"]) == (wanted, "10")
+    assert (score(rows["Test"], "Center"), rows["Test"]["Left out"]) == (wanted, "10")
     assert rows["Validation"]["Left out"] == "7"
     assert "Repeat the study's command" in contents.warnings[-1]
     assert "problems that a run trained on: 7." in platform("status", study.name)[1]

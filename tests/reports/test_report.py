@@ -174,7 +174,7 @@ def test_macros_give_the_tables_numbers_and_refuse_an_unknown_key(workspace, tmp
         r"\ravenresult{typo}\end{document}"
     )
     is_done, log = compiled(tmp_path, "paper")
-    assert f"<{row['Accuracy'].split()[0]} {row['Δ']}>" in log
+    assert f"<{float(row['Accuracy']):.1f} {float(row['Δ']):+.2f}>" in log
     assert not is_done
     assert "No result is called typo" in log
 

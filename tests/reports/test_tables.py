@@ -230,7 +230,7 @@ def test_a_form_holds_all_our_cells_and_every_number_of_its_paper(made_up, form)
     )
     assert not any(each.bold or each.runs for each in quoted)
     assert "laptop size" in found.caption
-    assert ("not a published dataset" in found.caption) == ("PGM" not in found.caption)
+    assert ("on generated" in found.caption) == ("PGM" not in found.caption)
 
 
 @pytest.mark.parametrize("form", ["johnny-3", "johnny-4", "johnny-5"])

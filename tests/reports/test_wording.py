@@ -40,7 +40,7 @@ def test_only_a_perfect_score_prints_as_100_and_only_none_right_as_0():
 def test_one_miss_in_2000_shows_in_every_file(ours, undrawn):
     files = report_files(Contents(ours["long"]))
     assert rb"{long/scl/generated/mean}{99.95}" in files["macros.tex"]
-    assert rb"{long/scl/i-raven/mean}{100.0}" in files["macros.tex"]
+    assert rb"{long/scl/i-raven/mean}{100.00}" in files["macros.tex"]
     for name in ("accuracy.csv", "ablation.tex", "report.md", "report.html"):
         assert b"99.95" in files[name]
 
@@ -89,11 +89,11 @@ def test_retuning_for_a_transfer_dataset_counts_each_run_once(tmp_path, n_shared
 
 
 def test_a_caption_names_the_data_of_its_own_rows(ours):
-    generated = "generated problems (not a published dataset; I-RAVEN-style options)"
+    generated = "generated I-RAVEN-style problems"
     for name in ("paper", "rules", "curves", "cost"):
-        assert f"resized) on {generated}, 7 layouts" in shown(ours["layouts"], name).caption
+        assert f" on {generated} (7 layouts), in the" in shown(ours["layouts"], name).caption
     assert (
-        f"trained on {generated} and scored on I-RAVEN, RAVEN, RAVEN-FAIR and {generated}"
+        f"on I-RAVEN, RAVEN, RAVEN-FAIR and {generated} (7 layouts), after training on {generated}"
         in shown(ours["layouts"], "ablation").caption
     )
 
@@ -103,25 +103,26 @@ def test_the_tuning_tables_name_the_data_that_was_tuned_on(tmp_path):
     sweep = made_up.sweep("tuning", 3, variant="I-RAVEN", n_seeds=1).study_id
     study = made_up.ablation("s", [arm("new", sweep=sweep)], [benchmark("d", "RAVEN")], n_seeds=1)
     for name in ("budget", "space", "progress"):
-        assert " on I-RAVEN, Center" in shown(study, name).caption
+        assert " on I-RAVEN (Center)" in shown(study, name).caption
 
 
 @pytest.mark.parametrize(
     ("study", "table", "words"),
     [
-        ("tau", "ablation", "at laptop size on"),
-        ("alans-generalization", "paper", "at laptop size on"),
-        ("act4", "accuracy", "at laptop size on"),
-        ("act3", "search", "in the laptop profile (with resized models) on"),
-        ("layouts", "paper", "in the laptop profile (with Johnny ACT1 and Johnny ACT3 resized) on"),
-        ("estimator", "ablation", "in the laptop profile (with exact and sampled resized) on"),
-        ("johnny-search", "accuracy", "in the laptop profile (with johnny-act1 resized) on"),
+        ("tau", "ablation", "at laptop size"),
+        ("alans-generalization", "paper", "at laptop size"),
+        ("act4", "accuracy", "at laptop size"),
+        ("act3", "search", "in the laptop profile (with johnny-act3 resized)"),
+        ("layouts", "paper", "in the laptop profile (with Johnny ACT1 and Johnny ACT3 resized)"),
+        ("estimator", "ablation", "in the laptop profile (with exact and sampled resized)"),
+        ("johnny-search", "accuracy", "in the laptop profile (with johnny-act1 resized)"),
     ],
 )
 def test_only_a_model_of_the_profiles_size_is_at_laptop_size(ours, study, table, words):
-    assert words in shown(ours[study], table).caption
+    assert f"{words}." in Contents(ours[study]).summary
+    assert f"{words.partition(' (')[0]}." in shown(ours[study], table).caption
 
 
 def test_no_profile_gives_a_plug_in_a_size(tmp_path):
     study = MadeUp(tmp_path, 10).ablation("s", [arm("a", "mine.py")], [benchmark("d", "RAVEN")])
-    assert "in the laptop profile on RAVEN" in shown(study, "accuracy").caption
+    assert "on RAVEN (Center), in the laptop profile." in shown(study, "accuracy").caption

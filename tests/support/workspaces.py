@@ -47,7 +47,7 @@ def reports(workspace):
         contents = Contents(study.record)
         wanted = "ablation", "accuracy", "candidates", "search", "budget", "rules"
         shown = (each.content for each in contents.sections if each.name in wanted)
-        tables = [(x.caption, x.rows, x.notes) for x in shown if isinstance(x, Table)]
+        tables = [(x.caption, x.rows, x.notes, x.remarks) for x in shown if isinstance(x, Table)]
         found[study.record.name] = tables, contents.warnings
     return found
 

@@ -2,11 +2,14 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from raven_platform.api.calls import PathLike, location_of, public_call
 from raven_platform.api.run_details import RunDetails
 from raven_platform.errors import InputError, suggestion
+from raven_platform.study.report import read_report
+from raven_platform.study.yaml_reader import SUFFIXES, read_document
 from raven_platform.workspace.lock import ids_in_use
 from raven_platform.workspace.workspace import DEFAULT_WORKSPACE, Workspace
 from raven_reports.analysis.contrasts import Contrast, contrasts_of
@@ -107,6 +110,18 @@ class WorkspaceResults:
                 raise InputError(f"these results hold no study {name}{mend}")
             records += found
         return list(map(StudyResults, {each.study_id: each for each in records}.values()))
+
+    @public_call()
+    def as_reported(self, source: PathLike) -> list[StudyResults]:
+        """Return the studies of a name or id, or those of a file with its present `report` section.
+
+        The section is not stored, so this needs neither the study's data nor its code.
+        """
+        file = Path(source) if os.fspath(source).endswith(SUFFIXES) else None
+        if not (file and os.path.isfile(file)):  # noqa: PTH113  # is_file raises on a long name
+            return self.studies(os.fspath(source))
+        report = read_report(read_document(file), str(file))
+        return [StudyResults(each.record.presented(report)) for each in self.studies(file.stem)]
 
     def study(self, name: str) -> StudyResults:
         """Return the one study with this name or id."""

@@ -15,7 +15,6 @@ from raven_reports.report.reproduction import reproductions, winning_runs
 from raven_reports.report.sections import Contents
 from raven_reports.report.warnings import failure_lines, gaps
 from raven_reports.store import Folder, Run, StudyRecord
-from raven_reports.tables.comparison import COST_COLUMNS
 from raven_solvers.plugins.loading import load_plugin
 from raven_solvers.registry import SOLVERS
 from raven_solvers.settings import Settings, TrainSettings
@@ -72,8 +71,8 @@ def _implied(study: StudyRecord, run: Run) -> dict[str, Any]:
 def say_findings(contents: Contents, names: list[str]) -> None:
     sections = {section.float_name: section for section in contents.sections}
     for name in names:
-        if isinstance(table := sections[name].content, Table):
-            say_table(table.without(*COST_COLUMNS) if name == "ablation" else table)
+        if sections[name].content and isinstance(table := contents.shown(sections[name]), Table):
+            say_table(table)
     for warning in contents.warnings:
         say(f"\nWarning: {warning}")
     say_gaps(contents.experiment)

@@ -27,7 +27,9 @@ def report(
     names: Annotated[
         list[str] | None,
         Argument(
-            metavar="[STUDY]...", help="Names or ids from `platform status`; by default, all."
+            metavar="[STUDY]...",
+            help="Names or ids from `platform status`; by default, all. "
+            "A study's file is reported with its `report` section as it now stands.",
         ),
     ] = None,
     workspace: WorkspaceOption = None,
@@ -51,10 +53,11 @@ def report(
         else open_results(workspace, cluster, local)
     )
     out = out or ("example-reports" if example else None)
-    if not (studies := results.studies(*names or ())):
+    studies = [x for name in names or () for x in results.as_reported(name)] or results.studies()
+    if not studies:
         place = results.workspace.folder
         say(f"{place} holds no study yet. `platform status` shows its single runs.")
-    for each in studies:
+    for each in {each.study_id: each for each in studies}.values():
         contents = Contents(each.record)
         folder = write_contents(contents, Folder.at(out) if out else results.workspace.reports)
         say_findings(contents, contents.headlines[-1:])

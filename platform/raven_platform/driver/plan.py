@@ -179,6 +179,7 @@ class Plan:
             reference=study.reference,
             table=study.ablate.table if study.ablate else None,
             command=study.command,
+            report=study.report,
             withholds_test=study.withholds_test,
             margin=study.ablate.margin / 100 if study.ablate and study.ablate.margin else None,
             arms=[_declared_arm(cell, self.tasks) for cell in study.arms.values()],

@@ -85,6 +85,8 @@ class Driver:
             scores_test=not study.ablate,
             withholds_test=study.withholds_test and not study.ablate,
         )
+        if not study.ablate:
+            declaration = replace(declaration, report=study.report)
         if isinstance(old := log.declared(), SweepDeclaration):
             declaration = replace(declaration, front=old.front, search_seconds=old.search_seconds)
         log.declare(dataset.name, declaration)

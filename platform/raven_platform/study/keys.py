@@ -5,7 +5,7 @@ from collections.abc import Collection
 from raven_platform.errors import near_spelling
 from raven_platform.study.overrides import SECTIONS
 
-_STRUCTURE = (*SECTIONS, "space", "profiles")
+_STRUCTURE = (*SECTIONS, "space", "profiles", "report")
 # Our keys, each with the names that Optuna, Ray Tune or common training scripts have for it.
 _EQUIVALENTS = {
     "search.hours": ("timeout", "time_budget", "time_budget_s"),

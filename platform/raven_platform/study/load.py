@@ -1,12 +1,14 @@
 """Load a study from its file or a dict. Its profile overrides it, and the options override both."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from raven_platform.errors import InputError
 from raven_platform.study.load_ablation import load_ablation
 from raven_platform.study.overrides import Entry, Layer, as_text, file_layers
+from raven_platform.study.report import read_report, without_report
 from raven_platform.study.resolve import check_entries, resolve_setup
 from raven_platform.study.setup import Setup
 from raven_platform.study.solvers import find_solver
@@ -26,12 +28,26 @@ def load_study(
     """Return the sweep or ablation. `folders` gives an ablation's datasets their data, by name."""
     if isinstance(source, Mapping):
         origin, document = "the study", as_text(source, "the study")
-        name = name or _name_of(document)
+        name = name or _name_of(without_report(document))
     else:
         file = find_study(source)
         name, origin, document = name or Path(file.name).stem, str(file), read_document(file)
+    plain = without_report(document)
     if is_ablation(document):
-        return load_ablation(name, origin, document, profile, options, folders or {})
+        study = load_ablation(name, origin, plain, profile, options, folders or {})
+    else:
+        study = _load_sweep(name, origin, plain, profile, options, folders or {})
+    return replace(study, report=read_report(document, origin, [*study.arms, *study.twins]))
+
+
+def _load_sweep(
+    name: str,
+    origin: str,
+    document: dict[str, Any],
+    profile: Profile,
+    options: Layer,
+    folders: Mapping[str, str],
+) -> Study:
     if folders:
         raise InputError(f"{origin} is a sweep, which names no datasets; set data.folder")
     base, profiles = file_layers(document, origin)

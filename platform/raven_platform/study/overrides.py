@@ -10,6 +10,7 @@ from raven_platform.study.yaml_reader import MAX_DEPTH, MAX_VALUES
 from raven_solvers.solver import PROFILES, Profile
 
 SECTIONS = ("model", "train", "data", "search", "confirm", "resources", "ablate")
+REPORT_PLACE = "`report` belongs at the top level of the study itself"
 _PARAMETER_KEYS = {"choices", "low", "high", "log", "step", "when"}
 
 
@@ -48,6 +49,8 @@ def assignment_layer(assignments: Iterable[str]) -> Layer:
             raise InputError(
                 f"--set {shortened(assignment)}: expected KEY=VALUE, such as train.steps=500"
             )
+        if key.partition(".")[0] == "report":
+            raise InputError(f"--set {shortened(key)}: {REPORT_PLACE}")
         layer[key] = Entry(value, "--set")
     return layer
 
@@ -66,6 +69,8 @@ def _layer(document: dict[str, Any], origin: str) -> Layer:
     layer: Layer = {}
     for part, searched in ((fixed, False), (space, True)):
         for key, value in dotted(part, origin):
+            if key.partition(".")[0] == "report":
+                raise InputError(f"{origin}: {REPORT_PLACE}")
             if key in layer:
                 both = searched and not layer[key].searched
                 fault = "both fixed and searched" if both else "given twice"

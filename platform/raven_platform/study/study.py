@@ -9,6 +9,7 @@ from raven_data.problem import Split
 from raven_platform.errors import InputError
 from raven_platform.study.settings import MAX_SEEDS, AblateSettings, DataSettings
 from raven_platform.study.setup import Setup
+from raven_reports.store.presentation import Presentation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +56,7 @@ class Study:
     name: str
     cells: tuple[Cell, ...]
     withholds_test: bool = False
+    report: Presentation = field(default_factory=Presentation)  # no part of any id
     ablate: AblateSettings | None = None  # None for a sweep, which needs none of the fields below
     description: str = ""
     reference: str = ""

@@ -23,7 +23,7 @@ MAX_BYTES = 2**20
 MAX_DEPTH = 16
 MAX_VALUES = 20_000
 
-_SUFFIXES = (".yaml", ".yml")
+SUFFIXES = (".yaml", ".yml")
 
 
 def known_studies() -> dict[str, Traversable]:
@@ -31,7 +31,7 @@ def known_studies() -> dict[str, Traversable]:
     studies: dict[str, Traversable] = {}
     for folder in (Path("search_spaces"), resources.files("raven_studies")):
         for file in sorted(folder.iterdir() if folder.is_dir() else (), key=lambda each: each.name):
-            if file.name.endswith(_SUFFIXES) and not file.name.startswith("."):
+            if file.name.endswith(SUFFIXES) and not file.name.startswith("."):
                 studies.setdefault(Path(file.name).stem, file)
     return studies
 
@@ -41,7 +41,7 @@ def find_study(name: str) -> Traversable:
     if os.path.isfile(path):  # noqa: PTH113  # Path.is_file raises on an overlong name
         return path
     studies = known_studies()
-    stem = path.stem if name == path.name and path.suffix in _SUFFIXES else name
+    stem = path.stem if name == path.name and path.suffix in SUFFIXES else name
     if stem not in studies:
         mend = suggestion(stem, studies)
         raise InputError(f"{shortened(name, 400)} is neither a file nor a known study; {mend}")

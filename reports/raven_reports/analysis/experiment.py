@@ -4,9 +4,10 @@ A sweep's chosen settings make one arm on one dataset.
 """
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from raven_reports.analysis.inherited import Inheritance, inheritances
@@ -18,6 +19,7 @@ from raven_reports.store.study import StudyRecord, run_ids
 # A measure computes one number from the evaluations of one run on one layout.
 Measure = Callable[[list[Evaluation]], float | None]
 CountColumn = Literal["parameters", "flops", "steps"]
+_NEAR_CEILING = 0.95
 
 
 def counts_of(runs: Iterable[Run], column: CountColumn) -> list[int]:
@@ -165,7 +167,9 @@ class Experiment:
     def __init__(self, study: StudyRecord) -> None:
         self.study = study
         declared, trials = _ablation_of(study) if study.is_ablation else _winner_as_ablation(study)
-        self.declared, self.arms, self.benchmarks = declared, declared.arms, declared.datasets
+        self.declared, self.report = declared, study.declaration.report
+        self.arms = sorted(declared.arms, key=lambda each: self.report.place(each.name))
+        self.benchmarks = sorted(declared.datasets, key=lambda each: self.report.place(each.name))
         self.seeds = max(
             (declared.seeds_of(declared.reference, x.name) for x in self.benchmarks), key=len
         )
@@ -205,6 +209,24 @@ class Experiment:
     def groups(self) -> Iterator[Group]:
         """Yield all the groups, dataset by dataset."""
         return (self.group(arm, benchmark) for benchmark in self.benchmarks for arm in self.arms)
+
+    @cached_property
+    def is_near_ceiling(self) -> bool:
+        """Tell whether two arms score so highly on one dataset that tenths of a point matter."""
+        validation = not self.study.scores_test
+        high = Counter(
+            group.benchmark
+            for group in self.groups()
+            if (group.score(validation=validation).mean or 0) >= _NEAR_CEILING
+        )
+        return any(count > 1 for count in high.values())
+
+    @property
+    def decimals(self) -> int:
+        """Return the number of decimals with which accuracies are printed."""
+        if self.report.decimals is not None:
+            return self.report.decimals
+        return 2 if self.is_near_ceiling else 1
 
     def has_all_scores(self) -> bool:
         """Tell whether a score is stored, and none is missing, also of a Pareto front's points."""

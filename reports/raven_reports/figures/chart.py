@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-TEXT_WIDTH = 6.5  # inches
+# In inches. Type of 8 points stays above 7 when these shrink to a narrow page, or to a column.
+TEXT_WIDTH, COLUMN_WIDTH = 5.4, 3.5
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#8C8C8C"
 PNG_DPI = 200
+_MOST_INCHES = 6.0  # of height, which leaves room on a page for a legend and a caption
 _DASHES = ("-", "--", ":", "-.")
 _STYLE = {
     "font.size": 8,
@@ -72,12 +74,13 @@ def label(text: str, width: int = 32) -> str:
     return textwrap.fill(" ".join(text.split()), width, break_on_hyphens=False)
 
 
-def panels(figure: "Figure", count: int, y_label: str) -> list["Axes"]:
-    """Make `count` axes in rows of up to four, which share their vertical axis."""
-    n_rows = math.ceil(count / 4)
+def panels(figure: "Figure", count: int, y_label: str, shares_y: bool = True) -> list["Axes"]:
+    """Make `count` axes in rows of up to three, by default with one vertical axis for all."""
+    n_rows = math.ceil(count / 3)
     n_columns = math.ceil(count / n_rows)
-    figure.set_size_inches(TEXT_WIDTH if count > 1 else 4.5, 1.8 * n_rows + 0.5)
-    grid = figure.subplots(n_rows, n_columns, sharey=True, squeeze=False)
+    height = min(1.5 * n_rows + 0.7, _MOST_INCHES)
+    figure.set_size_inches(TEXT_WIDTH if count > 1 else COLUMN_WIDTH, height)
+    grid = figure.subplots(n_rows, n_columns, sharey=shares_y, squeeze=False)
     for axes in grid[:, 0]:
         axes.set_ylabel(y_label)
     for axes in grid.flat[count:]:
@@ -85,10 +88,25 @@ def panels(figure: "Figure", count: int, y_label: str) -> list["Axes"]:
     return list(grid.flat[:count])
 
 
+def stretch_near_100(all_axes: list["Axes"]) -> None:
+    """Space a shared axis of percentages by the error's logarithm, so that 99.1 and 99.4 part."""
+    import numpy as np
+
+    limits = [y for each in all_axes for y in each.dataLim.intervaly]
+    axes, low, high = all_axes[0], min(limits), max(limits)
+    axes.set_yscale(
+        "function",
+        functions=(lambda y: -np.log(np.maximum(100.2 - y, 0.01)), lambda z: 100.2 - np.exp(-z)),
+    )
+    ticks = (0, 50, 80, 90, 95, 98, 99, 99.5, 100)
+    axes.set_yticks(ticks, [f"{each:g}" for each in ticks])
+    axes.set_ylim(100.2 - 1.1 * (100.2 - low), 100.2 - 0.85 * (100.2 - high))
+
+
 def legend(figure: "Figure", handles: dict[str, Any]) -> None:
     """Put a legend below the panels, and enlarge the figure to make room for it."""
     width, height = figure.get_size_inches()
-    names = [label(name, 48) for name in handles]
+    names = [label(name, 28) for name in handles]
     longest = max(len(line) for name in names for line in name.splitlines() or [""])
     n_columns = max(1, min(len(names), int(width / (0.6 + 0.07 * longest))))
     n_lines = math.ceil(sum(name.count("\n") + 1 for name in names) / n_columns)

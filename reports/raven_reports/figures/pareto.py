@@ -6,6 +6,7 @@ from raven_reports.analysis.experiment import Experiment
 from raven_reports.analysis.front import front_of
 from raven_reports.analysis.objectives import ACCURACY, COSTS, Point
 from raven_reports.figures.chart import COLOURS, GREY, Chart, legend, panels
+from raven_reports.formats import Caption
 from raven_reports.report.captions import labels_note, magnitude, objective_name, search_scope
 
 if TYPE_CHECKING:
@@ -43,5 +44,7 @@ def pareto_chart(experiment: Experiment) -> Chart | None:
                 axes.xaxis.set_major_formatter(lambda value, _: magnitude(max(value, 0)))
         legend(figure, handles)
 
-    caption = f"The objectives of each complete trial, {search_scope(experiment)}."
-    return Chart(" ".join([caption, *labels_note(study.labels(study.trials))]), draw)
+    marks = labels_note(study.labels(study.trials))
+    return Chart(
+        Caption("The objectives of each complete trial", search_scope(experiment), *marks), draw
+    )

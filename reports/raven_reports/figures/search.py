@@ -11,14 +11,23 @@ from raven_reports.analysis.search import (
     ended_trials,
     importance,
 )
-from raven_reports.figures.chart import COLOURS, GREY, Chart, legend, line_style, panels
+from raven_reports.figures.chart import (
+    COLOURS,
+    COLUMN_WIDTH,
+    GREY,
+    Chart,
+    legend,
+    line_style,
+    panels,
+)
+from raven_reports.formats import Caption
 from raven_reports.report.captions import (
     arm_name,
     counted,
-    heading,
     labels_note,
     magnitude,
     search_scope,
+    setting_name,
     setting_text,
 )
 from raven_reports.store.declaration import Parameter
@@ -29,8 +38,8 @@ if TYPE_CHECKING:
 
 
 def _late_note(experiment: Experiment) -> str:
-    late = ", ".join(map(heading, experiment.study.sweep.late))
-    return f" Pruned trials are left out for what acts only later: {late}." if late else ""
+    late = ", ".join(setting_name(experiment.study, key) for key in experiment.study.sweep.late)
+    return f"Pruned trials are left out for what acts only later: {late}." if late else ""
 
 
 def importance_chart(experiment: Experiment) -> Chart | None:
@@ -41,7 +50,7 @@ def importance_chart(experiment: Experiment) -> Chart | None:
         return None
 
     def draw(figure: "Figure") -> None:
-        figure.set_size_inches(4.5, 0.6 + 0.24 * len(keys))
+        figure.set_size_inches(COLUMN_WIDTH, 0.6 + 0.24 * len(keys))
         axes, places = figure.subplots(), range(len(keys))
         bars = axes.barh(
             places, [100 * found[key].explained for key in keys], 0.6, color=COLOURS[5]
@@ -49,8 +58,8 @@ def importance_chart(experiment: Experiment) -> Chart | None:
         chance = [100 * found[key].by_chance for key in keys]
         (marks,) = axes.plot(chance, places, "|", color="black", markersize=13)
         legend(figure, {"observed": bars, "expected by chance": marks})
-        axes.set_yticks(places, [heading(key) for key in keys])
-        axes.set(xlim=(0, 100), xlabel="Variance of the trials' ranks explained (%)")
+        axes.set_yticks(places, [setting_name(experiment.study, key) for key in keys])
+        axes.set(xlim=(0, 100), xlabel="Variance of ranks explained (%)")
         axes.invert_yaxis()
         axes.grid(False, axis="y")
 
@@ -58,12 +67,13 @@ def importance_chart(experiment: Experiment) -> Chart | None:
     caveat = ", and with so few trials it is mostly chance" if n_trials < 20 else ""
     objectives = experiment.study.sweep.objectives
     aim = "" if objectives == ("accuracy",) else f" for {objectives[0]}"
-    return Chart(
-        f"The importance of each setting on its own{aim}, over {counted(n_trials, 'trial')} "
-        f"{search_scope(experiment)}. It describes this search, whose draws are not independent"
-        f"{caveat}.{_late_note(experiment)}",
-        draw,
+    caption = Caption(
+        f"The importance of each setting on its own{aim}, over {counted(n_trials, 'trial')}",
+        search_scope(experiment),
+        f"It describes this search, whose draws are not independent{caveat}.",
+        _late_note(experiment),
     )
+    return Chart(caption, draw)
 
 
 def slices_chart(experiment: Experiment) -> Chart | None:
@@ -85,9 +95,7 @@ def slices_chart(experiment: Experiment) -> Chart | None:
 
     def draw(figure: "Figure") -> None:
         handles = {}
-        for axes, key in zip(
-            panels(figure, len(space), "Validation accuracy (%)"), space, strict=True
-        ):
+        for axes, key in zip(panels(figure, len(space), "Validation (%)"), space, strict=True):
             tried = [(trial, params[key]) for trial, params in trials if key in params]
             places = _horizontal_axis(axes, space[key], [value for _, value in tried])
             for state, look in looks.items():
@@ -104,14 +112,18 @@ def slices_chart(experiment: Experiment) -> Chart | None:
             if key in best:
                 place = places.get(best[key], best[key])
                 handles["best"] = axes.axvline(place, color=COLOURS[1], linewidth=0.8, zorder=1)
-            axes.set_xlabel(heading(key) + ("\n(best at the edge)" if key in at_edge else ""))
+            axes.set_xlabel(
+                setting_name(study, key) + ("\n(best at the edge)" if key in at_edge else "")
+            )
         legend(figure, handles)
 
-    return Chart(
-        f"Each search trial against each setting, {search_scope(experiment)}. A pruned trial is "
-        f"shown at the accuracy that it had when it was stopped.{_late_note(experiment)}",
-        draw,
+    caption = Caption(
+        "Each search trial against each setting",
+        search_scope(experiment),
+        "A pruned trial is shown at the accuracy that it had when it was stopped.",
+        _late_note(experiment),
     )
+    return Chart(caption, draw)
 
 
 def _horizontal_axis(axes: "Axes", declared: Parameter, tried: list[Any]) -> dict[Any, int]:
@@ -170,9 +182,10 @@ def budget_chart(experiment: Experiment) -> Chart | None:
             legend(figure, handles)
 
     is_best = all(sweep.sweep.objectives == ("accuracy",) for _, sweep in found)
-    caption = (
-        f"The {'best' if is_best else 'most accurate'} complete trial so far against the "
-        f"search's budget, {search_scope(experiment)}. "
-        "It shows the course that each search took, on one seed."
+    caption = Caption(
+        f"The {'best' if is_best else 'most accurate'} complete trial by the search's budget",
+        search_scope(experiment),
+        "It shows the course that each search took, on one seed.",
+        *labels_note(labels),
     )
-    return Chart(" ".join([caption, *labels_note(labels)]), draw)
+    return Chart(caption, draw)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 
 from raven_reports.analysis.effects import Effect
 from raven_reports.analysis.experiment import Experiment, Group, common_count
@@ -36,8 +37,8 @@ _PREAMBLE = r"""% \ravenresult{KEY} prints a number below. An unknown or ambiguo
 
 def macros(experiment: Experiment, effects: Mapping[Group, Effect], names: Names) -> str:
     """Return the text of macros.tex, which defines a key for each of the study's numbers."""
-    arms = _keys(arm.name for arm in experiment.arms)
-    benchmarks = _keys(each.name for each in experiment.benchmarks)
+    arms = _keys(arm.name for arm in experiment.declared.arms)
+    benchmarks = _keys(each.name for each in experiment.declared.datasets)
     numbers: dict[str, str] = {}
     for group in experiment.groups():
         parts = [arms[group.arm.name]]
@@ -76,25 +77,26 @@ def _numbers(
     experiment: Experiment, group: Group, effect: Effect | None
 ) -> Iterator[tuple[str, str]]:
     if not experiment.study.declaration.withholds_test:
-        yield from _test_numbers(group)
+        yield from _test_numbers(group, experiment.decimals)
     for column in ("parameters", "flops"):
         if count := common_count(experiment.runs(group.trials), column):
             yield column, magnitude(count)
+    signed = partial(points, decimals=experiment.report.decimals)
     if effect:
-        yield from {"difference": points(effect.mean), "verdict": effect.verdict}.items()
+        yield from {"difference": signed(effect.mean), "verdict": effect.verdict}.items()
     if effect and effect.interval and effect.p is not None:
-        yield from zip(("low", "high"), map(points, effect.interval), strict=True)
+        yield from zip(("low", "high"), map(signed, effect.interval), strict=True)
         yield "p", p_text(effect.p)
 
 
-def _test_numbers(group: Group) -> Iterator[tuple[str, str]]:
+def _test_numbers(group: Group, decimals: int) -> Iterator[tuple[str, str]]:
     score = group.score()
-    yield "mean", percent(score.mean)
-    yield "sd", sd_text(score)
+    yield "mean", percent(score.mean, decimals)
+    yield "sd", sd_text(score, decimals)
     yield "n", str(score.n)
     if n_left_out := group.left_out()[0]:
         yield "left-out", f"{n_left_out:,}"
     if len(layouts := group.benchmark.layouts) > 1:
         for layout, heading in layouts.items():
-            yield f"{slug(heading)}/mean", percent(group.score(layout).mean)
-            yield f"{slug(heading)}/sd", sd_text(group.score(layout))
+            yield f"{slug(heading)}/mean", percent(group.score(layout).mean, decimals)
+            yield f"{slug(heading)}/sd", sd_text(group.score(layout), decimals)

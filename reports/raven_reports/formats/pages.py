@@ -2,10 +2,11 @@
 
 import base64
 import struct
+from collections.abc import Sequence
 from importlib.resources import files
 
 from raven_reports.figures.chart import PNG_DPI, Chart
-from raven_reports.formats.latex import latex_figure, latex_text, to_latex
+from raven_reports.formats.latex import latex_figure, latex_tabular, latex_text, to_latex
 from raven_reports.formats.markdown import markdown_text, to_markdown
 from raven_reports.formats.table import Table, spreads_of
 from raven_reports.report.captions import listed
@@ -14,20 +15,28 @@ from raven_reports.report.sections import Contents, Section
 from raven_reports.report.warnings import failure_lines, gaps
 from raven_reports.store.study import StudyRecord
 
-_SCREEN_DPI = 125  # at which a figure's lettering matches the page's
+_SCREEN_DPI = 135  # at which a figure's lettering matches the page's
 
 
 def latex_floats(contents: Contents, sections: list[Section]) -> dict[str, str]:
     """Return the LaTeX float of each section, by its file's name."""
     floats = {}
     for each in sections:
-        if isinstance(each.content, Table):
-            floats[f"{each.name}.tex"] = to_latex(each.content, *contents.labels(each))
-        elif each.content:
-            floats[f"{each.float_name}.tex"] = latex_figure(
-                contents.picture_name(each), each.content.caption, *contents.labels(each)
-            )
+        content, labels = contents.shown(each, in_paper=True), contents.labels(each)
+        floats[f"{each.float_name}.tex"] = (
+            to_latex(content, *labels)
+            if isinstance(content, Table)
+            else latex_figure(contents.picture_name(each), content.caption, *labels)
+        )
     return floats
+
+
+def latex_tabulars(contents: Contents, sections: list[Section]) -> dict[str, str]:
+    """Return each table without its float, by its file's name."""
+    shown = {each.name: contents.shown(each, in_paper=True) for each in sections}
+    return {
+        f"{name}-tabular.tex": latex_tabular(x) for name, x in shown.items() if isinstance(x, Table)
+    }
 
 
 def latex_document(contents: Contents, sections: list[Section]) -> str:
@@ -62,7 +71,9 @@ def _chosen(study: StudyRecord) -> tuple[str, str] | None:
     return text, first.command
 
 
-def markdown_page(contents: Contents, sections: list[Section], warnings: list[str]) -> str:
+def markdown_page(
+    contents: Contents, sections: list[Section], warnings: list[str], answer: Sequence[str] = ()
+) -> str:
     """Return the report as Markdown, which links to the figures' PNG files."""
 
     def items(lines: list[str]) -> str:
@@ -79,17 +90,17 @@ def markdown_page(contents: Contents, sections: list[Section], warnings: list[st
         "Warnings": items(warnings),
     }
     for each in sections:
-        if isinstance(each.content, Table):
-            parts[each.title] = to_markdown(each.content)
-        elif each.content:
+        if isinstance(content := contents.on_page(each), Table):
+            parts[each.title] = to_markdown(content)
+        else:
             parts[each.title] = (
-                f"![{each.title}]({each.name}.png)\n\n{markdown_text(each.content.caption)}"
+                f"![{each.title}]({each.name}.png)\n\n{markdown_text(content.caption)}"
             )
     if chosen := _chosen(contents.study):
         parts["Chosen settings"] = f"{markdown_text(chosen[0])}\n\n{code([chosen[1]])}"
     parts["Failures"] = items(failure_lines(contents.experiment))
     body = (f"## {title}\n\n{text.rstrip()}" for title, text in parts.items() if text)
-    head = [f"# {markdown_text(contents.name)}", markdown_text(contents.summary)]
+    head = [f"# {markdown_text(contents.name)}", *map(markdown_text, [contents.summary, *answer])]
     return "\n\n".join([*head, *body]) + "\n"
 
 
@@ -109,7 +120,7 @@ def html_page(contents: Contents, sections: list[Section], pictures: dict[str, b
     return environment.from_string(template).render(
         contents=contents,
         spreads_of=spreads_of,
-        sections=sections,
+        sections=[each for each in sections if each is not contents.lead_picture],
         pictures={
             each.float_name: picture(each) for each in sections if isinstance(each.content, Chart)
         },

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from raven_reports.formats.table import Table, numbers_of
+from raven_reports.formats.table import Cell, Table, numbers_of
 
 
 def csv_text(text: str) -> str:
@@ -22,10 +22,27 @@ def _csv(rows: Iterable[Sequence[str]]) -> str:
 
 
 def to_csv(table: Table) -> str:
-    if not table.blocks:
-        return _csv([table.full_header, *table.rows])
-    rows = ([block, *row] for block, row in table.rows_with_blocks())
-    return _csv([["Block", *table.full_header], *rows])
+    """Write a table with one unrounded number in each field, so that a cell may take several."""
+    columns: list[list[str]] = []
+    if table.blocks:
+        columns.append(["Block", *(block for block, _ in table.rows_with_blocks())])
+    for heading, *cells in zip(table.full_header, *table.rows, strict=True):
+        fields = list(map(_fields, cells))
+        for suffix in dict.fromkeys(key for each in fields for key in each) or [""]:
+            columns.append([f"{heading} {suffix}", *(each.get(suffix, "") for each in fields)])
+    return _csv(zip(*columns, strict=True))
+
+
+def _fields(cell: str) -> dict[str, str]:
+    """Return a cell's numbers by what follows the heading in their columns' names."""
+    if not isinstance(cell, Cell) or any(each.cite for each in cell.numbers):
+        return {"": cell} if cell else {}
+    return {
+        f"{number.side} {name}".strip(): f"{value:.10g}"
+        for number in cell.numbers
+        for name, value in [("", number.value), ("sd", number.sd), *number.figures]
+        if value is not None
+    }
 
 
 def trace(tables: Mapping[str, Table]) -> str:

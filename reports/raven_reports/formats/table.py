@@ -1,6 +1,6 @@
 """Describe a table independently of the format in which it is written."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
@@ -18,8 +18,10 @@ class Number:
     value: float | None = None
     sd: float | None = None
     n: int | None = None
+    figures: tuple[tuple[str, float], ...] = ()  # what else the text says, by name, for CSV
     runs: Sequence[str] = ()
     source: str = ""  # of a quoted number
+    cite: str = ""  # the BibTeX key that follows a quoted row's name
 
 
 class Cell(str):
@@ -36,8 +38,25 @@ class Cell(str):
         return cell
 
 
+class Caption(str):
+    """Keeps a caption's parts with its text, so that a page which names the data can leave it out.
+
+    The subject and the data make the first sentence, and the others follow it.
+    """
+
+    subject: str
+    data: str
+    sentences: tuple[str, ...]
+
+    def __new__(cls, subject: str, data: str, *sentences: str) -> "Caption":
+        first = f"{subject} {data}".rstrip(", ") + "."
+        caption = super().__new__(cls, " ".join(filter(None, [first, *sentences])))
+        caption.subject, caption.data, caption.sentences = subject, data, sentences
+        return caption
+
+
 def spreads_of(numbers: Sequence[Number]) -> str:
-    """Join a cell's spreads compactly, for setting in small type."""
+    """Join a cell's spreads compactly."""
     if not any(each.spread for each in numbers):
         return ""
     is_remark = all(each.spread.startswith("(") for each in numbers if each.spread)
@@ -51,7 +70,10 @@ def numbers_of(cell: str) -> tuple[Number, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class Table:
-    """Holds a table's caption, headings, rows and notes."""
+    """Holds a table's caption, headings, rows and notes.
+
+    CSV has every column. A page has fewer, and a paper fewer still, unless the study asks for them.
+    """
 
     caption: str
     header: list[str]
@@ -61,6 +83,11 @@ class Table:
     spans: Sequence[str] = ()  # a heading above each column's own; neighbours share theirs
     blocks: dict[int, str] = field(default_factory=dict)  # a heading before the row of that index
     notes: Sequence[str] = ()
+    column_notes: Mapping[str, str] = field(default_factory=dict)  # each goes with its heading
+    remarks: Sequence[str] = ()  # explain more than a paper has room for
+    csv_only: Collection[str] = ()  # headings
+    page_only: Collection[str] = ()
+    seeds: str = ""  # how many are behind each cell, such as "5"
 
     @property
     def full_header(self) -> list[str]:
@@ -87,7 +114,10 @@ class Table:
 
     def without(self, *unwanted: str) -> "Table":
         """Return a copy that lacks the columns with these headings."""
-        kept = [index for index, name in enumerate(self.header) if name not in unwanted]
+        return self.only([at for at, name in enumerate(self.header) if name not in unwanted])
+
+    def only(self, kept: Sequence[int]) -> "Table":
+        """Return a copy with the columns at these places, in this order."""
         return replace(
             self,
             header=[self.header[index] for index in kept],

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from raven_reports.analysis.experiment import Experiment, Group, Score
-from raven_reports.formats import Cell, Number, Table
+from raven_reports.formats import Caption, Cell, Number, Table
 from raven_reports.published.forms import FORMS
 from raven_reports.published.numbers import NAMESAKES, PREDRNET_TABLES, Quote, quotes
-from raven_reports.report.captions import arm_name, labels_note, points, scope
-from raven_reports.tables.cells import SPREAD, quoted_number, score_cells
+from raven_reports.report.captions import arm_name, labels_note, points, score_scope
+from raven_reports.tables.cells import over_seeds, quoted_number, score_cells
 from raven_reports.tables.left_out import left_out_notes
 
 # Table II repeats Table I, and our generalisation splits are only a reconstruction.
@@ -24,7 +24,7 @@ def distance_table(experiment: Experiment) -> Table | None:
                 gap = 100 * score.mean - float(quote.value)
                 distance = Number(text=points(gap / 100), value=gap, runs=score.runs)
                 names = [arm_name(experiment, group.arm), f"{quote.dataset}, {quote.column}"]
-                ours = score_cells([{"": score}])
+                ours = score_cells([{"": score}], decimals=experiment.decimals)
                 rows.append(
                     [*names, quote.place, Cell(quoted_number(quote)), *ours, Cell(distance)]
                 )
@@ -32,11 +32,8 @@ def distance_table(experiment: Experiment) -> Table | None:
                 labels |= experiment.labels(group.arm)
     if not rows:
         return None
-    return Table(
-        caption=(
-            f"Distance from the published test accuracy (%). Ours: {scope(experiment, groups)}. "
-            f"{SPREAD}"
-        ),
+    table = Table(
+        caption=Caption("Published test accuracy (%), and ours", score_scope(experiment, groups)),
         header=["Arm", "Data", "Source", "Quoted", "Ours", "n", "Distance"],
         rows=rows,
         n_text_columns=3,
@@ -47,6 +44,7 @@ def distance_table(experiment: Experiment) -> Table | None:
             *labels_note(labels),
         ],
     )
+    return over_seeds(table)
 
 
 def _counterparts(group: Group) -> Iterator[tuple[Quote, Score]]:

@@ -5,7 +5,7 @@ The two are never pooled, and bold compares our runs only.
 
 import statistics
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from raven_reports.analysis.experiment import (
@@ -17,24 +17,34 @@ from raven_reports.analysis.experiment import (
     average,
 )
 from raven_reports.analysis.overlap import Recounted
-from raven_reports.formats import Cell, Table
+from raven_reports.formats import Caption, Cell, Number, Table
 from raven_reports.formats.table import stacked
 from raven_reports.published.numbers import ALANS, JOHNNY, LABELS, Quote, quotes
 from raven_reports.report.captions import (
     GENERATED,
     PGM_STYLE,
     arm_name,
+    data_name,
     labels_note,
     listed,
     marked,
+    plain_name,
     scale_name,
-    scope,
+    score_scope,
     style_of,
 )
 from raven_reports.store.declaration import Arm, Benchmark
 from raven_reports.store.rows import Evaluation
-from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, quoted_number, score_cells
+from raven_reports.tables.cells import (
+    ScoreRow,
+    arm_rows,
+    bold_note,
+    over_seeds,
+    quoted_number,
+    score_cells,
+)
 from raven_reports.tables.left_out import left_out_notes
+from raven_reports.tables.quoted import Quotes
 
 _AVERAGE = "Average"
 _QUOTED = "Quoted, at the paper's scale and on its data"
@@ -86,9 +96,13 @@ class _FormScores:
         self.experiment = experiment
         self.columns = form.columns
         self.places: dict[tuple[str, str], tuple[Benchmark, str]] = {}
-        # Where both fit one place, a published dataset comes before generated problems.
-        for each in sorted(experiment.benchmarks, key=lambda x: x.test.startswith(GENERATED)):
-            if not each.is_transfer:  # the papers' tables hold no transfer
+        self.asked = experiment.report.form_datasets
+        # Where several fit one place, the author's choice comes first, and generated problems last.
+        for each in sorted(
+            experiment.benchmarks,
+            key=lambda x: (x.name not in self.asked, x.test.startswith(GENERATED)),
+        ):
+            if each.name in self.asked or not each.is_transfer:  # the papers hold no transfer
                 for layout, heading in each.layouts.items():
                     column = each.generalization.title() if each.generalization else heading
                     if column in self.columns:
@@ -113,21 +127,41 @@ class _FormScores:
             return None
         benchmark, layout = self.places[side, column]
         group = self.experiment.group(arm, benchmark)
-        return None if group.is_transfer or group.is_empty(layout) else group.score(layout, measure)
+        is_shown = self._fills(group) and not group.is_empty(layout)
+        return group.score(layout, measure) if is_shown else None
+
+    def _fills(self, group: Group) -> bool:
+        """Leave out an arm that trains on data of its own, which its row would not show."""
+        return group.train == group.benchmark.train
+
+    def quoted(self, quotes: Quotes, name: str, side: str, column: str) -> Number:
+        """Return the number that the study's author quotes for one cell."""
+        places = [self.places.get((side, x)) for x in self.columns if x != _AVERAGE]
+        number = Number()
+        if column != _AVERAGE and (side, column) in self.places:
+            number = quotes.number(name, *self.places[side, column])
+        elif column == _AVERAGE and len(found := {x and x[0] for x in places}) == 1:
+            number = quotes.number(name, benchmark) if (benchmark := found.pop()) else number
+        return replace(number, side=side)
 
     def groups(self, arms: Iterable[Arm]) -> list[Group]:
         """Return the groups that fill these arms' rows."""
         benchmarks = dict.fromkeys(each for each, _ in self.places.values())
         groups = (self.experiment.group(arm, each) for arm in arms for each in benchmarks)
-        return [group for group in groups if not group.is_transfer]
+        return [group for group in groups if self._fills(group)]
 
     def title(self, groups: list[Group]) -> str:
         generated = [each.benchmark.test.startswith(GENERATED) for each in groups]
-        scale = scale_name(self.experiment, groups)
-        if not any(generated):
-            return scale
-        kind = PGM_STYLE if self.is_pgm_style else GENERATED
-        return f"{scale}, {'' if all(generated) else 'partly '}on {kind} problems"
+        facts = [scale_name(self.experiment, groups).partition(" (")[0]]
+        if trained := [each.train for each in groups if each.is_transfer]:
+            facts.append(
+                f"{'' if len(trained) == len(groups) else 'partly '}trained on {data_name(trained)}"
+            )
+        if any(generated):
+            verb = "scored " if trained else ""
+            kind = PGM_STYLE if self.is_pgm_style else GENERATED
+            facts.append(f"{'' if all(generated) else 'partly '}{verb}on {kind} problems")
+        return ", ".join(facts)
 
 
 def undeclared_columns(experiment: Experiment, form: Form) -> list[str]:
@@ -181,40 +215,54 @@ def form_table(experiment: Experiment, form: Form) -> Table:
         for model in models
     ]
     groups = ours.groups(experiment.arms)
-    rows, blocks = stacked(
-        [(f"Our runs {ours.title(groups)}", arm_rows(experiment, scores)), (_QUOTED, quoted)]
+    quotes = Quotes(experiment)
+    quoted += quotes.rows(
+        lambda name: [
+            *(Cell(*(ours.quoted(quotes, name, x, column) for x in its)) for its, column in cells),
+            "",
+        ]
     )
-    pairing = f" Cells give {' / '.join(sides)}." if form.paired and len(sides) > 1 else ""
+    own = arm_rows(experiment, scores, _decimals(experiment))
+    rows, blocks = stacked([(f"Our runs {ours.title(groups)}", own), (_QUOTED, quoted)])
+    pairing = f"Cells give {' / '.join(sides)}." if form.paired and len(sides) > 1 else ""
     labels = experiment.labels().union(*(LABELS.get(model, ()) for model in models))
     source = f"Quoted from {form.citation}."
     if ours.is_pgm_style:
         source = f"In the form of {form.citation}, whose scores on PGM are not comparable."
     notes = [source, *left_out_notes(experiment, groups)]
-    if len(experiment.arms) > 1:
-        notes.append("Bold: the best mean among our runs.")
-    notes += _stand_in_notes(experiment)
-    if _AVERAGE in columns:
-        notes.append("Our averages are computed from the cells, and need them all.")
-    notes += labels_note(labels)
+    notes += [*bold_note(experiment), *_stand_in_notes(experiment), *labels_note(labels)]
     notes += [f"‡ As printed; the cells average {mean:.2f}." for mean in misprinted.values()]
-    return Table(
-        caption=(
-            f"Test accuracy (%) {form.subject}.{pairing} Ours: {scope(experiment, groups)}. "
-            f"{SPREAD}"
-        ),
+    averaging = "Our averages are computed from the cells, and need them all."
+    table = Table(
+        caption=Caption(f"Test accuracy (%) {form.subject},", _ours(experiment, groups), pairing),
         header=["Model", *(column for _, column in cells), "n"],
         spans=() if form.paired else ["", *(its[0] for its, _ in cells), ""],
         rows=rows,
         blocks=blocks,
-        notes=notes,
+        notes=[*notes, *quotes.notes()],
+        remarks=[averaging] if _AVERAGE in columns else [],
     )
+    return over_seeds(table)
+
+
+def _ours(experiment: Experiment, groups: list[Group]) -> str:
+    return f"with our runs {score_scope(experiment, groups)}"
+
+
+def _decimals(experiment: Experiment) -> int:
+    """Follow the papers, which print one decimal, unless the author asks otherwise."""
+    return 1 if experiment.report.decimals is None else experiment.report.decimals
 
 
 def _stand_in_notes(experiment: Experiment) -> list[str]:
     return [
         f"{listed(names)}: our own guess at {model}, and not its authors' model."
         for solver, model in _STAND_INS.items()
-        if (names := [arm.name for arm in experiment.arms if arm.solver == solver])
+        if (
+            names := [
+                plain_name(experiment, arm) for arm in experiment.arms if arm.solver == solver
+            ]
+        )
     ]
 
 
@@ -253,7 +301,10 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
             for split in ours.columns
         }
         if any(any(cell.values()) for row in scores.values() for cell in row):
-            rows = [[split, *score_cells(row)] for split, row in scores.items()]
+            rows = [
+                [split, *score_cells(row, (), _decimals(experiment))]
+                for split, row in scores.items()
+            ]
             own = ours.groups([arm])
             blocks.append((f"{arm_name(experiment, arm)}, our runs {ours.title(own)}", rows))
             groups += own
@@ -277,10 +328,11 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
     rows, headings = stacked(
         [*blocks, ("ALANS†, quoted, at the poster's scale and on its data", quoted)]
     )
-    return Table(
-        caption=(
-            f"{form.table.title()}: test accuracy (%) {form.subject}. Cells give "
-            f"{' / '.join(ours.sides)}. Ours: {scope(experiment, groups)}. {SPREAD}"
+    table = Table(
+        caption=Caption(
+            f"{form.table.title()}: test accuracy (%) {form.subject},",
+            _ours(experiment, groups),
+            f"Cells give {' / '.join(ours.sides)}.",
         ),
         header=["Split", *map(str.title, attributes), "n"],
         rows=rows,
@@ -291,6 +343,7 @@ def measures_table(experiment: Experiment, form: Form) -> Table | None:
             *labels_note(labels),
         ],
     )
+    return over_seeds(table)
 
 
 def _measures_notes(experiment: Experiment, groups: list[Group]) -> list[str]:

@@ -1,11 +1,11 @@
 """Tabulate a study in the form of A-I-RAVEN's results, with a column for each regime."""
 
 from raven_reports.analysis.experiment import Experiment, average
-from raven_reports.formats import Table
+from raven_reports.formats import Caption, Table
 from raven_reports.formats.table import stacked
-from raven_reports.report.captions import benchmark_name, labels_note, scope
+from raven_reports.report.captions import benchmark_name, labels_note, score_scope
 from raven_reports.store.declaration import Arm
-from raven_reports.tables.cells import SPREAD, ScoreRow, arm_rows, bold_note
+from raven_reports.tables.cells import ScoreRow, arm_rows, bold_note, over_seeds
 from raven_reports.tables.left_out import left_out_notes, validation_notes
 
 
@@ -30,8 +30,8 @@ def regimes_table(experiment: Experiment) -> Table:
     if any(each.generalization == "position" for each in regimes):
         notes.append("The position regime holds nothing out in layouts without a grid.")
     table = Table(
-        caption=f"Accuracy (%) by regime, {scope(experiment)}. {SPREAD}",
-        header=["Model", *map(benchmark_name, regimes), "Average", "n"],
+        caption=Caption("Accuracy (%) by regime", score_scope(experiment)),
+        header=["Model", *(benchmark_name(experiment, x) for x in regimes), "Average", "n"],
         rows=rows,
         blocks=blocks,
         notes=[
@@ -42,4 +42,4 @@ def regimes_table(experiment: Experiment) -> Table:
             *labels_note(experiment.labels()),
         ],
     )
-    return table if len(regimes) > 1 else table.without("Average")
+    return over_seeds(table if len(regimes) > 1 else table.without("Average"))

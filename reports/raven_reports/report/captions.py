@@ -8,6 +8,7 @@ from raven_reports.analysis.experiment import Experiment, Group, Score
 from raven_reports.analysis.objectives import Objective
 from raven_reports.published.sizes import is_resized
 from raven_reports.store.declaration import Arm, Benchmark, Parameter
+from raven_reports.store.presentation import Presentation
 from raven_reports.store.rows import variant_of
 from raven_reports.store.study import StudyRecord
 
@@ -23,36 +24,37 @@ _OBJECTIVES = {
     "seconds": "Seconds",
 }
 _LABELS = {"rules": ("†", "rule labels"), "objects": ("§", "object labels")}
-_MOST_DECIMALS = 3
+MOST_DECIMALS = 3
 _MOST_NAMED = 3  # arms or layouts; more are only counted
 _ALANS_SPLITS = ("systematicity", "productivity", "localism")
 GENERATED = "generated"
 PGM_STYLE = "PGM-style"
+SETTINGS = ("model.", "train.", "data.")
 MINUS = "\N{MINUS SIGN}"
 DASH = "\N{EN DASH}"
 
 
-def percent(fraction: float | None) -> str:
-    """Give one decimal, or as many more as keep a near miss from reading as 0 or 100."""
+def percent(fraction: float | None, decimals: int = 1) -> str:
+    """Give so many decimals, or as many more as keep a near miss from reading as 0 or 100."""
     if fraction is None:
         return ""
-    for n_decimals in range(1, _MOST_DECIMALS + 1):
+    for n_decimals in range(decimals, MOST_DECIMALS + 1):
         text = f"{100 * fraction:.{n_decimals}f}"
         if not 0 < fraction < 1 or 0 < float(text) < 100:
             return text
-    least = 10**-_MOST_DECIMALS
+    least = 10**-MOST_DECIMALS
     return f"<{least:g}" if fraction < 0.5 else f">{100 - least:g}"
 
 
-def sd_text(score: Score) -> str:
+def sd_text(score: Score, decimals: int = 1) -> str:
     """Give the standard deviation in percent, with as many decimals as the mean has."""
-    n_decimals = len(percent(score.mean).partition(".")[2])
+    n_decimals = len(percent(score.mean, decimals).partition(".")[2])
     return "" if score.sd is None else f"{100 * score.sd:.{n_decimals}f}"
 
 
-def points(difference: float) -> str:
-    """Write a difference of fractions in signed percentage points."""
-    return f"{100 * difference:+z.2f}".replace("-", MINUS)
+def points(difference: float, decimals: int | None = None) -> str:
+    """Write a difference of fractions in signed percentage points, by default to two decimals."""
+    return f"{100 * difference:+z.{2 if decimals is None else decimals}f}".replace("-", MINUS)
 
 
 def p_text(p: float) -> str:
@@ -122,8 +124,37 @@ def marked(name: str, labels: Iterable[str]) -> str:
     return name + "".join(mark for mark, _ in _described(labels))
 
 
+def levels_of(arm: str) -> list[str]:
+    """Split the name of an arm that `factors` made into the names of its levels."""
+    return re.split(r", (?![^\[]*\])", arm)
+
+
+def display_name(report: Presentation, name: str) -> str:
+    """Return the author's name for an arm, a solver or a dataset, or else a tidy form of ours."""
+    settings = {
+        heading(key): each for key, each in report.names.items() if key.startswith(SETTINGS)
+    }
+
+    def level(text: str) -> str:
+        key, is_setting, value = text.partition("=")
+        if is_setting and key in settings:
+            return report.names.get(text, f"{settings[key]}={value}")
+        tidy = text.replace("_", " ") if text.startswith(f"{GENERATED}_") else text
+        return report.names.get(text, tidy.removesuffix(".py"))
+
+    return report.names.get(name) or ", ".join(map(level, levels_of(name)))
+
+
+def setting_name(study: StudyRecord, key: str) -> str:
+    return study.declaration.report.names.get(key) or heading(key)
+
+
+def plain_name(experiment: Experiment, named: Arm | Benchmark) -> str:
+    return display_name(experiment.report, named.name)
+
+
 def arm_name(experiment: Experiment, arm: Arm) -> str:
-    return marked(arm.name, experiment.labels(arm))
+    return marked(plain_name(experiment, arm), experiment.labels(arm))
 
 
 def labels_note(labels: Iterable[str]) -> list[str]:
@@ -162,45 +193,58 @@ def data_name(variants: Iterable[str]) -> str:
         note = "" if shares == ["as usual"] else f"; distraction {listed(shares)}"
         names.append(f"generated {PGM_STYLE} problems (our reconstruction, and not PGM{note})")
     if generated:
-        notes = ["not a published dataset"]
-        if styles := dict.fromkeys(f"{each[1]}-style" for each in generated if each[1:]):
-            notes.append(f"{' and '.join(styles)} options")
+        styles = dict.fromkeys(f"{each[1]}-style" for each in generated if each[1:])
         held_out = list(dict.fromkeys(each[2] for each in generated if each[2:]))
-        for owner, noun, own in (
-            ("ALANS", "split", [each for each in held_out if each in _ALANS_SPLITS]),
-            ("A-I-RAVEN", "regime", [each for each in held_out if each not in _ALANS_SPLITS]),
-        ):
-            if own:
-                which = f"{noun}s" if len(own) > 1 else f"{own[0]} {noun}"
-                notes.append(f"our reconstruction of {owner}'s {which}")
-        names.append(f"generated problems ({'; '.join(notes)})")
+        copied = [
+            f"{owner}'s {noun}s" if len(own) > 1 else f"{owner}'s {own[0]} {noun}"
+            for owner, noun, own in (
+                ("ALANS", "split", [each for each in held_out if each in _ALANS_SPLITS]),
+                ("A-I-RAVEN", "regime", [each for each in held_out if each not in _ALANS_SPLITS]),
+            )
+            if own
+        ]
+        name = " ".join(filter(None, [GENERATED, listed(styles), "problems"]))
+        names.append(f"{name} in our reconstruction of {listed(copied)}" if copied else name)
     return listed(names)
 
 
 def scope(experiment: Experiment, groups: Iterable[Group] | None = None) -> str:
-    """Describe test scores: those of these groups, or by default of all.
+    """Describe test scores in full: those of these groups, or by default of all."""
+    groups = list(experiment.groups() if groups is None else groups)
+    return ", ".join(filter(None, [_tested_on(experiment, groups), scale_name(experiment, groups)]))
 
-    The words go into every caption, so that no toy result can pass for a real one.
+
+def score_scope(experiment: Experiment, groups: Iterable[Group] | None = None) -> str:
+    """Describe the same for a caption.
+
+    A float stands alone in a paper, so each names its data, lest a toy result pass for a real one.
     """
     groups = list(experiment.groups() if groups is None else groups)
-    scale = scale_name(experiment, groups)
+    return _with_toy_scale(_tested_on(experiment, groups), scale_name(experiment, groups))
+
+
+def _tested_on(experiment: Experiment, groups: list[Group]) -> str:
     if not groups:
-        return scale
-    if all(each.train == each.benchmark.test for each in groups):
-        return f"{scale} on {_data(experiment.study, _trained(groups), _layouts(groups))}"
-    tested = [each.benchmark.test for each in groups]
-    data = f"trained on {data_name(_trained(groups))} and scored on {data_name(tested)}"
-    where = _where(tested, _layouts(groups))
-    if _is_cut(experiment.study, [*_trained(groups), *tested]):
-        where += ", with some data cut to a subset"
-    return f"{scale}, {data}, {where}"
+        return ""
+    study, tested = experiment.study, [each.benchmark.test for each in groups]
+    text = _data(study, tested, _layouts(groups))
+    if _trained(groups) != tested:
+        subset = "a subset of " if _is_cut(study, _trained(groups)) else ""
+        text += f", after training on {subset}{data_name(_trained(groups))}"
+    return text
+
+
+def _with_toy_scale(data: str, scale: str) -> str:
+    """Only the laptop profile makes toys of the models, so a caption names no other."""
+    scale = scale.partition(" (")[0]
+    return ", ".join(filter(None, [data, scale if "laptop" in scale else ""]))
 
 
 def training_scope(experiment: Experiment) -> str:
     """Describe what comes from training and validation, in which test data has no part."""
     groups = list(experiment.groups())
     data = _data(experiment.study, _trained(groups), _layouts(groups))
-    return f"{scale_name(experiment, groups)} on {data}"
+    return _with_toy_scale(data, scale_name(experiment, groups))
 
 
 def search_scope(experiment: Experiment) -> str:
@@ -211,11 +255,10 @@ def search_scope(experiment: Experiment) -> str:
         for each in sweeps
         for settings in _searched_settings(each)
     }
-    scale = _scale(experiment.study, resized, "with resized models")
     variants = [variant_of(each.row.dataset) for each in sweeps]
     layouts = [heading for each in sweeps for heading in each.sweep.layouts.values()]
     cut = next((each for each in sweeps if each.sweep.subset), sweeps[0])
-    return f"{scale} on {_data(cut, variants, layouts)}"
+    return _with_toy_scale(_data(cut, variants, layouts), _scale(experiment.study, resized, ""))
 
 
 def scale_name(experiment: Experiment, groups: Iterable[Group]) -> str:
@@ -230,7 +273,7 @@ def scale_name(experiment: Experiment, groups: Iterable[Group]) -> str:
         by_arm.setdefault(group.arm, set()).update(
             is_resized(group.arm.solver, study.declaration.profile, each) for each in known
         )
-    names = [arm.name for arm, found in by_arm.items() if True in found]
+    names = [plain_name(experiment, arm) for arm, found in by_arm.items() if True in found]
     which = listed(names) if len(names) <= _MOST_NAMED else counted(len(names), "arm")
     return _scale(study, set().union(*by_arm.values()), f"with {which} resized")
 
@@ -260,7 +303,7 @@ def _layouts(groups: list[Group]) -> list[str]:
 
 def _data(study: StudyRecord, variants: list[str], layouts: list[str]) -> str:
     subset = "a subset of " if _is_cut(study, variants) else ""
-    return f"{subset}{data_name(variants)}, {_where(variants, layouts)}"
+    return f"on {subset}{data_name(variants)} ({_where(variants, layouts)})"
 
 
 def _is_cut(study: StudyRecord, variants: list[str]) -> bool:
@@ -284,13 +327,18 @@ def _where(variants: list[str], layouts: list[str]) -> str:
     return counted(len(layouts), "regime" if has_regimes else "layout")
 
 
-def benchmark_name(benchmark: Benchmark) -> str:
+def benchmark_name(experiment: Experiment, benchmark: Benchmark) -> str:
     """Name a dataset, with the variants that are trained on and scored if they differ."""
-    if not benchmark.is_transfer:
-        return benchmark.name
+    name = plain_name(experiment, benchmark)
+    if not benchmark.is_transfer or benchmark.name in experiment.report.names:
+        return name
     train, test = (each.replace("_", " ") for each in (benchmark.train, benchmark.test))
-    whole = ", all splits" if len(benchmark.splits) > 1 else ""
-    return f"{benchmark.name} (trained on {train}, scored on {test}{whole})"
+    facts = [f"trained on {train}"]
+    if test != name:
+        facts.append(f"scored on {test}")
+    if len(benchmark.splits) > 1:
+        facts.append("all splits")
+    return f"{name} ({', '.join(facts)})"
 
 
 def parameter_text(parameter: Parameter) -> str:

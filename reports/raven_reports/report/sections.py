@@ -1,15 +1,16 @@
 """Decide which tables and figures a study's report holds, and in which order."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from raven_reports.analysis.effects import Effect, effects_of
 from raven_reports.analysis.experiment import Experiment, Group
 from raven_reports.analysis.predictions import PredictionReader
 from raven_reports.figures.chart import Chart
-from raven_reports.figures.curves import curves_chart
+from raven_reports.figures.curves import Curves
 from raven_reports.figures.forest import forest_chart
+from raven_reports.figures.grid import grid_chart
 from raven_reports.figures.pareto import pareto_chart
 from raven_reports.figures.search import budget_chart, importance_chart, slices_chart
 from raven_reports.formats import Table
@@ -17,7 +18,15 @@ from raven_reports.formats.naming import Names, latex_names
 from raven_reports.published import forms
 from raven_reports.published.distance import distance_table
 from raven_reports.published.regimes import regimes_table
-from raven_reports.report.captions import scope
+from raven_reports.report.answer import answer
+from raven_reports.report.captions import (
+    GENERATED,
+    scope,
+    score_scope,
+    search_scope,
+    training_scope,
+)
+from raven_reports.report.display import shown, unmet_wishes, without_data
 from raven_reports.report.warnings import warnings
 from raven_reports.store.study import StudyRecord
 from raven_reports.tables import appendix, breakdown, comparison, sweep
@@ -72,6 +81,7 @@ class Contents:
     def __init__(self, study: StudyRecord) -> None:
         self.study, self.experiment = study, Experiment(study)
         self._predictions = PredictionReader(study.results)
+        self._curves = Curves(self.experiment)
         self.name = study.name
         self.sections = self._ablation_sections() if study.is_ablation else self._sweep_sections()
 
@@ -85,7 +95,37 @@ class Contents:
         if self.study.is_ablation:
             kind, description = "Ablation", self.study.ablation.description.strip().rstrip(".")
         facts = f"{kind} {self.study.study_id}, {scope(self.experiment)}."
+        kinds = (each for x in self.experiment.benchmarks for each in (x.train, x.test))
+        if any(each.startswith(GENERATED) for each in kinds):
+            facts += " Generated problems are not a published dataset."
         return f"{description}. {facts}" if description else facts
+
+    @cached_property
+    def answer(self) -> list[str]:
+        return answer(self.experiment, self.effects)
+
+    @property
+    def lead_picture(self) -> Section | None:
+        """Return the figure that shows the answer best."""
+        charts = {x.float_name: x for x in self.sections if isinstance(x.content, Chart)}
+        wanted = "grid-figure", "forest", "pareto-figure", "slices", "curves"
+        return next((charts[name] for name in wanted if name in charts), None)
+
+    def shown(self, section: Section, *, in_paper: bool = False) -> Table | Chart:
+        """Return a section that has content, as the study's `report` section wants it shown."""
+        assert section.content
+        return shown(section.content, section.float_name, self.experiment.report, in_paper)
+
+    def on_page(self, section: Section) -> Table | Chart:
+        """Return the same for a page that begins with the summary, which names the data."""
+        content = self.shown(section)
+        return replace(content, caption=without_data(content.caption, self._summarised))
+
+    @cached_property
+    def _summarised(self) -> set[str]:
+        it = self.experiment
+        scopes = score_scope, training_scope if self.study.is_ablation else search_scope
+        return {describe(it) for describe in scopes}
 
     @property
     def headlines(self) -> list[str]:
@@ -96,7 +136,11 @@ class Contents:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return warnings(self.experiment, self.effects, self._predictions)
+        found = warnings(self.experiment, self.effects, self._predictions)
+        report = self.experiment.report
+        if report.captions or report.columns or report.headings:
+            found += unmet_wishes(report, {x.float_name: x.content for x in self.sections})
+        return found
 
     @cached_property
     def latex_names(self) -> Names:
@@ -117,7 +161,7 @@ class Contents:
     def answers_to_reviewers(self) -> list[tuple[str, list[Section], str]]:
         """Return each question with the sections that answer it, and what to say if none does."""
         experiment = self.experiment
-        also = {SIZE: ["ablation"]}
+        also = {}
         if any(arm.tuning == "retuned" for arm in experiment.arms):
             also[RATE] = ["ablation", "arms"]
         has_transfer = any(each.is_transfer for each in experiment.benchmarks)
@@ -173,16 +217,19 @@ class Contents:
                 "ablation", "Comparison", lambda: comparison.ablation_table(it, self.effects), NOISE
             ),
             Section("forest", "Effects", lambda: forest_chart(it, self.effects), NOISE),
+            Section("grid", "Grid", lambda: breakdown.grid_table(it)),
+            Section("grid", "Accuracy by setting", lambda: grid_chart(it), suffix="-figure"),
             Section("accuracy", "Accuracy", lambda: breakdown.layouts_table(it), FAILING, True),
             *self._result_sections(),
         ]
         if not self.study.scores_test:
             # The empty sections stay in the list, so that any earlier files of theirs are deleted.
-            kept = {
-                "ablation": lambda: comparison.validation_table(it),
-                "curves": lambda: curves_chart(it),
-            }
-            sections = [Section(x.name, x.title, kept.get(x.name, lambda: None)) for x in sections]
+            kept = {each.name: each.make for each in self._training_sections()}
+            kept["ablation"] = lambda: comparison.validation_table(it)
+            sections = [
+                Section(x.name, x.title, kept.get(x.name, lambda: None), suffix=x.suffix)
+                for x in sections
+            ]
         arms = Section("arms", "Arms", lambda: appendix.arms_table(it), is_cheap=True)
         return [*sections, arms, *self._appendix_sections()]
 
@@ -211,7 +258,15 @@ class Contents:
                 lambda: breakdown.attributes_table(it, self._predictions),
                 FAILING,
             ),
-            Section("curves", "Learning curves", lambda: curves_chart(it)),
+            *self._training_sections(),
+        ]
+
+    def _training_sections(self) -> list[Section]:
+        return [
+            Section("curves", "Learning curves", self._curves.accuracy_chart),
+            Section("fit", "Training against validation", self._curves.fit_chart),
+            Section("losses", "Losses", self._curves.losses_chart),
+            Section("codebook", "Codebook use", self._curves.codebook_chart),
         ]
 
     def _appendix_sections(self) -> list[Section]:

@@ -5,7 +5,13 @@ import re
 from raven_reports.figures.chart import Chart
 from raven_reports.formats import Table
 from raven_reports.formats.macros import macros
-from raven_reports.formats.pages import html_page, latex_document, latex_floats, markdown_page
+from raven_reports.formats.pages import (
+    html_page,
+    latex_document,
+    latex_floats,
+    latex_tabulars,
+    markdown_page,
+)
 from raven_reports.formats.spreadsheet import to_csv, trace
 from raven_reports.report.sections import Contents
 from raven_reports.store.folder import Folder
@@ -33,6 +39,7 @@ def write_contents(contents: Contents, out: Folder) -> Folder:
         for name in (x.name, x.float_name)
         for kind in _TYPES
     }
+    possible.update(f"{each.name}-tabular.tex" for each in contents.sections)
     possible.update(map(contents.picture_name, contents.sections))
     for file_name in possible.intersection(folder.names()) - set(written):  # no longer stands
         folder.delete(file_name)
@@ -64,12 +71,13 @@ def report_files(contents: Contents) -> dict[str, bytes]:
         if isinstance(each.content, Chart)
     }
     texts = {
-        "report.md": markdown_page(contents, sections, contents.warnings),
+        "report.md": markdown_page(contents, sections, contents.warnings, contents.answer),
         "report.html": html_page(contents, sections, pictures),
         "report.tex": latex_document(contents, sections),
         "macros.tex": macros(contents.experiment, contents.effects, contents.latex_names),
         "cells.csv": trace(tables),
         **latex_floats(contents, sections),
+        **latex_tabulars(contents, sections),
         **{f"{name}.csv": to_csv(table) for name, table in tables.items()},
     }
     return {name: text.encode() for name, text in texts.items()} | pictures

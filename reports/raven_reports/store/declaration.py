@@ -14,6 +14,8 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
+from raven_reports.store.presentation import Presentation
+
 Value = bool | int | float | str | tuple[Any, ...]
 Params = dict[str, Value]  # settings by their keys in a study, such as `train.lr`
 
@@ -91,6 +93,7 @@ class SweepDeclaration:
     withholds_test: bool = False  # whether its latest launch had --no-test
     front: Sequence[str] = ()  # the candidates that were chosen, if there are several objectives
     search_seconds: float = 0.0  # spent in launches that had `search.hours`
+    report: Presentation = field(default_factory=Presentation)
 
     @property
     def confirming(self) -> Params:
@@ -162,6 +165,7 @@ class AblationDeclaration:
     withholds_test: bool = False  # whether its latest launch had --no-test
     margin: float | None = None  # within which a difference counts as none, as a fraction
     rounds: Rounds | None = None  # only with `seeds: auto`
+    report: Presentation = field(default_factory=Presentation)
 
     def seeds_of(self, arm: str | None, dataset: str) -> list[int]:
         """Return the seeds that count for one arm on one dataset."""
@@ -186,6 +190,8 @@ def parse_declaration(text: str) -> Declaration:
 
 def declaration_json(declaration: Declaration, indent: int | None = None) -> str:
     content = asdict(declaration)
+    if declaration.report == Presentation():
+        del content["report"]
     for parameter in content.get("space", {}).values():
         for unused in ("low", "high", "log", "step") if parameter["choices"] else ("choices",):
             del parameter[unused]

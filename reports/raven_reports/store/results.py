@@ -139,6 +139,14 @@ class Results:
         rows = stored.to_pylist() if stored else []
         return [(row["step"], row["value"]) for row in rows if row["name"] == name]
 
+    def curves(self, run_id: str) -> dict[str, dict[int, float]]:
+        """Return the values of every metric, by its name and step."""
+        stored = self.tables.read("metrics", run_id, ["step", "name", "value"])
+        curves: dict[str, dict[int, float]] = {}
+        for row in stored.to_pylist() if stored else []:
+            curves.setdefault(row["name"], {})[row["step"]] = row["value"]
+        return curves
+
     def put_metrics(self, run_id: str, metrics: Iterable[Metric]) -> None:
         self._put("metrics", run_id, metrics)
 

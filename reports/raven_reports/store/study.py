@@ -7,6 +7,7 @@ from functools import cached_property
 
 from raven_reports.store.declaration import AblationDeclaration, SweepDeclaration
 from raven_reports.store.index import StudyHeader
+from raven_reports.store.presentation import Presentation
 from raven_reports.store.results import Results
 from raven_reports.store.rows import Evaluation, Phase, Run, StudyRow, Trial
 
@@ -81,6 +82,11 @@ class StudyRecord:
         other = copy(self)
         other.row = replace(self.row, chosen_arm=arm)
         return other
+
+    def presented(self, report: Presentation) -> "StudyRecord":
+        """Return the study as it would be with another `report` section."""
+        row = replace(self.row, declaration=replace(self.declaration, report=report))
+        return StudyRecord(self.results, row, self._others)
 
     def labels(self, trials: Iterable[Trial]) -> set[str]:
         """Return what these trials' runs were given beyond the answer."""

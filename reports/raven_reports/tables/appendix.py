@@ -5,19 +5,21 @@ import statistics
 from raven_reports.analysis.experiment import Experiment
 from raven_reports.analysis.inherited import Budget, Inheritance
 from raven_reports.analysis.search import best_params, budget_of, edges, range_text
-from raven_reports.formats import Cell, Number, Table
+from raven_reports.formats import Caption, Cell, Number, Table
 from raven_reports.formats.table import stacked
 from raven_reports.report.captions import (
     arm_name,
     counted,
-    heading,
+    display_name,
     labels_note,
     listed,
     marked,
-    scope,
+    plain_name,
     search_scope,
+    setting_name,
     setting_text,
     settings_text,
+    span,
     training_scope,
 )
 from raven_reports.store.declaration import Arm, Parameter
@@ -33,7 +35,7 @@ def inheritance_notes(experiment: Experiment) -> list[str]:
     arms_by_sweep: dict[Inheritance, list[str]] = {}
     for arm in experiment.arms:
         for each in experiment.inherited(arm):
-            arms_by_sweep.setdefault(each, []).append(arm.name)
+            arms_by_sweep.setdefault(each, []).append(plain_name(experiment, arm))
     return [
         f"The platform's own sweep {each.sweep} found {settings_text(each.settings)} for "
         f"{listed(names)}, in {counted(each.budget.n_trials, 'trial')} on generated problems."
@@ -49,18 +51,19 @@ def arms_table(experiment: Experiment) -> Table:
         inherited = [settings_text(each.settings) for each in experiment.inherited(arm)]
         return [
             arm_name(experiment, arm),
-            arm.solver,
+            display_name(experiment.report, arm.solver),
             settings_text({key: each for key, each in arm.changes.items() if key != "solver"}),
             _TUNING[arm.tuning or ("sweep" if inherited else None)],
             "; ".join(filter(None, [*inherited, *tuned])),
         ]
 
     table = Table(
-        caption=f"The arms, {scope(experiment)}. The reference is {experiment.reference.name}.",
+        caption=f"The arms. The reference is {plain_name(experiment, experiment.reference)}.",
         header=["Arm", "Solver", "Changes", "Settings", "Tuned values"],
         rows=[row(arm) for arm in experiment.arms],
         n_text_columns=5,
-        notes=[*inheritance_notes(experiment), *labels_note(experiment.labels())],
+        notes=labels_note(experiment.labels()),
+        remarks=inheritance_notes(experiment),
     )
     columns = zip(table.header, *table.rows, strict=True)
     return table.without(*(name for name, *cells in columns if not any(cells)))
@@ -73,6 +76,9 @@ def cost_table(experiment: Experiment) -> Table | None:
     if longest is None:
         return None
     unit, length = ("s", 1) if longest < 600 else ("min", 60) if longest < 36_000 else ("h", 3600)
+
+    devices = {_device(run) for each in runs.values() for run in each}
+    counts = sorted(set(map(len, runs.values())))
 
     def time_cell(its_runs: list[Run]) -> Cell:
         times = [_seconds(run) / length for run in its_runs]
@@ -92,16 +98,12 @@ def cost_table(experiment: Experiment) -> Table | None:
         )
 
     return Table(
-        caption=(
-            f"The cost of one run {training_scope(experiment)}. Time is the mean ± standard "
-            "deviation over the complete runs, with validation and any first stage that a run took "
-            "from another."
-        ),
+        caption=Caption("The cost of one run", training_scope(experiment)),
         header=[
             "Arm",
             "Device",
             "Parameters",
-            "FLOPs per problem",
+            "FLOPs",
             "Steps",
             f"Time ({unit})",
             "Runs",
@@ -109,7 +111,7 @@ def cost_table(experiment: Experiment) -> Table | None:
         rows=[
             [
                 arm_name(experiment, arm),
-                ", ".join(sorted({(run.device or "").partition(":")[0] for run in its_runs})),
+                ", ".join(sorted(set(map(_device, its_runs)))),
                 count_cell(its_runs, "parameters", "{:,}".format),
                 count_cell(its_runs, "flops"),
                 count_cell(its_runs, "steps", "{:,}".format),
@@ -120,7 +122,20 @@ def cost_table(experiment: Experiment) -> Table | None:
         ],
         n_text_columns=2,
         notes=labels_note(experiment.labels()),
+        column_notes={
+            "FLOPs": "FLOPs are per problem.",
+            f"Time ({unit})": (
+                f"Time{f' on {next(iter(devices))}' if len(devices) == 1 else ''} is the mean "
+                f"± standard deviation over {span(list(map(str, counts)))} "
+                f"run{'' if counts == [1] else 's'}, with validation and any shared first stage."
+            ),
+        },
+        csv_only=[name for name, x in (("Device", devices), ("Runs", counts)) if len(x) == 1],
     )
+
+
+def _device(run: Run) -> str:
+    return (run.device or "").partition(":")[0]
 
 
 def _seconds(run: Run) -> float:
@@ -150,11 +165,11 @@ def budget_table(experiment: Experiment) -> Table | None:
     trained = [run for _, sweep in found for run in run_ids(sweep.trials)]
     if len(set(trained)) < len(trained):
         notes.append("A run that several of one arm's sweeps share counts in the first of them.")
-    where = f", {search_scope(experiment)}" if found else ""
     return Table(
-        caption=(
-            f"The tuning that each arm received{where}. Steps are those of the "
-            "search and of the runs that confirmed its best settings. None of it saw test."
+        caption=Caption(
+            "The tuning that each arm received",
+            search_scope(experiment) if found else "",
+            "None of it saw test.",
         ),
         header=[
             *("Arm", "Sweep", "Settings searched", "Trials", "Complete", "Pruned", "Failed"),
@@ -162,7 +177,10 @@ def budget_table(experiment: Experiment) -> Table | None:
         ],
         rows=[each for arm in experiment.arms for each in rows(arm)],
         n_text_columns=2,
-        notes=[*notes, *labels_note(experiment.labels())],
+        notes=labels_note(experiment.labels()),
+        column_notes={"Steps": "Steps are those of the search and of its confirming runs."},
+        remarks=notes,
+        page_only=["Sweep", "Complete", "Pruned", "Failed"],
     )
 
 
@@ -174,6 +192,19 @@ def _scale_name(parameter: Parameter) -> str:
     return "log" if parameter.log else "linear"
 
 
+def _setting_title(experiment: Experiment, key: str) -> str:
+    name = setting_name(experiment.study, key)
+    if key in experiment.report.names:
+        return name
+    return key if name in key else f"{key} ({name})"
+
+
+def _best_cell(value: object, is_at_edge: bool) -> str:
+    if is_at_edge and isinstance(value, int | float):
+        return Cell(Number(text=f"{setting_text(value)}‡", value=value, figures=(("at edge", 1),)))
+    return setting_text(value)
+
+
 def space_table(experiment: Experiment) -> Table | None:
     """Tabulate the ranges that each sweep searched, and the best values that it found."""
     searches = experiment.searches()
@@ -183,24 +214,23 @@ def space_table(experiment: Experiment) -> Table | None:
         best, at_edge = best_params(sweep), edges(sweep)
         rows = [
             [
-                key if heading(key) in key else f"{key} ({heading(key)})",
+                _setting_title(experiment, key),
                 range_text(declared),
                 _scale_name(declared),
                 ", ".join(
-                    f"{heading(other)} is {' or '.join(map(setting_text, values))}"
+                    f"{setting_name(experiment.study, other)} is "
+                    + " or ".join(map(setting_text, values))
                     for other, values in declared.when.items()
                 ),
-                setting_text(best.get(key, "")) + ("‡" if key in at_edge else ""),
+                _best_cell(best.get(key, ""), key in at_edge),
             ]
             for key, declared in sweep.sweep.space.items()
         ]
         arms = (arm for arm, each in searches if each is sweep)
         tuned = [label for arm in arms for label in experiment.labels(arm)]
-        title = (
-            f"Sweep {sweep.name}: {marked(sweep.sweep.solver, tuned)}, "
-            f"{counted(len(sweep.phase('search')), 'trial')}"
-        )
-        return title, rows
+        solver = marked(display_name(experiment.report, sweep.sweep.solver), tuned)
+        title = f"{solver}, {counted(len(sweep.phase('search')), 'trial')}"
+        return f"Sweep {sweep.name}: {title}" if len(sweeps) > 1 else title, rows
 
     rows, blocks = stacked([block(sweep) for sweep in sweeps.values()])
     if not rows:
@@ -209,7 +239,7 @@ def space_table(experiment: Experiment) -> Table | None:
     if any(map(edges, sweeps.values())):
         notes.append("‡ At the edge of its range, or of the part that was tried.")
     table = Table(
-        caption=f"The search space and the best value found, {search_scope(experiment)}.",
+        caption=Caption("The search space and the best values found", search_scope(experiment)),
         header=["Setting", "Range", "Scale", "Only when", "Best"],
         rows=rows,
         blocks=blocks,

@@ -7,19 +7,31 @@ from dataclasses import replace
 import numpy as np
 
 from raven_reports.analysis.experiment import Experiment, Group, Score
+from raven_reports.analysis.grid import grid_of
 from raven_reports.analysis.predictions import Mask, PredictionReader
-from raven_reports.formats import Table
-from raven_reports.report.captions import benchmark_name, labels_note, scope
+from raven_reports.formats import Caption, Cell, Table
+from raven_reports.report.captions import (
+    benchmark_name,
+    display_name,
+    labels_note,
+    marked,
+    plain_name,
+    score_scope,
+    setting_name,
+    setting_text,
+)
 from raven_reports.store.declaration import Arm, Benchmark
 from raven_reports.tables.cells import (
-    SPREAD,
     ScoreRow,
-    accuracy_caption,
     arm_rows,
     bold_note,
     by_benchmark,
+    over_seeds,
+    range_cell,
+    score_cells,
 )
 from raven_reports.tables.left_out import left_out_notes
+from raven_reports.tables.quoted import Quotes
 
 # A topic maps a label's owner, attribute and rule to the problem's column, or to None.
 Topic = Callable[[str, str, str], str | None]
@@ -27,7 +39,7 @@ Topic = Callable[[str, str, str], str | None]
 
 def layouts_table(experiment: Experiment) -> Table:
     """Tabulate test accuracy by layout, or by dataset if each has only one layout."""
-    benchmarks = experiment.benchmarks
+    benchmarks, quotes = experiment.benchmarks, Quotes(experiment)
     layouts = {name: heading for each in benchmarks for name, heading in each.layouts.items()}
     notes = [
         *left_out_notes(experiment),
@@ -42,25 +54,70 @@ def layouts_table(experiment: Experiment) -> Table:
             cells = [group.score(name) if name in scored else None for name in layouts]
             return [{"": each} for each in (group.score(), *cells)]
 
-        return arm_rows(experiment, scores)
+        return arm_rows(experiment, scores) + quotes.rows(
+            lambda name: [*(Cell(quotes.number(name, benchmark, x)) for x in (None, *layouts)), ""]
+        )
 
     if any(len(each.layouts) > 1 for each in benchmarks):
         subject, columns = "by layout", ["Average", *layouts.values()]
         rows, blocks = by_benchmark(experiment, across_layouts)
     else:
-        subject, columns, blocks = "by dataset", [each.name for each in benchmarks], {}
+        subject, blocks = "by dataset" if benchmarks[1:] else "of each arm", {}
+        columns = [plain_name(experiment, each) for each in benchmarks]
         rows = arm_rows(
             experiment,
             lambda arm: [{"": experiment.group(arm, each).score()} for each in benchmarks],
         )
-        notes += [f"{benchmark_name(each)}." for each in benchmarks if each.is_transfer]
-    return Table(
-        caption=accuracy_caption(experiment, subject),
+        rows += quotes.rows(lambda name: [*(Cell(quotes.number(name, x)) for x in benchmarks), ""])
+        described = (benchmark_name(experiment, each) for each in benchmarks)
+        notes += [f"{each}." for each in described if each not in columns]
+    table = Table(
+        caption=Caption(f"Test accuracy (%) {subject}", score_scope(experiment)),
         header=["Arm", *columns, "n"],
         rows=rows,
         blocks=blocks,
-        notes=notes,
+        notes=[*notes, *quotes.notes()],
     )
+    return over_seeds(table)
+
+
+def grid_table(experiment: Experiment) -> Table | None:
+    """Tabulate test accuracy with a row for each value of a setting, if other factors cross it."""
+    grid = grid_of(experiment)
+    if grid is None or len(grid.series) == 1:
+        return None
+    setting = setting_name(experiment.study, grid.key)
+
+    def block(benchmark: Benchmark) -> list[list[str]]:
+        def score(arm: Arm | None) -> Score | None:
+            return experiment.group(arm, benchmark).score() if arm else None
+
+        rows = [[{"": score(x.get(value))} for x in grid.series.values()] for value in grid.values]
+        return [
+            [setting_text(value), *score_cells(row, rows, experiment.decimals)]
+            for value, row in zip(grid.values, rows, strict=True)
+        ]
+
+    rows, blocks = by_benchmark(experiment, block)
+    columns = [
+        marked(
+            display_name(experiment.report, name),
+            {label for arm in arms.values() for label in experiment.labels(arm)},
+        )
+        for name, arms in grid.series.items()
+    ]
+    table = Table(
+        caption=Caption(f"Test accuracy (%) by {setting}", score_scope(experiment)),
+        header=[setting, *columns, "n"],
+        rows=rows,
+        blocks=blocks,
+        notes=[
+            *left_out_notes(experiment),
+            "Bold: the best mean in its column.",
+            *labels_note(experiment.labels()),
+        ],
+    )
+    return over_seeds(table)
 
 
 def directions_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
@@ -70,8 +127,7 @@ def directions_table(experiment: Experiment, predictions: PredictionReader) -> T
     def topic(_owner: str, attribute: str, direction: str) -> str | None:
         return headings.get(direction) if attribute == "direction" else None
 
-    table = _by_topic(experiment, predictions, topic, "problems whose rules run in each direction")
-    return table and replace(table, notes=table.notes[1:])  # each counts in only one column
+    return _by_topic(experiment, predictions, topic, "the direction of the rules")
 
 
 def rules_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
@@ -85,7 +141,8 @@ def rules_table(experiment: Experiment, predictions: PredictionReader) -> Table 
             None if (attribute, rule) == ("Number/Position", "Constant") else rule.replace("_", " ")
         )
 
-    return _by_topic(experiment, predictions, topic, "problems that have each rule")
+    note = "A problem counts under each of its rules."
+    return _by_topic(experiment, predictions, topic, "rule", note)
 
 
 def attributes_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
@@ -97,12 +154,12 @@ def attributes_table(experiment: Experiment, predictions: PredictionReader) -> T
             return None
         return attribute if owner.isdigit() else f"{owner} {attribute}"
 
-    subject = "problems in which a rule other than Constant governs each attribute"
-    return _by_topic(experiment, predictions, topic, subject)
+    note = "A problem counts under each attribute whose rule is not Constant."
+    return _by_topic(experiment, predictions, topic, "attribute", note)
 
 
 def _by_topic(
-    experiment: Experiment, predictions: PredictionReader, topic: Topic, subject: str
+    experiment: Experiment, predictions: PredictionReader, topic: Topic, subject: str, *notes: str
 ) -> Table | None:
     counted = {group: _topic_scores(group, predictions, topic) for group in experiment.groups()}
     topics = sorted({name for scores, _ in counted.values() for name in scores})
@@ -120,23 +177,24 @@ def _by_topic(
             return [{"": found[arm][0].get(each) if overall.n else overall} for each in topics]
 
         rows = arm_rows(experiment, scores)
-        return [*rows, ["Problems", *(f"{sizes[each]:,}" for each in topics), ""]]
+        return [*rows, ["Problems", *(range_cell([sizes[each]]) for each in topics), ""]]
 
     rows, blocks = by_benchmark(experiment, block)
     labelled = {group.benchmark for group, (_, sizes) in counted.items() if sizes}
     shown = [group for group in counted if group.benchmark in labelled]
-    return Table(
-        caption=f"Test accuracy (%) on the {subject}, {scope(experiment, shown)}. {SPREAD}",
+    table = Table(
+        caption=Caption(f"Test accuracy (%) by {subject}", score_scope(experiment, shown)),
         header=["Arm", *topics, "n"],
         rows=rows,
         blocks=blocks,
         notes=[
-            "A problem has several rules, and counts in the column of each.",
+            *notes,
             *left_out_notes(experiment, shown),
             *bold_note(experiment),
             *labels_note(experiment.labels()),
         ],
     )
+    return over_seeds(table)
 
 
 def _topic_scores(

@@ -1,95 +1,104 @@
 """Tabulate whether each difference is real, and how many seeds it would take to tell."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from raven_reports.analysis.effects import Effect
 from raven_reports.analysis.experiment import Experiment, Group, Score
 from raven_reports.analysis.statistics import MOST_SEEDS, Difference
-from raven_reports.formats import Cell, Number, Table
+from raven_reports.formats import Caption, Cell, Number, Table
 from raven_reports.report.captions import (
     arm_name,
     counted,
     labels_note,
     p_text,
+    plain_name,
     points,
-    scope,
-    span,
+    score_scope,
     training_scope,
 )
 from raven_reports.store.declaration import Benchmark
-from raven_reports.tables.appendix import inheritance_notes
-from raven_reports.tables.cells import SPREAD, accuracy_caption, arm_rows, by_benchmark, count_cell
+from raven_reports.tables.cells import arm_rows, by_benchmark, count_cell, over_seeds, range_cell
 from raven_reports.tables.left_out import left_out_notes, validation_notes
+from raven_reports.tables.quoted import Quotes
 
 COST_COLUMNS = ("Params", "FLOPs", "Steps", "Tuning trials")
-_DIFFERENCES = (0.003, 0.01, 0.03, 0.1)
+_DIFFERENCES, _SMALL_DIFFERENCES = (0.003, 0.01, 0.03, 0.1), (0.001, 0.003, 0.01, 0.03)
 
 
 def ablation_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Table:
-    """Tabulate each arm's accuracy, its difference from the reference, and its cost."""
+    """Tabulate each arm's accuracy, its difference from the reference, and on request its cost."""
+    declared, quotes = experiment.declared, Quotes(experiment)
+    p_heading = "p" if declared.rounds else "p (Holm)"
+    compared = ["Δ", "95% interval", p_heading, "Verdict"]
+    header = ["Arm", "Accuracy", "n", "Left out", *compared, *COST_COLUMNS]
 
     def block(benchmark: Benchmark) -> list[list[str]]:
         groups = {arm: experiment.group(arm, benchmark) for arm in experiment.arms}
         accuracies = arm_rows(experiment, lambda arm: [{"": groups[arm].score()}])
-        return [
+        rows = [
             [
                 *accuracy,
-                f"{group.left_out()[0]:,}",
+                range_cell(group.left_out()[:1]),
                 *(
                     ["", "", "", "reference"]
                     if arm is experiment.reference
-                    else _effect_cells(effects.get(group))
+                    else _effect_cells(effects.get(group), experiment.report.decimals)
                 ),
                 *_cost_cells(experiment, group),
             ]
             for accuracy, (arm, group) in zip(accuracies, groups.items(), strict=True)
         ]
+        return rows + quotes.rows(
+            lambda name: [Cell(quotes.number(name, benchmark)), *[""] * len(header[2:])]
+        )
 
     rows, blocks = by_benchmark(experiment, block)
     n_comparisons = (len(experiment.arms) - 1) * len(experiment.benchmarks)
     left_out = left_out_notes(experiment)
-    p_heading = "p" if experiment.declared.rounds else "p (Holm)"
     table = Table(
-        caption=accuracy_caption(experiment, "and cost of each arm"),
-        header=[
-            *("Arm", "Accuracy", "n", "Left out", "Δ", "95% interval", p_heading, "Verdict"),
-            *COST_COLUMNS,
-        ],
+        caption=Caption("Test accuracy (%)", score_scope(experiment)),
+        header=header,
         rows=rows,
         blocks=blocks,
-        notes=[*left_out, *inheritance_notes(experiment), *labels_note(experiment.labels())],
+        notes=[*left_out, *labels_note(experiment.labels()), *quotes.notes()],
+        column_notes=_column_notes(experiment, counted(n_comparisons, "comparison")),
+        remarks=[*_method(experiment), *_few_seeds_note(effects)] if n_comparisons else [],
+        csv_only=["Left out", *COST_COLUMNS],
+        # Without a margin, the verdict only repeats p and the sign.
+        page_only=[] if declared.margin or declared.rounds else ["Verdict"],
     )
-    table = table if left_out else table.without("Left out")
+    table = over_seeds(table if left_out else table.without("Left out"))
     if not n_comparisons:
-        return table.without("Δ", "95% interval", p_heading, "Verdict")
-    method = [_method(experiment, counted(n_comparisons, "comparison")), *_few_seeds_note(effects)]
-    return replace(table, notes=[*method, *table.notes])
+        return table.without(*compared)
+    has_intervals = any(effect.interval for effect in effects.values())
+    return table if has_intervals else replace(table, csv_only=[*table.csv_only, *compared[1:3]])
 
 
-def _method(experiment: Experiment, comparisons: str) -> str:
+def _column_notes(experiment: Experiment, comparisons: str) -> dict[str, str]:
     declared = experiment.declared
-    sentences = [
-        f"Δ is the difference from {experiment.reference.name} in points, on the seeds that both "
-        "have."
-    ]
-    if declared.rounds:
-        sentences.append(
-            f"Seeds were added until a comparison was decided, up to {declared.rounds.limits[-1]}, "
-            "and each run was scored on test once. Intervals and p take seeds and test problems as "
-            f"random, and hold over all looks and {comparisons}. Stopping early tends to overstate "
-            "Δ. Out of budget does not mean equal."
-        )
-    else:
-        sentences.append(
-            "Its interval takes seeds and test problems as random, and is not adjusted; p and "
-            f"the verdict follow Holm's correction over {comparisons}. "
-            "Inconclusive does not mean equal."
-        )
+    verdict = f"{'Out of budget' if declared.rounds else 'Inconclusive'} does not mean equal."
     if declared.margin:
-        sentences.append(f"Equivalent means within ±{100 * declared.margin:g} of the reference.")
-    return " ".join([*sentences, "FLOPs are per problem."])
+        verdict += f" Equivalent means within ±{100 * declared.margin:g} of the reference."
+    return {
+        "Δ": f"Δ: points above {plain_name(experiment, experiment.reference)}, on paired seeds.",
+        "95% interval": "Intervals cover seeds and test problems"
+        + ("." if declared.rounds else ", and are not corrected."),
+        "p (Holm)": f"p is corrected for {comparisons}.",
+        "p": f"Seeds were added until decided; p holds over all looks and {comparisons}.",
+        "Verdict": verdict,
+        "FLOPs": "FLOPs are per problem.",
+    }
+
+
+def _method(experiment: Experiment) -> list[str]:
+    if rounds := experiment.declared.rounds:
+        return [
+            f"A comparison could have up to {rounds.limits[-1]} seeds, and each run was scored on "
+            "test once. The intervals hold over all looks too. Stopping early tends to overstate Δ."
+        ]
+    return []
 
 
 def validation_table(experiment: Experiment) -> Table:
@@ -103,43 +112,39 @@ def validation_table(experiment: Experiment) -> Table:
         return [
             [
                 *accuracy,
-                "" if scores[arm] is theirs else _paired_cell(scores[arm], theirs),
+                ""
+                if scores[arm] is theirs
+                else _paired_cell(scores[arm], theirs, experiment.report.decimals),
                 *_cost_cells(experiment, group),
             ]
             for accuracy, (arm, group) in zip(accuracies, groups.items(), strict=True)
         ]
 
     rows, blocks = by_benchmark(experiment, block)
-    method = (
-        f"Δ is the difference from {experiment.reference.name} in points, on the seeds that both "
-        "have. Each run's weights were chosen on these problems, so there is no verdict."
-    )
-    return Table(
-        caption=(
-            f"Study {experiment.study.name}: validation accuracy (%) and cost of each arm, "
-            f"{training_scope(experiment)}. {SPREAD} Scores on test are left out."
+    table = Table(
+        caption=Caption(
+            "Validation accuracy (%)", training_scope(experiment), "Scores on test are left out."
         ),
         header=["Arm", "Validation", "n", "Δ", *COST_COLUMNS],
         rows=rows,
         blocks=blocks,
-        notes=[
-            method,
-            *validation_notes(experiment),
-            *inheritance_notes(experiment),
-            *labels_note(experiment.labels()),
-        ],
+        notes=[*validation_notes(experiment), *labels_note(experiment.labels())],
+        column_notes=_column_notes(experiment, ""),
+        remarks=["Each run's weights were chosen on these problems, so there is no verdict."],
+        csv_only=COST_COLUMNS,
     )
+    return over_seeds(table)
 
 
-def _paired_cell(ours: Score, theirs: Score) -> str:
+def _paired_cell(ours: Score, theirs: Score, decimals: int | None) -> str:
     shared = ours.by_seed.keys() & theirs.by_seed.keys()
     paired = Score(by_seed={seed: ours.by_seed[seed] - theirs.by_seed[seed] for seed in shared})
     if paired.mean is None:
         return ""
     return Cell(
         Number(
-            text=points(paired.mean),
-            spread="" if paired.sd is None else f"± {100 * paired.sd:.2f}",
+            text=points(paired.mean, decimals),
+            spread="" if paired.sd is None else f"± {points(paired.sd, decimals)[1:]}",
             value=100 * paired.mean,
             sd=None if paired.sd is None else 100 * paired.sd,
             n=paired.n,
@@ -157,24 +162,27 @@ def _cost_cells(experiment: Experiment, group: Group) -> list[str]:
         count_cell(runs, "parameters"),
         count_cell(runs, "flops"),
         count_cell(runs, "steps", "{:,}".format),
-        span([str(each) for each in budgets]),
+        range_cell(budgets),
     ]
 
 
-def _effect_cells(effect: Effect | None) -> list[str]:
+def _effect_cells(effect: Effect | None, decimals: int | None) -> list[str]:
     if effect is None:
         return [""] * 4
-
-    def cell(text: str, value: float | None = None) -> Cell:
-        return Cell(Number(text=text, value=value, n=effect.n_pairs, runs=effect.runs))
-
-    mean = cell(points(effect.mean), 100 * effect.mean)
+    traced = Number(n=effect.n_pairs, runs=effect.runs)
+    mean = replace(traced, text=points(effect.mean, decimals), value=100 * effect.mean)
     if effect.n_pairs < len(effect.group.seeds):
-        mean = Cell(replace(mean.numbers[0], spread=f"(n={effect.n_pairs})"))
+        mean = replace(mean, spread=f"(n={effect.n_pairs})", figures=(("n", effect.n_pairs),))
     if effect.interval is None or effect.p is None:
-        return [mean, "", "", effect.verdict]
-    interval = f"[{', '.join(map(points, effect.interval))}]"
-    return [mean, cell(interval), cell(p_text(effect.p), effect.p), effect.verdict]
+        return [Cell(mean), "", "", effect.verdict]
+    low, high = effect.interval
+    interval = replace(
+        traced,
+        text=f"[{points(low, decimals)}, {points(high, decimals)}]",
+        figures=(("low", 100 * low), ("high", 100 * high)),
+    )
+    p = replace(traced, text=p_text(effect.p), value=effect.p)
+    return [Cell(mean), Cell(interval), Cell(p), effect.verdict]
 
 
 def _few_seeds_note(effects: Mapping[Group, Effect]) -> list[str]:
@@ -191,6 +199,7 @@ def _few_seeds_note(effects: Mapping[Group, Effect]) -> list[str]:
 def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Table | None:
     """Tabulate the noise of each comparison, and the seeds needed to detect a difference."""
     alone = len(experiment.arms) == 1
+    differences = _SMALL_DIFFERENCES if experiment.is_near_ceiling else _DIFFERENCES
 
     def row(group: Group) -> list[str] | None:
         score, effect = group.score(), effects.get(group)
@@ -214,7 +223,7 @@ def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Tabl
             arm_name(experiment, group.arm),
             str(noise.n_seeds),
             *(Cell(Number(text=f"{100 * x:.2f}", value=100 * x, runs=runs)) for x in figures),
-            *(Cell(Number(text=_needed(noise, each), runs=runs)) for each in _DIFFERENCES),
+            *(_needed_cell(noise, each, runs) for each in differences),
         ]
 
     found = {group: cells for group in experiment.groups() if (cells := row(group))}
@@ -224,37 +233,37 @@ def seeds_table(experiment: Experiment, effects: Mapping[Group, Effect]) -> Tabl
     if not rows:
         return None
     compared = [*(experiment.group(experiment.reference, x.benchmark) for x in found), *found]
-    rival = "a rival with the same seed noise" if alone else experiment.reference.name
-    notes = [
-        "Seed noise is the standard deviation of one seed's difference, in points. These estimates "
-        "rest on the same few seeds, so take them as rough."
-    ]
+    rival = plain_name(experiment, experiment.reference)
+    remarks = ["These estimates rest on the same few seeds, so take them as rough."]
     if alone:
-        notes.append("They are lower bounds, since problems that favour one solver add noise.")
-    else:
-        notes.append(
-            "Problem noise is the standard error due to the draw of test problems, which more "
-            "seeds do not reduce. Never: the test set is too small for this difference."
-        )
+        rival = "a rival with the same seed noise"
+        remarks.append("They are lower bounds, since problems that favour one solver add noise.")
+    never = ["Never: the test set is too small."] if any("never" in row for row in rows) else []
     table = Table(
-        caption=(
-            f"Seeds needed to detect a difference from {rival}, {scope(experiment, compared)}: "
-            "80% power in one two-sided comparison at the 5% level."
+        caption=Caption(
+            f"Seeds needed to detect a difference from {rival}",
+            score_scope(experiment, compared),
+            "For 80% power in one two-sided comparison at the 5% level.",
         ),
         header=[
             *("Arm", "n", "Seed noise", "Problem noise", "Detectable now"),
-            *(f"{100 * each:g} pt" for each in _DIFFERENCES),
+            *(f"{100 * each:g} pt" for each in differences),
         ],
-        spans=[""] * 5 + ["Seeds needed for"] * len(_DIFFERENCES),
+        spans=[""] * 5 + ["Seeds needed for"] * len(differences),
         rows=rows,
         blocks=blocks,
-        notes=[*notes, *left_out_notes(experiment, found), *labels_note(experiment.labels())],
+        notes=[*never, *left_out_notes(experiment, found), *labels_note(experiment.labels())],
+        column_notes={
+            "Seed noise": "Seed noise: the standard deviation of one seed's difference, in points.",
+            "Problem noise": "Problem noise: the standard error that more seeds do not reduce.",
+        },
+        remarks=remarks,
     )
     return table.without("Problem noise") if alone else table
 
 
-def _needed(noise: Difference, difference: float) -> str:
+def _needed_cell(noise: Difference, difference: float, runs: Sequence[str]) -> Cell:
     count = noise.seeds_needed(difference)
-    if count == math.inf:
-        return "never"
-    return f">{MOST_SEEDS}" if count > MOST_SEEDS else str(count)
+    if MOST_SEEDS < count < math.inf:
+        return Cell(Number(text=f">{MOST_SEEDS}", runs=runs))
+    return Cell(Number(text="never" if count == math.inf else str(count), value=count, runs=runs))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from raven_reports.analysis.experiment import Experiment, Group
-from raven_reports.report.captions import counted, listed, span
+from raven_reports.report.captions import counted, listed, plain_name, span
 from raven_reports.store.declaration import Benchmark
 from raven_reports.store.study import StudyRecord
 
@@ -18,9 +18,10 @@ def left_out_notes(experiment: Experiment, groups: Iterable[Group] | None = None
         n_left_out, n_problems = max(group.left_out() for group in members)
         if not n_left_out:
             continue
+        name = plain_name(experiment, benchmark)
         whose = " for every arm" if len(experiment.arms) > 1 else ""
         notes.append(
-            f"Of the {counted(n_problems, 'problem')} scored in {benchmark.name}, {n_left_out:,} "
+            f"Of the {counted(n_problems, 'problem')} scored in {name}, {n_left_out:,} "
             f"{'is' if n_left_out == 1 else 'are'} left out{whose}, because a run trained on them."
         )
         if empty := [

@@ -6,22 +6,27 @@ from collections.abc import Sequence
 from raven_reports.analysis.experiment import Experiment, Score
 from raven_reports.analysis.front import front_of
 from raven_reports.analysis.objectives import ACCURACY, Objective, Ranking
-from raven_reports.formats import Cell, Number, Table
+from raven_reports.formats import Caption, Cell, Number, Table
 from raven_reports.formats.table import stacked
 from raven_reports.report.captions import (
-    heading,
     labels_note,
     listed,
     marked,
     objective_name,
     objective_text,
+    plain_name,
     search_scope,
+    setting_name,
     setting_text,
 )
 from raven_reports.store.rows import Trial
 from raven_reports.store.study import StudyRecord, run_ids
 from raven_reports.tables.cells import score_cells
 from raven_reports.tables.left_out import validation_notes
+
+
+def params_headings(study: StudyRecord) -> list[str]:
+    return [setting_name(study, key) for key in study.sweep.space]
 
 
 def params_cells(study: StudyRecord, trial: Trial) -> list[str]:
@@ -83,13 +88,13 @@ def pareto_table(experiment: Experiment) -> Table | None:
         return None
 
     def row(name: str, trials: list[Trial], test: Score) -> list[str]:
-        validation, n = score_cells([{"": validation_score(trials)}])
+        validation, n = score_cells([{"": validation_score(trials)}], decimals=experiment.decimals)
         return [
             marked(name, study.labels(trials)),
             *params_cells(study, trials[0]),
             *other_cells(front.ranking, trials),
             validation,
-            score_cells([{"": test}])[0],
+            score_cells([{"": test}], decimals=experiment.decimals)[0],
             n,
         ]
 
@@ -100,13 +105,14 @@ def pareto_table(experiment: Experiment) -> Table | None:
     searched = [row(f"trial {x.number}", [x], Score()) for x, _ in front.unbeaten]
     rows, blocks = stacked([("Confirmed on fresh seeds", confirmed), ("In the search", searched)])
     table = Table(
-        caption=(
-            f"The Pareto front of {study.sweep.solver} {search_scope(experiment)}: the settings "
-            "that no others beat in every objective. Accuracy is in percent, as mean ± standard "
-            "deviation over n seeds. The front was found on validation."
+        caption=Caption(
+            f"The Pareto front of {plain_name(experiment, experiment.reference)}",
+            search_scope(experiment),
+            "It was found on validation.",
+            "Accuracy (%) is the mean ± standard deviation over n seeds.",
         ),
         header=[
-            *("Point", *map(heading, study.sweep.space), *other_headings(front.ranking)),
+            *("Point", *params_headings(study), *other_headings(front.ranking)),
             *("Validation", "Test", "n"),
         ],
         rows=rows,

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from raven_reports.analysis.experiment import Experiment
-from raven_reports.formats import Cell, Number, Table
-from raven_reports.report.captions import scope
+from raven_reports.formats import Caption, Cell, Number, Table
+from raven_reports.report.captions import score_scope
 from raven_reports.store.rows import variant_of
 from raven_reports.store.study import run_ids
 
@@ -43,9 +43,10 @@ def scorings_table(experiment: Experiment) -> Table | None:
     if not rows:
         return None
     return Table(
-        caption=(
-            f"How often each test split was scored, {scope(experiment)}. Weights are chosen on "
-            "validation, and only a run's first scoring counts."
+        caption=Caption(
+            "Scorings of each test split",
+            score_scope(experiment),
+            "Weights are chosen on validation, and only a run's first scoring counts.",
         ),
         header=["Test split", "Layouts", "Scorings", "Runs", "Most of one run", "Scorings", "Runs"],
         spans=["", "", *["This study"] * 3, *["The workspace"] * 2],

@@ -2,26 +2,29 @@
 
 from raven_reports.analysis.experiment import Experiment
 from raven_reports.analysis.front import ranking_of
-from raven_reports.formats import Cell, Number, Table
+from raven_reports.formats import Caption, Cell, Number, Table
 from raven_reports.report.captions import (
     arm_name,
-    heading,
+    counted,
     labels_note,
     marked,
     percent,
-    scope,
+    plain_name,
+    score_scope,
     search_scope,
 )
 from raven_reports.store.study import run_ids
-from raven_reports.tables.cells import score_cells
+from raven_reports.tables.cells import over_seeds, range_cell, score_cells
 from raven_reports.tables.left_out import left_out_notes, validation_notes
 from raven_reports.tables.objectives import (
     objectives_note,
     other_cells,
     other_headings,
     params_cells,
+    params_headings,
     validation_score,
 )
+from raven_reports.tables.quoted import Quotes
 
 
 def chosen_table(experiment: Experiment) -> Table | None:
@@ -45,28 +48,37 @@ def chosen_table(experiment: Experiment) -> Table | None:
         validation = split == "Validation"
         scored = [None, *group.scored_layouts(validation)]
         scores = [group.score(x, validation=validation) if x in scored else None for x in columns]
-        cells = score_cells([{"": each} for each in scores])
+        cells = score_cells([{"": each} for each in scores], decimals=experiment.decimals)
         return [
             arm_name(experiment, group.arm),
             split,
             *cells,
-            f"{group.left_out(validation)[0]:,}",
+            range_cell(group.left_out(validation)[:1]),
         ]
 
+    quotes = Quotes(experiment)
+    rows = [row(split) for split in splits]
+    if experiment.study.scores_test:
+        rows += quotes.rows(
+            lambda name: [
+                *("Test", *(Cell(quotes.number(name, group.benchmark, x)) for x in columns), "", "")
+            ]
+        )
+    n_runs = len({run_id for run_id, _ in scorings})
     table = Table(
-        caption=(
-            f"Study {experiment.study.name}: accuracy (%) of {group.arm.solver} "
-            f"{scope(experiment)}. "
-            "Mean ± standard deviation over n fresh seeds, for settings chosen on validation. "
-            f"Scorings of the test split: {len(scorings)}, "
-            f"of {len({run_id for run_id, _ in scorings})} runs."
+        caption=Caption(
+            f"Accuracy (%) of {plain_name(experiment, group.arm)}",
+            score_scope(experiment),
+            "Its settings were chosen on validation.",
         ),
         header=["Solver", "Split", *columns.values(), "n", "Left out"],
-        rows=[row(split) for split in splits],
+        rows=rows,
         n_text_columns=2,
-        notes=[*left_out, *labels_note(experiment.labels())],
+        notes=[*left_out, *labels_note(experiment.labels()), *quotes.notes()],
+        remarks=[f"Scorings of the test split: {len(scorings)}, of {counted(n_runs, 'run')}."],
+        csv_only=["Left out"],
     )
-    return table if left_out else table.without("Left out")
+    return over_seeds(table if left_out else table.without("Left out"), "fresh seed")
 
 
 def candidates_table(experiment: Experiment) -> Table | None:
@@ -81,19 +93,20 @@ def candidates_table(experiment: Experiment) -> Table | None:
             marked(arm, study.labels(trials)),
             *params_cells(study, trials[0]),
             *other_cells(ranking, trials),
-            *score_cells([{"": validation_score(trials)}]),
+            *score_cells([{"": validation_score(trials)}], decimals=experiment.decimals),
         ]
         for arm, trials in arms.items()
     ]
     chosen = study.row.chosen_arm
-    return Table(
-        caption=(
-            f"The best search trials, retrained on n fresh seeds {search_scope(experiment)}: "
-            f"validation accuracy (%), mean ± standard deviation. Chosen: {chosen or 'none yet'}."
+    table = Table(
+        caption=Caption(
+            "Validation accuracy (%) of the best search trials, retrained",
+            search_scope(experiment),
+            f"Chosen: {chosen or 'none yet'}.",
         ),
         header=[
             "Candidate",
-            *map(heading, study.sweep.space),
+            *params_headings(study),
             *other_headings(ranking),
             "Validation",
             "n",
@@ -106,6 +119,7 @@ def candidates_table(experiment: Experiment) -> Table | None:
             *labels_note(study.labels(study.phase("confirm"))),
         ],
     )
+    return over_seeds(table, "fresh seed")
 
 
 def search_table(experiment: Experiment, limit: int | None = None) -> Table:
@@ -116,17 +130,19 @@ def search_table(experiment: Experiment, limit: int | None = None) -> Table:
     others.sort(key=lambda trial: (order.index(trial.state), -(trial.value or 0)))
     trials = [*ranking.ordered(study.phase("search")), *others]
     shown = trials[:limit]
-    which = f"The best {len(shown)} of {len(trials)} search" if shown != trials else "Search"
-    late = " Late settings had no effect on pruned trials." if study.sweep.late else ""
+    which = f"the best {len(shown)} of {len(trials)}" if shown != trials else "the"
+    solver = plain_name(experiment, experiment.reference)
     return Table(
-        caption=(
-            f"{which} trials of {study.sweep.solver} {search_scope(experiment)}: "
-            f"validation accuracy (%) on one seed.{late}"
+        caption=Caption(
+            f"Validation accuracy (%) of {which} search trials of {solver}",
+            search_scope(experiment),
+            "One seed.",
+            "Late settings had no effect on pruned trials." if study.sweep.late else "",
         ),
         header=[
             "Trial",
             "State",
-            *map(heading, study.sweep.space),
+            *params_headings(study),
             "Steps",
             *other_headings(ranking),
             "Validation",
@@ -140,7 +156,7 @@ def search_table(experiment: Experiment, limit: int | None = None) -> Table:
                 *other_cells(ranking, [each]),
                 Cell(
                     Number(
-                        text=percent(each.value),
+                        text=percent(each.value, experiment.decimals),
                         value=each.value and 100 * each.value,
                         n=1,
                         runs=[each.run_id],
