@@ -190,7 +190,7 @@ def mirrored_runs(workspace):
 @pytest.mark.parametrize("is_shared", [False, True])
 @pytest.mark.slow
 def test_mlflow_drops_what_was_removed_and_shows_what_is_trained_anew(
-    is_shared, tmp_path, monkeypatch, unmirrored
+    is_shared, tmp_path, monkeypatch, unmirrored, undrawn
 ):
     lab, other = Lab(tmp_path / "ours"), Lab(tmp_path / "other")
     theirs = []

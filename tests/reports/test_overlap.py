@@ -108,9 +108,11 @@ def test_a_layout_of_which_nothing_remains_is_in_no_average(tmp_path, undrawn):
     assert float(table(files, "ablation")["new"]["Δ"]) == pytest.approx(difference)
     assert b"None remains of Center" in files["report.md"]
     first, *_ = trial_entries(study, study_entry(study))
-    assert {each.name for each in first.scores if "test" in each.name} == {
+    assert {each.name for each in first.scores if "/test/" in each.name} == {
         "final/test/distribute_four"
     }
+    (tested,) = (each.value for each in first.scores if each.name == "test_accuracy")
+    assert tested == grid["base"].iloc[0]
 
 
 def test_arms_that_together_trained_on_everything_get_no_number(tmp_path, undrawn):

@@ -256,7 +256,7 @@ def test_an_ablation_without_results_still_reports(tmp_path, undrawn, fate):
     text = write_report(study, Folder.at(str(tmp_path))).read("report.md").decode()
     assert f"| b |  | 0 (1 {'failed' if fate == 'failed' else 'missing'}) |" in text
     assert "    platform ablate study.yaml --seeds 1\n" in text
-    assert study_entry(study).status == ("FAILED" if fate == "failed" else "RUNNING")
+    assert study_entry(study).status == ("FAILED" if fate == "failed" else "KILLED")
 
 
 def test_mlflow_gets_an_ablation_without_a_look_at_its_predictions(tmp_path):
@@ -278,7 +278,7 @@ def test_a_sweep_that_only_tunes_is_finished_without_a_test_score(tmp_path):
     study = MadeUp(tmp_path, 10).sweep("s", n_trials=2)
     for path in tmp_path.glob("results/evaluations/*-test-*"):
         path.unlink()
-    assert study_entry(study).status == "RUNNING"
+    assert study_entry(study, [study.study_id]).status == "RUNNING"
     row = replace(study.row, declaration=replace(study.declaration, scores_test=False))
     entry = study_entry(StudyRecord(study.results, row))
     assert entry.status == "FINISHED"

@@ -1,5 +1,6 @@
 """Run `platform` as a user does, in processes of its own."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,17 @@ from raven_platform.tracking.server import tracking_uri
 
 PLATFORM = [sys.executable, "-m", "raven_platform"]
 PATIENCE = 900  # seconds; only so that a hang ends
+_NAMESPACE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
+_NAMESPACE += ["--mount-proc"]
+# Before a command, this leaves it no network but loopback, and ends all that it starts.
+ON_LOOPBACK = [*_NAMESPACE, "sh", "-c", 'ip link set lo up && "$@"', "sh"]
+
+
+def can_isolate(*programs):
+    return (
+        all(map(shutil.which, ("unshare", "ip", *programs)))
+        and not subprocess.run([*_NAMESPACE, "true"], capture_output=True).returncode
+    )
 
 
 def platform(*words, cwd, command=PLATFORM, status=0, **options):

@@ -1,5 +1,6 @@
 """Define `platform report`, `export` and `ui`. None imports torch or Ray."""
 
+import re
 from typing import Annotated
 
 from typer import Argument, Option
@@ -8,11 +9,20 @@ from raven_platform.api.calls import location_of
 from raven_platform.api.results import WorkspaceResults
 from raven_platform.cli.findings import say_findings
 from raven_platform.cli.options import ClusterOption, LocalOption, WorkspaceOption, command_on
-from raven_platform.cli.output import say, say_notice
+from raven_platform.cli.output import say, say_facts, say_notice
 from raven_platform.cluster.storage import workspace_to_read
 from raven_platform.errors import InputError, WorkError
-from raven_platform.tracking.server import HOST, check_port, own_tracking_uri, serve, tracking_uri
+from raven_platform.tracking.server import (
+    HOST,
+    check_port,
+    explained,
+    own_tracking_uri,
+    serve,
+    tracking_uri,
+)
 from raven_platform.workspace.workspace import Workspace
+from raven_reports.formats.mlflow_runs import study_name
+from raven_reports.formats.mlflow_views import OVERVIEW, view_path
 from raven_reports.report.sections import Contents
 from raven_reports.report.write import write_contents
 from raven_reports.store import Folder
@@ -76,28 +86,44 @@ def export(
 
 
 def ui(
+    name: Annotated[
+        str | None,
+        Argument(metavar="[STUDY]", help="The study that the link opens; by default, the latest."),
+    ] = None,
     workspace: WorkspaceOption = None,
     port: Annotated[int, Option(metavar="N", min=1, max=65535, help="On 127.0.0.1.")] = 5000,
     cluster: ClusterOption = None,
     local: LocalOption = False,
 ) -> None:
     """Bring MLflow up to date with the workspace, and serve its pages."""
-    opened = open_results(workspace, cluster, local).workspace
-    has_server = (own_tracking_uri() or "").startswith(("http://", "https://", "databricks"))
+    results = open_results(workspace, cluster, local)
+    opened, own = results.workspace, own_tracking_uri() or ""
+    studies = [each.record for each in results.studies(*filter(None, [name]))]
+    # A sweep that only retunes an arm is younger than its ablation, and of less interest.
+    shown = [x for x in studies if x.is_ablation or x.sweep.scores_test] or studies
+    has_server = own.startswith(("http://", "https://", "databricks"))
     if not has_server:
         check_port(port)
     from raven_platform.tracking.mirror import Mirror
 
+    say("Bringing MLflow up to date")
     try:
         experiment = Mirror(opened).sync()
     except Exception as error:  # MLflow passes on the errors of whichever store it talks to
-        mend = (
-            "check MLFLOW_TRACKING_URI" if own_tracking_uri() else "delete mlflow.db to rebuild it"
-        )
-        raise WorkError(f"MLflow cannot be brought up to date; {mend}. {error}") from error
-    if has_server:
+        raise WorkError(f"MLflow is not up to date: {explained(error, opened)}") from error
+    if own.startswith("databricks"):
         say("The server at MLFLOW_TRACKING_URI is up to date: open its experiment raven-platform.")
         return
-    page = f"experiments/{experiment}/runs?workflowType=machine_learning"
-    say(f"Serving http://{HOST}:{port}/#/{page} in a moment; Ctrl-C ends it")
+    # A password in the address is not for the terminal.
+    address = re.sub(r"//[^/]*@", "//", own).rstrip("/") if has_server else f"http://{HOST}:{port}"
+    links: dict[str, object] = {}
+    if shown:
+        trials = address + view_path(experiment, shown[-1].study_id)
+        links = {"Study": study_name(shown[-1]), "Trials": trials}
+        links["Charts"] = f"{trials}&compareRunsMode=CHART"
+    say_facts(links | {"All": address + view_path(experiment, OVERVIEW)})
+    if has_server:
+        say("The server at MLFLOW_TRACKING_URI is up to date.")
+        return
+    say("Serving these in a moment; Ctrl-C ends it")
     serve(tracking_uri(opened), port)

@@ -15,6 +15,7 @@ from typing import Self
 from raven_platform.environment import configure_environment, python_path
 from raven_platform.errors import WorkError
 from raven_platform.events import Event, Notice, OnEvent, TrialChanged
+from raven_platform.tracking.server import explained
 from raven_platform.workspace.workspace import Workspace
 
 REMOVED = "removed"  # in the place of an id, it asks for what was removed to be dropped
@@ -63,7 +64,8 @@ class MirrorProcess:
             self._output.seek(0)
             trouble = self._output.read().decode(errors="replace").strip().rpartition("\n")[2]
         if self._process.returncode > 0:
-            text = f"MLflow is behind ({trouble}). Nothing is lost: `platform ui` catches it up."
+            trouble = trouble.removeprefix("RuntimeError: ").rstrip(".")
+            text = f"MLflow is behind: {trouble}. Nothing is lost: `platform ui` catches it up."
             self._on_event(Notice(text))
 
     def _send(self, content: bytes) -> None:
@@ -89,15 +91,14 @@ def main() -> None:
     while not ended.is_set():
         if ids := [changed.pop() for _ in range(len(changed))]:
             try:
-                Mirror(workspace).sync(ids)
+                Mirror(workspace).sync(ids, are_running=True)
             except Exception:  # MLflow passes on the errors of whichever store it talks to
                 changed.update(ids)
         ended.wait(_SECONDS_BETWEEN_PASSES)
     try:
         Mirror(workspace).sync(seen)
     except Exception as error:
-        cause = str(error).partition("\n")[0][:300]
-        raise RuntimeError(f"{type(error).__name__}: {cause}") from None
+        raise RuntimeError(explained(error, workspace)) from None
 
 
 if __name__ == "__main__":

@@ -28,8 +28,7 @@ def write_report(study: StudyRecord, out: Folder) -> Folder:
 
 def write_contents(contents: Contents, out: Folder) -> Folder:
     """Write a report as `write_report` does, from contents that the caller also uses."""
-    name = re.sub(r"[^\w-]+", "-", contents.name).strip("-_")[:50] or "study"
-    folder = out / f"{name}-{contents.study.study_id[:8]}"
+    folder = report_folder(contents, out)
     written = report_files(contents)
     for file_name, content in written.items():
         folder.write(file_name, content)
@@ -44,6 +43,11 @@ def write_contents(contents: Contents, out: Folder) -> Folder:
     for file_name in possible.intersection(folder.names()) - set(written):  # no longer stands
         folder.delete(file_name)
     return folder
+
+
+def report_folder(contents: Contents, out: Folder) -> Folder:
+    name = re.sub(r"[^\w-]+", "-", contents.name).strip("-_")[:50] or "study"
+    return out / f"{name}-{contents.study.study_id[:8]}"
 
 
 def summary_files(study: StudyRecord) -> dict[str, str]:

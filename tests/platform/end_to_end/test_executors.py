@@ -3,8 +3,6 @@ runs in a network namespace that has only loopback, and its system calls are wat
 
 import os
 import re
-import shutil
-import subprocess
 import sys
 from ipaddress import ip_address
 from itertools import dropwhile
@@ -13,22 +11,10 @@ from pathlib import Path
 import pytest
 
 from common import REPOSITORY, final_weights, same_weights, table, tiny_flags
-from processes import PLATFORM, platform
+from processes import ON_LOOPBACK, PLATFORM, can_isolate, platform
 from raven_platform.workspace.workspace import Workspace
 
-NAMESPACE = [
-    "unshare",
-    "--map-root-user",
-    "--net",
-    "--pid",
-    "--fork",
-    "--kill-child",
-    "--mount-proc",
-]
-CAN_WATCH = (
-    all(map(shutil.which, ("unshare", "ip", "strace")))
-    and not subprocess.run([*NAMESPACE, "true"], capture_output=True).returncode
-)
+CAN_WATCH = can_isolate("strace")
 watched = pytest.mark.skipif(not CAN_WATCH, reason="needs strace, ip and Linux namespaces")
 each_executor = pytest.mark.parametrize("executor", ["actor", "train"])
 
@@ -59,7 +45,7 @@ def sweep_in(folder, executor):
     if CAN_WATCH:
         calls = "trace=bind,listen,connect,sendto,openat"
         strace = ["strace", "--follow-forks", "--seccomp-bpf", "-yy", "-o", "calls", "-e", calls]
-        command = [*NAMESPACE, "sh", "-c", 'ip link set lo up && "$@"', "sh", *strace, *command]
+        command = [*ON_LOOPBACK, *strace, *command]
     platform(
         "sweep",
         "rates.yaml",

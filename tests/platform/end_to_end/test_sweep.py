@@ -80,7 +80,7 @@ def assert_mirrored(workspace):
     client, runs = mlflow_runs(workspace)
     (parent,) = [run for run in runs if "mlflow.parentRunId" not in run.data.tags]
     assert parent.info.status == "FINISHED"
-    assert {"report.md", "accuracy.tex"} <= {
+    assert {"report.md", "accuracy.tex", "report.html", "curves.png"} <= {
         each.path for each in client.list_artifacts(parent.info.run_id)
     }
     children = {run.data.tags["run_id"]: run for run in runs if run is not parent}
