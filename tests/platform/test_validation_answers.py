@@ -1,5 +1,7 @@
 """A study stores its runs' answers on validation, with the targets and the options' scores."""
 
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +11,15 @@ import torch
 
 import raven_platform as rp
 from cheap import run_cheap
-from common import TINY, TINY_MODELS
+from common import TINY, TINY_MODELS, write_dataset
+from raven_data.problem import resize
+from raven_platform.datasets.pictures import PanelFinder
 from raven_platform.workspace.workspace import Workspace
+from raven_reports.report.sections import Contents
 from raven_reports.store import SCHEMAS
 from raven_reports.store.checksum import sealed
 from raven_solvers.composing import NearestToComposed
+from raven_solvers.training.batches import to_pixels
 
 pytestmark = pytest.mark.usefixtures("unguarded")
 ARMS = {"arms": {"plain": {}, "skilled": {"model.skill": 1.0}}, "ablate.seeds": 1}
@@ -83,3 +89,29 @@ def test_files_without_the_columns_are_read_and_then_given_them(tmp_path):
     rows = stored(tmp_path, "predictions")
     assert list(rows.columns) == SCHEMAS["predictions"].names
     assert rows.target.notna().equals((rows.run_id == run_id) & (rows.split == "val"))
+
+
+@pytest.mark.parametrize("is_generated", [True, False])
+def test_the_gallery_shows_the_problems_that_were_scored(tmp_path, is_generated):
+    overrides = {}
+    if not is_generated:
+        write_dataset(tmp_path / "files", 20)
+        overrides = {"data.folder": str(tmp_path / "files")}
+    done = run_cheap(tmp_path, ARMS, overrides)
+    (page,) = tmp_path.glob("workspace/reports/*/errors.html")
+    assert ("image/png" in page.read_text(), "missing" in page.read_text()) == (True, False)
+
+    problem, _, (answer,) = Contents(done.record).galleries[0].mistakes[0]
+    (panels,) = PanelFinder()(answer.run, [problem]).values()
+    place = {"run_id": answer.run.run_id, "workspace": tmp_path / "workspace"}
+    (batch,) = rp.load_problems(overrides.get("data.folder"), split="val", **place)
+    (seen,) = to_pixels(batch.panels).numpy()[batch.records["number"] == problem.number]
+    assert np.abs(np.stack([resize(x, 8) for x in panels]).astype(int) - seen).max() <= 1
+
+    if is_generated:
+        assert PanelFinder()(replace(answer.run, dataset="generated@other"), [problem]) == {}
+    else:
+        assert PanelFinder()(answer.run, [problem._replace(target=problem.target ^ 1)]) == {}
+        shutil.rmtree(tmp_path / "files")
+        done.write_report(tmp_path / "workspace/reports")
+        assert ("image/png" in page.read_text(), "missing" in page.read_text()) == (False, True)

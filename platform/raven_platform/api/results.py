@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from raven_platform.api.calls import PathLike, location_of, public_call
 from raven_platform.api.run_details import RunDetails
+from raven_platform.datasets.pictures import PanelFinder
 from raven_platform.errors import InputError, suggestion
 from raven_platform.study.report import read_report
 from raven_platform.study.yaml_reader import SUFFIXES, read_document
@@ -75,7 +76,7 @@ class StudyResults:
     @public_call()
     def write_report(self, out: PathLike) -> str:
         """Write the page, tables and figures into a folder within `out`, and return that folder."""
-        return str(write_report(self.record, Folder.at(os.fspath(out))))
+        return str(write_report(self.record, Folder.at(os.fspath(out)), PanelFinder()))
 
     def _winner(self) -> list[Trial]:
         with public_call():

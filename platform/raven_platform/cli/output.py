@@ -83,16 +83,26 @@ def drawn(table: Table) -> RichTable:
 
 
 def say_table(table: Table) -> None:
-    """Print a table block by block, since a heading within a column would widen it."""
+    """Print a table block by block, since a heading within a column would widen it.
+
+    A column with nothing in it is left out, and so is the note that explains it.
+    """
     if table.caption:
         say()
         console.print(_printable(table.caption))
     for block, members in groupby(table.rows_with_blocks(), key=lambda each: each[0]):
         if block:
             say(f"\n{block}")
-        console.print(drawn(replace(table, rows=[row for _, row in members])))
-    if table.notes:
-        console.print(" ".join(table.notes))
+        console.print(drawn(_filled(replace(table, rows=[row for _, row in members]))))
+    empty = set(table.header) - set(_filled(table).header)
+    idle = {table.column_notes.get(heading) for heading in empty}
+    if notes := [note for note in table.notes if note not in idle]:
+        console.print(_printable(" ".join(notes)))
+
+
+def _filled(table: Table) -> Table:
+    kept = [at for at, column in enumerate(zip(*table.rows, strict=True)) if any(column)]
+    return table.only(kept) if kept else table
 
 
 def say_all(parts: Iterable[str | Table]) -> None:

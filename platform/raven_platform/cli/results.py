@@ -11,6 +11,7 @@ from raven_platform.cli.findings import say_findings
 from raven_platform.cli.options import ClusterOption, LocalOption, WorkspaceOption, command_on
 from raven_platform.cli.output import say, say_facts, say_notice
 from raven_platform.cluster.storage import workspace_to_read
+from raven_platform.datasets.pictures import PanelFinder
 from raven_platform.errors import InputError, WorkError
 from raven_platform.tracking.server import (
     HOST,
@@ -69,7 +70,8 @@ def report(
         say(f"{place} holds no study yet. `platform status` shows its single runs.")
     for each in {each.study_id: each for each in studies}.values():
         contents = Contents(each.record)
-        folder = write_contents(contents, Folder.at(out) if out else results.workspace.reports)
+        place = Folder.at(out) if out else results.workspace.reports
+        folder = write_contents(contents, place, PanelFinder())
         say_findings(contents, contents.headlines[-1:])
         say(f"\nWrote {folder}/report.html, with report.md, LaTeX, CSV and figures beside it")
 

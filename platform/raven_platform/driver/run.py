@@ -15,6 +15,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+from raven_platform.datasets.pictures import PanelFinder
 from raven_platform.driver.plan import Plan, PlannedRun, Task
 from raven_platform.errors import WorkError
 from raven_platform.events import Notice, OnEvent
@@ -59,7 +60,8 @@ def run_plan(plan: Plan, workspace: Workspace, placement: Placement, on_event: O
     results = workspace.results.snapshot()
     results.index.update()
     (row,) = results.studies([plan.study_id])
-    return Finished(row.study_id, str(write_report(StudyRecord(results, row), workspace.reports)))
+    report = write_report(StudyRecord(results, row), workspace.reports, PanelFinder())
+    return Finished(row.study_id, str(report))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Gather the files that an MLflow run shows."""
 
+from raven_platform.datasets.pictures import PanelFinder
 from raven_platform.runs.log import log_name
 from raven_platform.workspace.workspace import Workspace
 from raven_reports.formats.mlflow_runs import MlflowRun
@@ -29,4 +30,5 @@ def _report(study: StudyRecord, workspace: Workspace, tables: dict[str, bytes]) 
     folder = report_folder(contents, workspace.reports)
     if tables and all(folder.read(name) == content for name, content in tables.items()):
         return {x: folder.read(x) or b"" for x in folder.names() if x.endswith(_VIEWABLE)}
-    return {name: x for name, x in report_files(contents).items() if name.endswith(_VIEWABLE)}
+    files = report_files(contents, PanelFinder())
+    return {name: content for name, content in files.items() if name.endswith(_VIEWABLE)}

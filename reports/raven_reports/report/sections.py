@@ -27,9 +27,11 @@ from raven_reports.report.captions import (
     training_scope,
 )
 from raven_reports.report.display import shown, unmet_wishes, without_data
+from raven_reports.report.gallery import Gallery, galleries_of
 from raven_reports.report.warnings import warnings
 from raven_reports.store.study import StudyRecord
 from raven_reports.tables import appendix, breakdown, comparison, sweep
+from raven_reports.tables.composed import composed_table
 from raven_reports.tables.objectives import pareto_table
 from raven_reports.tables.scorings import scorings_table
 
@@ -141,6 +143,10 @@ class Contents:
         if report.captions or report.columns or report.headings:
             found += unmet_wishes(report, {x.float_name: x.content for x in self.sections})
         return found
+
+    @cached_property
+    def galleries(self) -> list[Gallery]:
+        return galleries_of(self.experiment)
 
     @cached_property
     def latex_names(self) -> Names:
@@ -267,6 +273,7 @@ class Contents:
             Section("fit", "Training against validation", self._curves.fit_chart),
             Section("losses", "Losses", self._curves.losses_chart),
             Section("codebook", "Codebook use", self._curves.codebook_chart),
+            Section("composed", "Composed answers", lambda: composed_table(self.experiment)),
         ]
 
     def _appendix_sections(self) -> list[Section]:

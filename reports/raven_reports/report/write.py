@@ -4,6 +4,7 @@ import re
 
 from raven_reports.figures.chart import Chart
 from raven_reports.formats import Table
+from raven_reports.formats.gallery_page import GALLERY_FILE, FindPanels, gallery_page
 from raven_reports.formats.macros import macros
 from raven_reports.formats.pages import (
     html_page,
@@ -21,15 +22,17 @@ from raven_reports.tables.sweep import search_table
 _TYPES = ("tex", "csv", "pdf", "png")  # the suffixes of a section's files
 
 
-def write_report(study: StudyRecord, out: Folder) -> Folder:
+def write_report(study: StudyRecord, out: Folder, find_panels: FindPanels | None = None) -> Folder:
     """Write a study's report into a folder of its own inside `out`, and return that folder."""
-    return write_contents(Contents(study), out)
+    return write_contents(Contents(study), out, find_panels)
 
 
-def write_contents(contents: Contents, out: Folder) -> Folder:
+def write_contents(
+    contents: Contents, out: Folder, find_panels: FindPanels | None = None
+) -> Folder:
     """Write a report as `write_report` does, from contents that the caller also uses."""
     folder = report_folder(contents, out)
-    written = report_files(contents)
+    written = report_files(contents, find_panels)
     for file_name, content in written.items():
         folder.write(file_name, content)
     possible = {
@@ -39,6 +42,7 @@ def write_contents(contents: Contents, out: Folder) -> Folder:
         for kind in _TYPES
     }
     possible.update(f"{each.name}-tabular.tex" for each in contents.sections)
+    possible.add(GALLERY_FILE)
     possible.update(map(contents.picture_name, contents.sections))
     for file_name in possible.intersection(folder.names()) - set(written):  # no longer stands
         folder.delete(file_name)
@@ -57,7 +61,7 @@ def summary_files(study: StudyRecord) -> dict[str, str]:
     return {"report.md": markdown_page(contents, sections, []), **latex_floats(contents, sections)}
 
 
-def report_files(contents: Contents) -> dict[str, bytes]:
+def report_files(contents: Contents, find_panels: FindPanels | None = None) -> dict[str, bytes]:
     """Return every file of a report, by its name."""
     sections = [each for each in contents.sections if each.content]
     tables = {x.name: x.content for x in sections if isinstance(x.content, Table)}
@@ -84,4 +88,6 @@ def report_files(contents: Contents) -> dict[str, bytes]:
         **latex_tabulars(contents, sections),
         **{f"{name}.csv": to_csv(table) for name, table in tables.items()},
     }
+    if contents.galleries:
+        texts[GALLERY_FILE] = gallery_page(contents, find_panels)
     return {name: text.encode() for name, text in texts.items()} | pictures

@@ -130,19 +130,18 @@ def directions_table(experiment: Experiment, predictions: PredictionReader) -> T
     return _by_topic(experiment, predictions, topic, "the direction of the rules")
 
 
+def rule_topic(_owner: str, attribute: str, rule: str) -> str | None:
+    """Return the rule under which a label puts its problem, if any."""
+    # Objects that keep their places would put every problem without a grid under Constant.
+    if attribute == "direction" or (attribute, rule) == ("Number/Position", "Constant"):
+        return None
+    return rule.replace("_", " ")
+
+
 def rules_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
     """Tabulate test accuracy on the problems that have each rule."""
-
-    def topic(_owner: str, attribute: str, rule: str) -> str | None:
-        if attribute == "direction":
-            return None
-        # Objects that keep their places would put every problem without a grid under Constant.
-        return (
-            None if (attribute, rule) == ("Number/Position", "Constant") else rule.replace("_", " ")
-        )
-
     note = "A problem counts under each of its rules."
-    return _by_topic(experiment, predictions, topic, "rule", note)
+    return _by_topic(experiment, predictions, rule_topic, "rule", note)
 
 
 def attributes_table(experiment: Experiment, predictions: PredictionReader) -> Table | None:
