@@ -125,7 +125,7 @@ def test_a_sweep_names_its_plug_in_and_its_settings(tmp_path):
     row = replace(sweep.row, declaration=replace(sweep.sweep, solver="my_net.py"))
     sweep = type(sweep)(sweep.results, row)
     assert printed(sweep, "accuracy").rows[0][0] == "my_net"
-    wishes = {"names": {"my_net.py": "Net", "train.lr": "Rate"}}
+    wishes = {"names": {"my_net.py": "Net", "train.lr": "n"}}
     wishes["quoted"] = [QuotedRow(name="X", source="Wu", accuracy="91.6")]
     table = printed(sweep, "accuracy", **wishes)
     assert [row[:2] for row in table.rows] == [
@@ -133,7 +133,7 @@ def test_a_sweep_names_its_plug_in_and_its_settings(tmp_path):
         ["Net", "Test"],
         ["X*", "Test"],
     ]
-    assert printed(sweep, "candidates", **wishes).header[1:4] == ["K", "τ", "Rate"]
+    assert printed(sweep, "candidates", **wishes).header[1:] == ["K", "τ", "n", "Validation"]
 
 
 def test_a_transfer_dataset_fills_a_form_only_on_request_and_says_so(tmp_path):

@@ -18,7 +18,7 @@ TEXT_WIDTH, COLUMN_WIDTH = 5.4, 3.5
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#8C8C8C"
 PNG_DPI = 200
-_MOST_INCHES = 6.0  # of height, which leaves room on a page for a legend and a caption
+_MOST_INCHES = 5.6  # of height, which leaves room on a page for a legend and a caption
 _DASHES = ("-", "--", ":", "-.")
 _STYLE = {
     "font.size": 8,

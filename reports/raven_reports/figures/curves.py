@@ -133,7 +133,7 @@ class Curves:
             "Training losses that add up different terms cannot be compared.",
             f"Only the first {_MOST_PANELS} panels are shown." if len(found) > _MOST_PANELS else "",
         ]
-        return Chart(self._caption("Losses", *notes), draw)
+        return Chart(self._caption("Losses during training", *notes), draw)
 
     def codebook_chart(self) -> Chart | None:
         """Chart how many of the codebook's vectors are used on validation, and how evenly."""
@@ -223,5 +223,5 @@ def _plot(axes: "Axes", band: np.ndarray, style: dict[str, Any], most: float) ->
 def _finish(axes: "Axes", title: str) -> None:
     axes.set(xlabel="Step", title=label(title, 26))
     axes.set_xlim(left=0)
-    axes.locator_params("x", nbins=3, integer=True)
+    axes.locator_params("x", nbins=4, integer=True)
     axes.xaxis.set_major_formatter(lambda value, _: magnitude(max(value, 0)))

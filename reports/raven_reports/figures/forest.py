@@ -54,7 +54,7 @@ def forest_chart(experiment: Experiment, effects: Mapping[Group, Effect]) -> Cha
     def draw(figure: "Figure") -> None:
         from matplotlib.ticker import FixedLocator
 
-        names = [label(name, 36) for name, _ in lines]
+        names = [label(name, 26) for name, _ in lines]
         height = 0.08 + 0.12 * max(name.count("\n") + 1 for name in names)
         shrinking = min(1, _MOST_INCHES / (height * len(lines)))
         figure.set_size_inches(TEXT_WIDTH, 0.6 + shrinking * height * len(lines))

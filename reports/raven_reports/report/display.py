@@ -45,8 +45,10 @@ def without_data(caption: str, known: Collection[str]) -> str:
 
 def _columns(table: Table, wanted: Collection[str] | None, in_paper: bool) -> list[int]:
     if wanted is None:
-        hidden = {*table.csv_only, *(table.page_only if in_paper else ())}
-        return [at for at, heading in enumerate(table.header) if heading not in hidden]
+        unwanted = {*table.csv_only, *(table.page_only if in_paper else ())}
+        # A setting may be called n too, and its column comes before ours.
+        hidden = {heading: at for at, heading in enumerate(table.header) if heading in unwanted}
+        return [at for at in range(len(table.header)) if at not in hidden.values()]
     places = [0, *(at for name in wanted for at in _places(table, name))]
     if table.seeds and "n" not in table.csv_only:  # seeds that failed never vanish from a table
         places += _places(table, "n")
