@@ -36,6 +36,7 @@ def verdicts(done):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_a_large_effect_stops_early_and_a_null_one_goes_on(tmp_path, monkeypatch):
     done = run_cheap(tmp_path, STUDY)
     (n_early, _) = (found := verdicts(done))["skilled"]
@@ -79,6 +80,7 @@ def test_a_null_effect_is_equivalent_within_a_margin(seeds, tmp_path):
     assert "Equivalent means within ±10" in Path(done.report, "report.html").read_text()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_tuned_arm_keeps_its_settings_and_a_merge_its_design(tmp_path):
     search = {"objectives": "max val/spare", "enqueue": [{"model.spare": x} for x in (1, 2)]}
     content = {
@@ -109,6 +111,7 @@ class Killed(BaseException):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_kills_change_no_verdict(tmp_path, monkeypatch):
     (tmp_path / "whole").mkdir()
     study = STUDY | {"ablate": {"seeds": "auto", "max_seeds": 4}}
@@ -135,6 +138,7 @@ def test_kills_change_no_verdict(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_a_failed_seed_is_waited_for_and_a_diverged_one_gives_way(tmp_path, monkeypatch):
     run = Job.run
 
@@ -156,6 +160,7 @@ def test_a_failed_seed_is_waited_for_and_a_diverged_one_gives_way(tmp_path, monk
     assert (row.n >= 3, row.n_failed, row.verdict) == (True, 1, "better")
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_test_set_that_is_too_small_is_told_of_before_the_budget_is_spent(tmp_path):
     # The two pick different options whatever the seed, and are right about equally often.
     arms = {"a": {"model.skill": 100}, "b": {"model.skill": 100, "data.size": 8}}

@@ -209,6 +209,7 @@ def test_too_much_code_is_refused(limit, value, folder, platform, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_the_example_is_ablated_against_act3_and_marked_for_its_labels(platform, workspace, folder):
     study = folder / "compare.yaml"
     tiny = "johnny-act3, model: {stem: patches, patch: 8, width: 8}"

@@ -222,6 +222,7 @@ def test_a_faulty_sequence_is_refused(text, message, plugin, dataset, workspace)
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_sequences_are_searched_resumed_reported_and_reproduced(
     plugin, platform, workspace, tmp_path
 ):

@@ -110,6 +110,7 @@ class Killed(BaseException):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("sampler", SAMPLERS)
+@pytest.mark.usefixtures("undrawn")
 def test_a_search_killed_again_and_again_has_the_trials_of_an_unbroken_one(
     sampler, tmp_path, monkeypatch
 ):
@@ -145,6 +146,7 @@ def test_a_search_killed_again_and_again_has_the_trials_of_an_unbroken_one(
     assert (ours[0].params["model.kind"], ours[0].params["model.width"]) == ("b", 6)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_grid_needs_no_budget_and_grows_with_its_choices(tmp_path):
     def widths(choices):
         content = {"space": {"model.width": {"choices": choices}}, "search.sampler": "grid"}
@@ -158,6 +160,7 @@ def test_a_grid_needs_no_budget_and_grows_with_its_choices(tmp_path):
     assert widths([3, 4, 5]) == [*first, 4, 5]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_enqueued_settings_go_first_also_in_a_study_that_has_begun(tmp_path):
     known = {"model.spare": 1.23456, "train.lr": 0.01, "model.kind": "c"}
     notes = []
@@ -229,6 +232,7 @@ def test_the_median_pruner_decides_as_optunas_does(curves):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("pruner", "prunes"), [("asha", True), ("median", True), ("none", False)])
+@pytest.mark.usefixtures("undrawn")
 def test_the_named_pruner_acts(pruner, prunes, tmp_path):
     space = {"model.width": {"low": 1, "high": 40}}
     done = run_cheap(tmp_path, {"space": space, "search": {"pruner": pruner, "trials": 14}})

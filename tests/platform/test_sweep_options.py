@@ -42,6 +42,7 @@ def forbid_training(monkeypatch):
         ("max flops", WIDTHS, {"model.width": 3}),
     ],
 )
+@pytest.mark.usefixtures("undrawn")
 def test_the_winner_is_the_best_in_the_objective(objective, space, best, tmp_path):
     search = {"objectives": objective, "sampler": "grid"}
     done = run_cheap(tmp_path, {"space": space, "search": search}, {"confirm.candidates": 2})
@@ -78,6 +79,7 @@ def test_the_front_keeps_one_of_equal_points_and_no_beaten_one():
     assert Ranking(None, ["accuracy", "parameters"]).front(points) == ["a", "b"]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_metric_that_no_run_logs_stops_the_search_at_its_first_trial(tmp_path):
     with pytest.raises(rp.InputError, match="logged a value of val/spair; did you mean val/spare"):
         run_cheap(tmp_path, {"space": SPARE, "search.objectives": "max val/spair"})
@@ -104,6 +106,7 @@ def test_a_slip_in_these_options_is_refused(content, message, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("undrawn")
 def test_a_search_out_of_time_confirms_and_stays_ended(tmp_path, monkeypatch):
     clock, passed = time.monotonic, [0]
     monkeypatch.setattr(time, "monotonic", lambda: clock() + passed[0])
@@ -121,6 +124,7 @@ def test_a_search_out_of_time_confirms_and_stays_ended(tmp_path, monkeypatch):
     assert [run(hours) for hours in (1e-9, 2.5, 2.5, 21.5)] == [1, 3, 3, 22]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_time_ends_a_search_whose_trials_all_diverge(tmp_path):
     content = {"space": {"train.lr": {"low": 1e30, "high": 1e31}}, "search.hours": 1e-9}
     with pytest.raises(rp.WorkError, match="no settings could be confirmed"):
@@ -128,6 +132,7 @@ def test_time_ends_a_search_whose_trials_all_diverge(tmp_path):
     assert list(stored(tmp_path, "runs").status) == ["diverged"]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_trial_whose_metric_is_undefined_is_complete_but_not_ranked(tmp_path):
     search = {"objectives": "min val/root", "sampler": "grid", "enqueue": [{"model.spare": -1}]}
     done = run_cheap(
@@ -141,12 +146,14 @@ def test_the_estimate_of_a_timed_search_ends_with_a_small_space(tmp_path):
     assert rp.estimate(study, workspace=tmp_path / "workspace", local=True).runs == 3 + 1
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_an_arm_does_not_lose_its_sweeps_size_unseen(tmp_path):
     run_cheap(tmp_path, {"space": {"data.size": {"choices": [12]}}}, name="sizes")
     with pytest.raises(rp.InputError, match=r"chose data\.size=12"):
         run_cheap(tmp_path, {"arms": {"a": {}, "b": {"sweep": "sizes"}}})
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_merge_shows_test_if_either_copy_has_scored_it(tmp_path):
     content = {"arms": {"a": {}, "b": {"model.width": 3}}}
     for name, seeds, test in (("ours", 1, False), ("scored", 1, True), ("longer", 2, False)):
@@ -158,6 +165,7 @@ def test_a_merge_shows_test_if_either_copy_has_scored_it(tmp_path):
         assert list(rp.load_results(ours).study("cheap").comparison().n) == [1, 1]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_longer_confirmation_keeps_the_search_and_replaces_the_winner(tmp_path):
     content = {"space": SPARE, "search": {"trials": 2, "pruner": "none"}}
     short = run_cheap(tmp_path, content)
@@ -170,6 +178,7 @@ def test_a_longer_confirmation_keeps_the_search_and_replaces_the_winner(tmp_path
     assert run_cheap(tmp_path, content).best_run_ids == short.best_run_ids
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_each_panel_size_trains_and_scores_on_its_own_pixels(tmp_path):
     def run(sizes):
         space = {"data.size": {"choices": sizes}}
@@ -188,6 +197,7 @@ def test_each_panel_size_trains_and_scores_on_its_own_pixels(tmp_path):
     assert (narrowed.study_id, narrowed.best_settings) == (done.study_id, {"data.size": 8})
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_an_arm_is_retuned_over_sizes_and_the_others_keep_theirs(tmp_path):
     arms = {"fixed": {"data.size": 8}, "tuned": {"retune": True}}
     search = {"sampler": "grid", "objectives": "max parameters"}
@@ -205,6 +215,7 @@ def test_an_arm_is_retuned_over_sizes_and_the_others_keep_theirs(tmp_path):
     ],
     ids=["sweep", "ablation"],
 )
+@pytest.mark.usefixtures("undrawn")
 def test_without_test_nothing_is_scored_and_later_nothing_is_trained(
     content, tmp_path, monkeypatch
 ):
@@ -223,6 +234,7 @@ def test_without_test_nothing_is_scored_and_later_nothing_is_trained(
     assert not shown(run_cheap(tmp_path, content, name="other", test=False))[0]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_winner_is_trained_by_its_studys_name(platform, tmp_path, monkeypatch):
     done = run_cheap(tmp_path, {"space": WIDTHS, "search.trials": 2, "confirm.train.steps": 6})
     (tmp_path / "dial.py").unlink()
