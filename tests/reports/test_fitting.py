@@ -93,3 +93,9 @@ def test_a_table_spans_both_columns_only_if_it_must(tmp_path, n_columns, width):
     latex = to_latex(table, "t").replace(r"\centering", r"\centering\typeout{<\the\linewidth>}")
     typeset(tmp_path, TWO_COLUMNS, [latex])
     assert width in (tmp_path / "paper.log").read_text()
+
+
+def test_a_long_table_breaks_between_its_blocks():
+    table = Table(caption="c", header=["a"], rows=[["x"]] * 50, blocks={0: "one", 25: "two"})
+    first, second = to_latex(table, "t").split(r"\ravenfit{%")[1:]
+    assert ("two" in first, first.count("x \\"), second.count("x \\")) == (False, 25, 25)

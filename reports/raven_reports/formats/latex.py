@@ -128,7 +128,11 @@ def _tabulars(part: Part, most_lines: float) -> list[tuple[str, int]]:
     ):
         titles = part.block_lines(block) if block else []
         needed = max(map(len, cells)) + (len(titles) + 1) * (index in table.blocks)
-        if heights[-1] and heights[-1] + needed > most_lines:
+        whole = needed
+        if index in table.blocks:  # a block stays together, unless no page could hold it
+            end = min((at for at in table.blocks if at > index), default=len(part.rows))
+            whole += sum(max(map(len, each)) for each in part.rows[index + 1 : end])
+        if heights[-1] and heights[-1] + (whole if whole <= most_lines else needed) > most_lines:
             bodies.append([])
             heights.append(0)
         if not heights[-1] or index in table.blocks:
