@@ -154,7 +154,8 @@ def _of_many_datasets(experiment: Experiment, effects: Mapping[Group, Effect]) -
         f"{first} has the highest {split} accuracy on {count} of {n_datasets} datasets",
         *(f"{name} on {n}" for name, n in others),
     ]
-    sentences = [f"{listed(shares)}."]
+    ties = ", counting ties for each" if leads.total() > n_datasets else ""
+    sentences = [f"{listed(shares)}{ties}."]
     if verdicts := Counter(each.verdict for each in effects.values()):
         counts = listed(f"{n} {verdict}" for verdict, n in verdicts.most_common())
         reference = plain_name(experiment, experiment.reference)
