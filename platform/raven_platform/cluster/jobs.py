@@ -119,8 +119,8 @@ class Jobs:
         )
 
     def has_folder(self, path: str) -> bool:
-        """Ask the head, by a job of one command, whether it has this folder."""
-        check = "import os, sys; sys.exit(not os.path.isdir(os.path.expanduser(sys.argv[1])))"
+        """Ask the head, by a job of one command, whether it has this folder or archive."""
+        check = "import os, sys; sys.exit(not os.path.exists(os.path.expanduser(sys.argv[1])))"
         job = self._client.submit_job(entrypoint=shlex.join(["python", "-c", check, path]))
         status = self._wait_for(job).driver_exit_code
         if status not in (0, 1):

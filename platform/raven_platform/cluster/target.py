@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from raven_data.families.folders import archive_around
 from raven_platform.cluster.discovery import Cluster
 from raven_platform.cluster.jobs import Jobs, connected
 from raven_platform.cluster.storage import Storage
@@ -120,7 +121,8 @@ class ClusterTarget(Target):
     def _absent(self, study: Study) -> list[str]:
         """Return the absolute paths that this machine lacks, which may be meant for the head."""
         paths = (each for each in study.folders if each.startswith(("/", "~")))
-        return [each for each in paths if not Path(os.path.expanduser(each)).exists()]
+        local = {each: Path(os.path.expanduser(each)) for each in paths}
+        return [each for each, path in local.items() if not (path.exists() or archive_around(path))]
 
     def _has_data_here(self, study: Study) -> bool:
         """Return whether this machine prepares the data. Ask the head for folders that it lacks."""

@@ -20,6 +20,11 @@ from raven_reports.store import is_uri
 # Per layout. More would slow each validation, to refine an error that is under 0.7 points.
 _MOST_GENERATED_HELD_OUT = 5000
 
+RESIZED_APART = (
+    "Problems that were trained on are known by their pixels, which resizing changes. If the "
+    "training and the scored files were resized differently, such problems may be counted."
+)
+
 
 def sources_of(settings: DataSettings, *, lenient: bool = False) -> list[Source]:
     """Return a source for each layout and split, cut to the settings' limits.

@@ -11,9 +11,9 @@ from raven_data.cache.dataset import Dataset, Part
 from raven_data.families.layouts import LAYOUTS
 from raven_data.families.sources import Source
 from raven_data.problem import Split
-from raven_platform.datasets.prepare import check_splits, prepared, sources_of
+from raven_platform.datasets.prepare import RESIZED_APART, check_splits, prepared, sources_of
 from raven_platform.errors import InputError
-from raven_platform.events import OnEvent
+from raven_platform.events import Notice, OnEvent
 from raven_platform.runs.job import Job
 from raven_platform.study.settings import DataSettings
 from raven_platform.study.setup import Setup
@@ -205,6 +205,8 @@ def prepare_plan(study: Study, on_event: OnEvent) -> Plan:
             val, test = f"{val} of arm {arm}", f"problems of {dataset} that arm {arm} is scored on"
         check_held_out([part for task in tasks for part in task.train.split("val")], val)
         check_held_out([part for task in tasks for part in task.scored], test)
+    if any(task.train.size_in_files != task.test.size_in_files for task in plan.tasks):
+        on_event(Notice(RESIZED_APART))
     return plan
 
 
@@ -217,6 +219,15 @@ def suited_to_its_data(study: Study) -> tuple[Study, dict[DataSettings, list[Sou
             found[settings] = sources_of(settings)
         check_splits(settings, found[settings], needed)
         return found[settings]
+
+    @cache
+    def scorable(test: DataSettings, splits: tuple[Split, ...]) -> tuple[str, ...]:
+        """Return which of its layouts a test folder has. With none, `find` says what is wrong."""
+        sources = sources_of(test, lenient=True)
+        layouts = tuple(dict.fromkeys(each.layout for each in sources if each.split in splits))
+        if layouts:
+            found[_on(test, layouts)] = [each for each in sources if each.layout in layouts]
+        return layouts or test.layouts
 
     cells = []
     by_dataset: dict[str, tuple[str, ...]] = {}
@@ -237,9 +248,13 @@ def suited_to_its_data(study: Study) -> tuple[Study, dict[DataSettings, list[Sou
                 f"{', '.join(others)}; all must be scored on the same, so name data.layouts"
             )
         is_per_layout = study.ablate and study.ablate.per_layout
-        for own in [(each,) for each in layouts] if is_per_layout else [layouts]:
+        has_test_folder = cell.test.folder not in (None, data.folder)
+        scored = scorable(_on(cell.test, layouts), cell.splits) if has_test_folder else layouts
+        wanted = () if scored == layouts else layouts
+        for own in [(each,) for each in scored] if is_per_layout else [layouts]:
             setup = replace(suited, data=_on(data, own))
-            cells.append(replace(cell, setup=setup, test=_on(cell.test, own)))
+            test = _on(cell.test, own if is_per_layout else scored)
+            cells.append(replace(cell, setup=setup, test=test, wanted=wanted))
             find(setup.data, ())
             find(cells[-1].test, cell.splits)
     # Arms that differ on one kind of data may be the same on the kind that was found.
@@ -292,6 +307,7 @@ def _declared_dataset(tasks: list[Task]) -> declared.Benchmark:
     return declared.Benchmark(
         name=first.dataset,
         layouts={name: LAYOUTS[name].column for task in tasks for name in task.test.layouts},
+        wanted={name: LAYOUTS[name].column for name in first.cell.wanted},
         splits=first.cell.splits,
         train=variant_of(first.train.name),
         test=variant_of(first.test.name),

@@ -8,9 +8,9 @@ import torch
 
 from raven_data.cache.dataset import Dataset
 from raven_data.families.layouts import Layout
-from raven_data.problem import SPLITS, Split
+from raven_data.problem import FULL_SIZE, SPLITS, Split
 from raven_data.records import Problem
-from raven_platform.datasets.prepare import prepared, sources_of
+from raven_platform.datasets.prepare import RESIZED_APART, prepared, sources_of
 from raven_platform.datasets.trained_on import store_contexts
 from raven_platform.environment import torch_threads
 from raven_platform.errors import InputError
@@ -117,6 +117,8 @@ def _evaluated(
         on_event(Notice(_UNCHECKED))
     if dataset.name == run.dataset:
         store_contexts(workspace, dataset)
+    elif dataset.size_in_files < FULL_SIZE:
+        on_event(Notice(RESIZED_APART))
     return rows
 
 

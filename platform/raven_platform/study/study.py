@@ -35,6 +35,7 @@ class Cell:
     setup: Setup  # in an ablation, it has a space only if the arm is retuned
     test: DataSettings
     splits: tuple[Split, ...]  # of `test`, to score
+    wanted: tuple[str, ...] = ()  # the training data's layouts, if `test` lacks some of them
 
     def content(self) -> list[object]:
         """Return what decides the cell's runs, on each kind of data that its folder may hold."""

@@ -132,6 +132,13 @@ class Benchmark:
     train: str
     test: str
     generalization: str | None = None
+    # The training data's layouts, if the test folder lacks some of them.
+    wanted: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def gaps(self) -> list[str]:
+        """Return the headings of the layouts that could not be scored."""
+        return [heading for name, heading in self.wanted.items() if name not in self.layouts]
 
     @property
     def is_transfer(self) -> bool:

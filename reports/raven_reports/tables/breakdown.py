@@ -40,7 +40,9 @@ Topic = Callable[[str, str, str], str | None]
 def layouts_table(experiment: Experiment) -> Table:
     """Tabulate test accuracy by layout, or by dataset if each has only one layout."""
     benchmarks, quotes = experiment.benchmarks, Quotes(experiment)
-    layouts = {name: heading for each in benchmarks for name, heading in each.layouts.items()}
+    layouts = {
+        name: heading for x in benchmarks for name, heading in (x.wanted or x.layouts).items()
+    }
     notes = [
         *left_out_notes(experiment),
         *bold_note(experiment),
@@ -58,7 +60,7 @@ def layouts_table(experiment: Experiment) -> Table:
             lambda name: [*(Cell(quotes.number(name, benchmark, x)) for x in (None, *layouts)), ""]
         )
 
-    if any(len(each.layouts) > 1 for each in benchmarks):
+    if any(len(each.wanted or each.layouts) > 1 for each in benchmarks):
         subject, columns = "by layout", ["Average", *layouts.values()]
         rows, blocks = by_benchmark(experiment, across_layouts)
     else:

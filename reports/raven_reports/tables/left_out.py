@@ -1,4 +1,4 @@
-"""Write the notes that say how many problems a table leaves out because a run trained on them."""
+"""Write the notes that say what a table leaves out: absent layouts, and problems trained on."""
 
 from collections.abc import Iterable
 
@@ -15,6 +15,11 @@ def left_out_notes(experiment: Experiment, groups: Iterable[Group] | None = None
         by_benchmark.setdefault(group.benchmark, []).append(group)
     notes = []
     for benchmark, members in by_benchmark.items():
+        if benchmark.gaps:
+            notes.append(
+                f"The test data of {benchmark.name} lacks {listed(benchmark.gaps)}, so its average "
+                f"is over {len(benchmark.layouts)} of {len(benchmark.wanted)} layouts."
+            )
         n_left_out, n_problems = max(group.left_out() for group in members)
         if not n_left_out:
             continue

@@ -109,7 +109,10 @@ def _computed(part: Part) -> Hashes:
         atlas = atlas_of(records.layout, part.size)
         panels = (atlas.draw(each[:, :N_CONTEXT]) for each in codes)
     else:
-        panels = (records[rows.start : rows.stop]["panels"] for rows in chunks(part.count))
+        assert isinstance(part, StoredPart)
+        # Each chunk is mapped afresh, or the whole file would end up in this process's memory.
+        maps = ((np.load(part.path, mmap_mode="r"), rows) for rows in chunks(part.count))
+        panels = (mapped[rows.start : rows.stop]["panels"] for mapped, rows in maps)
     return np.array([_hash(each) for chunk in panels for each in chunk], np.uint64)
 
 
