@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+import raven_platform as rp
 from forms import with_mesh, with_twelve_rule_rows
 from raven_data.audit import summary, survey
 from raven_data.cache.prepare import prepare
@@ -97,3 +98,11 @@ def test_the_genuine_samples_are_audited_and_keep_their_rules(genuine, archive, 
             theirs = np.load(next(genuine(archive).glob(name)))["meta_matrix"]
             assert np.array_equal(record["rule_matrix"], theirs[: len(record["rule_matrix"])])
             assert not theirs[len(record["rule_matrix"]) :].any()
+
+
+def test_a_solver_trains_on_a_meshs_labels_and_its_predictions_name_them(root, tmp_path):
+    settings = {"data.folder": root / "mesh", "train.steps": 2, "train.batch_size": 2}
+    run = rp.train("johnny-act1-rules", overrides=settings, workspace=tmp_path)
+    rp.evaluate(run.run_id, data=root / "mesh", split="val", workspace=tmp_path)
+    predictions = rp.load_results(tmp_path).table("predictions")
+    assert [each[-1] for each in predictions.rules] == ["mesh:Number/Position:Constant"] * 2
