@@ -100,7 +100,8 @@ def test_the_genuine_samples_are_audited_and_keep_their_rules(genuine, archive, 
             assert not theirs[len(record["rule_matrix"]) :].any()
 
 
-def test_a_solver_trains_on_a_meshs_labels_and_its_predictions_name_them(root, tmp_path):
+@pytest.mark.slow
+def test_a_solver_trains_on_a_meshs_labels_and_its_predictions_name_them(root, tmp_path, unguarded):
     settings = {"data.folder": root / "mesh", "train.steps": 2, "train.batch_size": 2}
     run = rp.train("johnny-act1-rules", overrides=settings, workspace=tmp_path)
     rp.evaluate(run.run_id, data=root / "mesh", split="val", workspace=tmp_path)
