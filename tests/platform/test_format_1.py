@@ -45,6 +45,11 @@ def assert_rows_are_kept(workspace):
         pd.testing.assert_frame_equal(table(workspace, name)[released.columns], released)
 
 
+def figures_in(path):
+    """A bound such as >1000 is no number, so CSV now leaves its field empty."""
+    return re.findall(r"(?<![>\d.])\d[\d.]*", path.read_text())
+
+
 @pytest.mark.slow
 def test_its_commands_train_nothing_and_report_the_same_numbers(
     old, platform, monkeypatch, undrawn
@@ -55,19 +60,22 @@ def test_its_commands_train_nothing_and_report_the_same_numbers(
     assert status == 0
     assert "†" not in output  # the plug-in asks for labels, but never got any
     for name in ("runs", "metrics", "evaluations", "predictions"):
-        # All that is new is the scoring that stores the winner's answers on validation.
         now, released = table(old, name), pd.read_parquet(FIXTURE / "results" / name)
-        if name in ("evaluations", "predictions"):
+        if name == "predictions":  # all that is new is the winner's answers on validation
             assert len(now) > len(released)
             now, released = (each.query("split != 'val'") for each in (now, released))
         assert len(now) == len(released)
     (report,) = Path(old.reports.path).iterdir()
     for released in (FIXTURE / "report").iterdir():
-        figures = [
-            re.findall(r"\d[\d.]*", x.read_text()) for x in (released, report / released.name)
-        ]
-        assert figures[0]
-        assert figures[0] == figures[1]
+        printed, unrounded = map(figures_in, (released, report / released.name))
+        assert printed
+        for text, number in zip(printed, unrounded, strict=True):
+            n_decimals = len(text.partition(".")[2])
+            assert text == (f"{float(number):.{n_decimals}f}" if n_decimals else number)
+        # The page still prints what the released CSV did, such as "13.8 ± 5.3" and ">1000".
+        page = (report / "report.md").read_text().replace("**", "").replace("\\", "")
+        for row in released.read_text().replace("†", "").splitlines()[1:]:
+            assert all(f"| {cell} |" in page for cell in row.split(",")[1:] if cell), row
 
 
 def test_its_weights_give_its_predictions(old, platform):

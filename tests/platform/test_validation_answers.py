@@ -46,7 +46,16 @@ def test_every_arm_has_the_scores_that_its_model_gives(tmp_path):
         np.testing.assert_array_equal(np.stack(rows.scores), scores)
         assert list(rows.target) == list(targets)
         assert (rows.choice == rows.target).mean() == accuracies[run_id]
-    assert stored(tmp_path, "evaluations").composed.isna().all()
+    scorings = stored(tmp_path, "evaluations")
+    assert sorted(scorings.split) == ["test", "test", "val", "val"]  # no score is there twice
+    assert scorings.composed.isna().all()
+
+
+def test_a_merge_brings_the_answers(tmp_path):
+    run_cheap(tmp_path, ARMS)
+    rp.merge(tmp_path / "workspace", workspace=tmp_path / "other/workspace")
+    for name in ("predictions", "evaluations"):
+        assert stored(tmp_path / "other", name).equals(stored(tmp_path, name))
 
 
 def test_a_sweep_stores_its_winners_once_and_trains_no_lost_weights_for_them(tmp_path):
@@ -73,6 +82,7 @@ def test_composed_answers_are_counted_on_validation(tmp_path):
     (row,) = stored(tmp_path, "evaluations").query("composed.notna()").itertuples()
     scores, targets = answered(tmp_path, row.run_id, NearestToComposed)
     assert (row.split, row.composed) == ("val", (scores.argmax(1) == targets).sum())
+    assert list(stored(tmp_path, "evaluations").split).count("val") == 2
 
 
 def test_files_without_the_columns_are_read_and_then_given_them(tmp_path):
@@ -89,6 +99,8 @@ def test_files_without_the_columns_are_read_and_then_given_them(tmp_path):
     rows = stored(tmp_path, "predictions")
     assert list(rows.columns) == SCHEMAS["predictions"].names
     assert rows.target.notna().equals((rows.run_id == run_id) & (rows.split == "val"))
+    run_cheap(tmp_path, ARMS)
+    assert stored(tmp_path, "predictions").target.notna().equals(rows.split == "val")
 
 
 @pytest.mark.parametrize("is_generated", [True, False])

@@ -24,8 +24,10 @@ from raven_reports.store import (
     Run,
     Scored,
     ScoreMismatchError,
+    has_validation_answers,
     has_whole_scoring,
     record_scoring,
+    record_validation_answers,
 )
 from raven_solvers.composing import NearestToComposed
 from raven_solvers.training.checkpoints import final_name
@@ -72,11 +74,13 @@ class ValidationJob(ScoringJob):
     def is_stored(self, results: Results) -> bool:
         """Pass over a run whose weights are gone, which is not trained again for this alone."""
         weights = self.job.workspace.checkpoints.size(final_name(self.job.spec.run_id))
-        return weights is None or super().is_stored(results)
+        composes = self.job.spec.model.composes()
+        return weights is None or has_validation_answers(results, self.scored, composed=composes)
 
     def _score(self, run: Run, device: torch.device) -> None:
-        composes = self.job.spec.model.composes()
-        score_split(self.job.workspace, run, self.dataset, self.split, device, composed=composes)
+        workspace, composes = self.job.workspace, self.job.spec.model.composes()
+        fresh, _, n_composed = _answered(workspace, run, self.dataset, self.split, device, composes)
+        record_validation_answers(workspace.results, fresh, n_composed)
 
 
 def score_all(
@@ -113,19 +117,32 @@ def score_split(
     `is_marked` says whether the dataset is marked with the problems that the run trained on.
     With `composed`, the option nearest to the run's composed panel is scored too.
     """
-    scored, model = Scored(run.run_id, dataset.name, split), model_of(workspace, run, device)
-    answers = answers_of(model, run, dataset, split, device)
-    nearest = answers_of(NearestToComposed(model), run, dataset, split, device) if composed else []
-    fresh = [row for each in answers for row in _predictions(scored, each)]
+    fresh, measures, n_composed = _answered(workspace, run, dataset, split, device, composed)
     if not is_marked:
         fresh = [replace(row, trained_on=None) for row in fresh]
-
-    measures = {each.part.layout: each.measures for each in answers}
-    n_composed = {each.part.layout: each.counts[1] for each in nearest}
     try:
         return record_scoring(workspace.results, run, fresh, measures, n_composed)
     except ScoreMismatchError as error:
         raise ScoringError(str(error)) from error
+
+
+def _answered(
+    workspace: Workspace,
+    run: Run,
+    dataset: Dataset,
+    split: Split,
+    device: torch.device,
+    composed: bool,
+) -> tuple[list[Prediction], dict[str, dict[str, float]], dict[str, int]]:
+    """Return the predictions, and by layout the run's measures and its right composed answers."""
+    scored, model = Scored(run.run_id, dataset.name, split), model_of(workspace, run, device)
+    answers = answers_of(model, run, dataset, split, device)
+    nearest = answers_of(NearestToComposed(model), run, dataset, split, device) if composed else []
+    return (
+        [row for each in answers for row in _predictions(scored, each)],
+        {each.part.layout: each.measures for each in answers},
+        {each.part.layout: each.counts[1] for each in nearest},
+    )
 
 
 def answers_of(

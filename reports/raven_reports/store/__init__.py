@@ -28,8 +28,10 @@ from raven_reports.store.schema import SCHEMAS, TableName
 from raven_reports.store.scorings import (
     Outcome,
     ScoreMismatchError,
+    has_validation_answers,
     has_whole_scoring,
     record_scoring,
+    record_validation_answers,
 )
 from raven_reports.store.study import StudyRecord, load_studies
 
@@ -59,11 +61,13 @@ __all__ = [
     "TableName",
     "Trial",
     "Value",
+    "has_validation_answers",
     "has_whole_scoring",
     "is_packed",
     "is_uri",
     "load_studies",
     "record_scoring",
+    "record_validation_answers",
     "variant_of",
     "with_tuples",
 ]

@@ -92,7 +92,7 @@ class RunMerge:
         keys = self._ours.tables.keys("evaluations", run_id)
         incoming = self._theirs.evaluations
         return not all(key in incoming for key in keys) or (
-            run_id in keys and self._ours.validation(run_id) != incoming[run_id]
+            run_id in keys and _trained(self._ours.validation(run_id)) != _trained(incoming[run_id])
         )
 
     def _sort_scorings(self) -> None:
@@ -110,6 +110,12 @@ class RunMerge:
             if (new or lacks_answers) and self._admits(scored, self._theirs.evaluations[keys[0]]):
                 self.scorings += new
                 self.predictions += [name] if lacks_answers else []
+        # A study stores answers on validation without a scoring, since training has made one.
+        for run_id in sorted(alike):
+            own = Scored(run_id, self._theirs.runs[run_id].dataset, "val")
+            is_new = own not in by_scored and self._theirs.results.has_predictions(own)
+            if is_new and not (self._ours.has_predictions(own) or self._ours.first_scoring(own)):
+                self.predictions.append(scored_key(own))
 
     def _admits(self, scored: Scored, first: list[Evaluation]) -> bool:
         """Tell whether their first scoring can be ours, without displacing one that is here."""
@@ -124,6 +130,11 @@ class RunMerge:
         return not (
             own and own.is_settled and scored.split == "val" and first[0].time < own.updated
         )
+
+
+def _trained(rows: list[Evaluation]) -> list[Evaluation]:
+    """Return a run's own validation as its training left it."""
+    return [replace(row, composed=None) for row in rows]
 
 
 def _is_further(run: Run, own: Run) -> bool:

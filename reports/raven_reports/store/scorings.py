@@ -86,6 +86,32 @@ def record_scoring(
     return Outcome(rows, n_changed, is_first=not first)
 
 
+def has_validation_answers(results: Results, scored: Scored, *, composed: bool) -> bool:
+    """Return whether all that `record_validation_answers` stores is there."""
+    stored = results.prediction_columns(scored, ["target"])
+    if stored is None or stored["target"].null_count:
+        return False
+    return not composed or all(x.composed is not None for x in results.validation(scored.run_id))
+
+
+def record_validation_answers(
+    results: Results, fresh: list[Prediction], n_composed: dict[str, int]
+) -> None:
+    """Store a run's answers on its own validation. Training has stored the score, so none is added.
+
+    `n_composed`, which is by layout, goes into the rows of that score.
+    """
+    scored = Scored(fresh[0].run_id, fresh[0].dataset, fresh[0].split)
+    stored = results.predictions(scored)
+    predictions = [_completed(old, new) for old, new in zip(stored or fresh, fresh, strict=True)]
+    if predictions != stored:
+        results.put_predictions(scored, predictions)
+    own = results.validation(scored.run_id)
+    if n_composed and any(row.composed is None for row in own):
+        rows = (replace(row, composed=n_composed[row.layout]) for row in own)
+        results.put_validation(scored.run_id, rows)
+
+
 def _completed(old: Prediction, new: Prediction) -> Prediction:
     """Fill in what was not known when the answer was stored."""
     if old.trained_on is None:

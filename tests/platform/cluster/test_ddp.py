@@ -56,8 +56,7 @@ def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path
         )
         assert (10, "loss/l4_enumeration") in ours
         assert ours == pytest.approx(theirs, rel=1e-3)
-    validations = table(workspace, "evaluations").query("split == 'val'")
-    assert list(validations.drop_duplicates(["run_id", "n"]).n) == [41] * 3
+    assert list(table(workspace, "evaluations").query("split == 'val'").n) == [41] * 3
 
 
 @pytest.mark.parametrize("share", [0.01, 0.4, 1])
