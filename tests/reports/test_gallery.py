@@ -11,6 +11,7 @@ from raven_reports.report.gallery import galleries_of
 from raven_reports.report.sections import Contents
 from raven_reports.report.write import report_files
 from raven_reports.store import Prediction, Scored
+from raven_reports.store.presentation import Presentation
 from raven_reports.tables.composed import composed_table
 
 # For each arm and seed, x marks the problems that it gets wrong. The last was trained on.
@@ -57,6 +58,11 @@ def test_rates_and_examples_by_rule(tmp_path):
     assert base.mistakes[0].answers[0].shares == pytest.approx([0.1, 0.1, 0.3, *[0.1] * 5])
 
 
+def test_a_gallery_is_not_named_after_a_dataset_that_is_only_scored(tmp_path):
+    study = ablation(tmp_path).presented(Presentation(order=["far"], names={"own": "Ours"}))
+    assert [each.data for each in galleries_of(Experiment(study))] == ["Ours", "Ours"]
+
+
 def test_arms_disagree_where_most_of_their_seeds_do(tmp_path):
     base, new = galleries_of(Experiment(ablation(tmp_path)))
     assert base.contrast is None
@@ -81,10 +87,12 @@ def test_the_page_needs_only_parquet_and_is_absent_without_the_answers(tmp_path,
 
 def test_composed_answers_are_averaged_over_seeds(tmp_path):
     made_up = MadeUp(tmp_path, 10)
-    study = made_up.ablation("s", [arm("a"), arm("b")], [benchmark("d", "RAVEN")], n_seeds=2)
+    data = [benchmark("d", "I-RAVEN", train="RAVEN")]
+    study = made_up.ablation("s", [arm("a"), arm("b")], data, n_seeds=2)
     assert composed_table(Experiment(study)) is None
     for trial, count in zip(study.trials, (40, 60), strict=False):
         (own,) = made_up.results.validation(trial.run_id)
-        made_up.results.add_scoring([replace(own, composed=count, time=made_up.now())])
-    (row,) = composed_table(Experiment(made_up.record(study.study_id))).rows
-    assert (row[0], row[2]) == ("a", "25.0 ± 7.1")
+        made_up.results.put_validation(trial.run_id, [replace(own, composed=count)])
+    table = composed_table(Experiment(made_up.record(study.study_id)))
+    assert [(row[0], row[2]) for row in table.rows] == [("a", "25.0 ± 7.1")]
+    assert "I-RAVEN" not in f"{table.caption} {table.blocks}"  # which only test is of

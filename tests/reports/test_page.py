@@ -65,6 +65,15 @@ def test_an_answer_without_enough_results_says_so(tmp_path):
     assert Contents(sweep).answer == ["After 2 trials, no settings are confirmed yet."]
 
 
+def test_an_answer_counts_only_the_datasets_that_have_scores(tmp_path):
+    data = [benchmark(name, f"generated_RAVEN_{name}") for name in "abcde"]
+    fates = {("x", "e", 100): "absent"}
+    study = MadeUp(tmp_path, 10).ablation("s", [arm("x")], data, n_seeds=1, fates=fates)
+    assert Contents(study).answer == [
+        "x has the highest test accuracy on 4 of 4 datasets. There is no score on 1 other dataset."
+    ]
+
+
 def test_a_page_names_data_that_is_not_the_studys_own(tmp_path):
     made_up = MadeUp(tmp_path, 10)
     sweep = made_up.sweep("tuning", 2, variant="RAVEN", n_seeds=1).study_id

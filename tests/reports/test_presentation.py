@@ -93,6 +93,38 @@ def test_captions_columns_and_decimals(study, undrawn):
     assert rb"\caption{Gaps.}" in files["forest.tex"]
 
 
+def without_test(study):
+    declared = replace(study.declaration, withholds_test=True)
+    return type(study)(study.results, replace(study.row, declaration=declared))
+
+
+def test_a_caption_for_test_never_stands_over_validation(study):
+    wishes = {
+        "captions": {"ablation": "Test accuracy."},
+        "columns": {"ablation": ["Accuracy", "interval"]},
+        "headings": {"Arm": "Method", "Accuracy": "Test", "difference": "Gain"},
+    }
+    table = printed(without_test(study), "ablation", **wishes)
+    assert table.caption.startswith("Validation accuracy")
+    assert table.header == ["Method", "Validation", "Gain"]
+    assert table.notes == ["Gain: points above base, on paired seeds."]
+    assert not section(without_test(study), "ablation", **wishes)[0].warnings
+
+
+def test_validation_is_named_after_the_data_that_is_trained_on(tmp_path):
+    data = [
+        benchmark("far", "I-RAVEN", train="RAVEN"),
+        benchmark("own", "RAVEN"),
+        benchmark("real", "RAVEN-FAIR", train="generated_RAVEN"),
+    ]
+    study = without_test(MadeUp(tmp_path, 10).ablation("s", ARMS[:2], data))
+    names = ["own", "generated RAVEN (the training data for real)"]
+    assert list(printed(study, "ablation").blocks.values()) == names
+    assert [x.partition(", new has")[0] for x in Contents(study).answer] == [
+        f"On {name}" for name in names
+    ]
+
+
 def test_a_wish_that_names_nothing_is_a_warning(study):
     wishes = {"captions": {"abaltion": "x"}, "columns": {"cost": ["Price"]}, "headings": {"z": "x"}}
     found = section(study, "cost", **wishes)[0].warnings

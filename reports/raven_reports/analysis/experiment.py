@@ -211,6 +211,15 @@ class Experiment:
         return (self.group(arm, benchmark) for benchmark in self.benchmarks for arm in self.arms)
 
     @cached_property
+    def validated(self) -> list[Benchmark]:
+        """Return the datasets without those that repeat another's runs, and so its validation."""
+        by_runs: dict[object, Benchmark] = {}
+        for each in sorted(self.benchmarks, key=lambda each: each.is_transfer):
+            runs = run_ids(x for arm in self.arms for x in self.group(arm, each).trials)
+            by_runs.setdefault(tuple(runs) or each, each)
+        return [each for each in self.benchmarks if each in by_runs.values()]
+
+    @cached_property
     def is_near_ceiling(self) -> bool:
         """Tell whether two arms score so highly on one dataset that tenths of a point matter."""
         validation = not self.study.scores_test

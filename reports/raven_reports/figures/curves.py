@@ -24,9 +24,9 @@ from raven_reports.report.captions import (
     labels_note,
     magnitude,
     marked,
-    plain_name,
     search_scope,
     training_scope,
+    validation_name,
 )
 from raven_reports.store.rows import Trial
 from raven_reports.store.study import run_ids
@@ -203,13 +203,10 @@ class Curves:
         it, study = self.experiment, self.experiment.study
         if not study.is_ablation:
             return {"": {marked(arm, study.labels(x)): x for arm, x in study.arms().items()}}
-        by_runs: dict[tuple[str, ...], tuple[str, dict[str, list[Trial]]]] = {}
-        # Datasets that differ only in test share a panel, named after what is trained on.
-        for each in sorted(it.benchmarks, key=lambda each: each.is_transfer):
-            arms = {arm_name(it, arm): it.group(arm, each).trials for arm in it.arms}
-            runs = tuple(run_ids(trial for trials in arms.values() for trial in trials))
-            by_runs.setdefault(runs, (plain_name(it, each), arms))
-        return dict(by_runs.values())
+        return {
+            validation_name(it, each): {arm_name(it, x): it.group(x, each).trials for x in it.arms}
+            for each in it.validated
+        }
 
 
 def _plot(axes: "Axes", band: np.ndarray, style: dict[str, Any], most: float) -> Any:

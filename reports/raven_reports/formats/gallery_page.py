@@ -9,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 from numpy.typing import NDArray
 
-from raven_reports.report.captions import labels_note
+from raven_reports.report.captions import labels_note, percent
 from raven_reports.report.gallery import Problem
 from raven_reports.report.sections import Contents
 from raven_reports.store.rows import Run
@@ -39,6 +39,7 @@ def gallery_page(contents: Contents, find_panels: FindPanels | None) -> str:
     template = (files("raven_reports.formats") / "gallery.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         name=contents.name,
+        percent=percent,
         galleries=contents.galleries,
         notes=labels_note(contents.experiment.labels()),
         pictures=list(pictures.values()),

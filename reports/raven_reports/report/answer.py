@@ -17,6 +17,7 @@ from raven_reports.report.captions import (
     sd_text,
     setting_name,
     setting_text,
+    validation_name,
 )
 from raven_reports.store.declaration import Benchmark
 
@@ -28,12 +29,16 @@ def answer(experiment: Experiment, effects: Mapping[Group, Effect]) -> list[str]
     """Return a paragraph for a sweep, or one for each of an ablation's datasets."""
     if not experiment.study.is_ablation:
         paragraphs = [_of_sweep(experiment)]
-    elif len(experiment.benchmarks) > _MOST_DATASETS:
+    elif len(_datasets(experiment)) > _MOST_DATASETS:
         paragraphs = [_of_many_datasets(experiment, effects)]
     else:
-        paragraphs = [_of_dataset(experiment, each, effects) for each in experiment.benchmarks]
+        paragraphs = [_of_dataset(experiment, each, effects) for each in _datasets(experiment)]
     marks = [each for each in labels_note(experiment.labels()) if each[0] in "".join(paragraphs)]
     return [*paragraphs, *filter(None, [" ".join(marks)])]
+
+
+def _datasets(experiment: Experiment) -> list[Benchmark]:
+    return experiment.benchmarks if experiment.study.scores_test else experiment.validated
 
 
 def _score_text(experiment: Experiment, score: Score) -> str:
@@ -54,12 +59,14 @@ def _of_sweep(experiment: Experiment) -> str:
     sentences = [
         f"After {trials}, the search chose {chosen} for {arm_name(experiment, group.arm)}."
     ]
-    scores = {"test": group.score(), "validation": group.score(validation=True)}
+    scores = {"test": group.score()} if study.scores_test else {}
+    scores["validation"] = group.score(validation=True)
     if known := {split: score for split, score in scores.items() if score.n}:
         reached = (f"{_score_text(experiment, x)} on {split}" for split, x in known.items())
         seeds = counted(next(iter(known.values())).n, "fresh seed")
         sentences.append(f"Retrained on {seeds}, it scores {listed(reached)}.")
-    sentences += _weakest_layout(experiment, group)
+        split = next(iter(known))
+        sentences += _weakest_layout(experiment, group, split, f"On {split} it")
     if len(study.sweep.front) > 1:
         sentences.append(f"It is one of {len(study.sweep.front)} points on the Pareto front.")
     return " ".join(sentences)
@@ -79,8 +86,9 @@ def _leaders(scores: Mapping[Group, Score]) -> list[Group]:
 def _of_dataset(
     experiment: Experiment, benchmark: Benchmark, effects: Mapping[Group, Effect]
 ) -> str:
-    where = f"On {benchmark_name(experiment, benchmark)}, " if experiment.benchmarks[1:] else ""
     split = "test" if experiment.study.scores_test else "validation"
+    name_of = benchmark_name if experiment.study.scores_test else validation_name
+    where = f"On {name_of(experiment, benchmark)}, " if _datasets(experiment)[1:] else ""
     if not (scores := _scores(experiment, benchmark)):
         return f"{where}{'no' if where else 'No'} arm has a {split} score yet."
     best, *tied = leaders = _leaders(scores)
@@ -94,7 +102,7 @@ def _of_dataset(
         f"{where}{who} {verb} {split} accuracy{',' if len(scores) > 1 else ' of'} {reached}."
     ]
     if not tied:
-        sentences += _weakest_layout(experiment, best)
+        sentences += _weakest_layout(experiment, best, split)
     reference = experiment.group(experiment.reference, benchmark)
     if reference in scores and reference not in leaders:
         name, score = (
@@ -108,13 +116,16 @@ def _of_dataset(
     return " ".join(sentences)
 
 
-def _weakest_layout(experiment: Experiment, group: Group) -> list[str]:
-    means = {heading: group.score(name).mean for name, heading in group.benchmark.layouts.items()}
+def _weakest_layout(experiment: Experiment, group: Group, split: str, who: str = "It") -> list[str]:
+    means = {
+        heading: group.score(name, validation=split == "validation").mean
+        for name, heading in group.benchmark.layouts.items()
+    }
     known = {heading: mean for heading, mean in means.items() if mean is not None}
     if len(set(known.values())) < 2:
         return []
     weakest = min(known, key=known.__getitem__)
-    return [f"It is weakest on {weakest}, at {percent(known[weakest], experiment.decimals)}%."]
+    return [f"{who} is weakest on {weakest}, at {percent(known[weakest], experiment.decimals)}%."]
 
 
 def _verdicts(experiment: Experiment, effects: list[Effect]) -> list[str]:
@@ -141,21 +152,20 @@ def _verdicts(experiment: Experiment, effects: list[Effect]) -> list[str]:
 
 def _of_many_datasets(experiment: Experiment, effects: Mapping[Group, Effect]) -> str:
     split = "test" if experiment.study.scores_test else "validation"
-    leads = Counter(
-        arm_name(experiment, group.arm)
-        for each in experiment.benchmarks
-        for group in _leaders(_scores(experiment, each))
-    )
+    leaders = [_leaders(_scores(experiment, each)) for each in _datasets(experiment)]
+    leads = Counter(arm_name(experiment, group.arm) for each in leaders for group in each)
     if not leads:
         return f"No arm has a {split} score yet."
     (first, count), *others = leads.most_common(_MOST_ARMS)
-    n_datasets = len(experiment.benchmarks)
+    n_datasets = sum(map(bool, leaders))
     shares = [
         f"{first} has the highest {split} accuracy on {count} of {n_datasets} datasets",
         *(f"{name} on {n}" for name, n in others),
     ]
     ties = ", counting ties for each" if leads.total() > n_datasets else ""
     sentences = [f"{listed(shares)}{ties}."]
+    if n_unscored := len(leaders) - n_datasets:
+        sentences.append(f"There is no score on {counted(n_unscored, 'other dataset')}.")
     if verdicts := Counter(each.verdict for each in effects.values()):
         counts = listed(f"{n} {verdict}" for verdict, n in verdicts.most_common())
         reference = plain_name(experiment, experiment.reference)

@@ -341,6 +341,14 @@ def benchmark_name(experiment: Experiment, benchmark: Benchmark) -> str:
     return f"{name} ({', '.join(facts)})"
 
 
+def validation_name(experiment: Experiment, benchmark: Benchmark) -> str:
+    """Name the data of a dataset's validation, which is the data that it trains on."""
+    name = plain_name(experiment, benchmark)
+    if benchmark.train == benchmark.test:
+        return name
+    return f"{benchmark.train.replace('_', ' ')} (the training data for {name})"
+
+
 def parameter_text(parameter: Parameter) -> str:
     """Put a parameter's range and conditions into words."""
     choices = (setting_text(x) if isinstance(x, tuple) else str(x) for x in parameter.choices)

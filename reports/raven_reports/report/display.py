@@ -17,6 +17,16 @@ _ALIASES = {
 }
 
 
+def without_test(report: Presentation) -> Presentation:
+    """Drop the wishes for the tables that hold validation where the author expects test."""
+    tables = "ablation", "accuracy"
+    return replace(
+        report,
+        captions={name: x for name, x in report.captions.items() if name not in tables},
+        columns={name: x for name, x in report.columns.items() if name not in tables},
+    )
+
+
 def shown(content: Table | Chart, name: str, report: Presentation, in_paper: bool) -> Table | Chart:
     """Apply the author's wishes to the section of this name, and otherwise our defaults."""
     caption = content.caption
@@ -26,8 +36,12 @@ def shown(content: Table | Chart, name: str, report: Presentation, in_paper: boo
     if not isinstance(content, Table):
         return replace(content, caption=caption)
     table = content.only(_columns(content, report.columns.get(name), in_paper))
-    notes = [table.column_notes[each] for each in table.header if each in table.column_notes]
     renamed = {at: new for old, new in report.headings.items() for at in _places(table, old)}
+    notes = [
+        note.replace(f"{heading}:", f"{renamed.get(at, heading)}:", 1)
+        for at, heading in enumerate(table.header)
+        if (note := table.column_notes.get(heading))
+    ]
     return replace(
         table,
         caption=caption,

@@ -9,7 +9,7 @@ import numpy as np
 
 from raven_reports.analysis.experiment import Experiment, Group
 from raven_reports.analysis.mistakes import Answers, Places, answers_of, disagreement
-from raven_reports.report.captions import arm_name
+from raven_reports.report.captions import arm_name, plain_name
 from raven_reports.store.rows import Run, variant_of
 from raven_reports.tables.breakdown import rule_topic
 
@@ -85,8 +85,8 @@ def galleries_of(experiment: Experiment) -> list[Gallery]:
     answers = {group: answers_of(experiment.study, group) for group in experiment.groups()}
     # Datasets that differ only in their test problems share their runs, and so their validation.
     distinct: dict[object, Group] = {}
-    for group, by_layout in answers.items():
-        if by_layout:
+    for group in sorted(answers, key=lambda each: each.benchmark not in experiment.validated):
+        if by_layout := answers[group]:
             runs = tuple(run.run_id for each in by_layout.values() for run in each.runs)
             distinct.setdefault((group.arm, runs), group)
     count = max(_FEWEST_OF_AN_ARM, _N_EXAMPLES // max(len(distinct), 1))
@@ -124,9 +124,10 @@ def _gallery(
         names = name, arm_name(experiment, reference.arm)
         contrast = _contrast(names, own, answers[reference], headings, min(count // 4, 3))
     data = variant_of(next(iter(own.values())).runs[0].dataset)
+    is_named = experiment.benchmarks[1:] and group.train == group.benchmark.test
     return Gallery(
         arm=name,
-        data=group.benchmark.name if experiment.benchmarks[1:] else data.replace("_", " "),
+        data=plain_name(experiment, group.benchmark) if is_named else data.replace("_", " "),
         n_seeds=sorted({len(each.runs) for each in own.values()}),
         rates=rates,
         mistakes=mistakes,

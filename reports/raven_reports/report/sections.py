@@ -26,7 +26,7 @@ from raven_reports.report.captions import (
     search_scope,
     training_scope,
 )
-from raven_reports.report.display import shown, unmet_wishes, without_data
+from raven_reports.report.display import shown, unmet_wishes, without_data, without_test
 from raven_reports.report.gallery import Gallery, galleries_of
 from raven_reports.report.warnings import warnings
 from raven_reports.store.study import StudyRecord
@@ -84,6 +84,8 @@ class Contents:
         self.study, self.experiment = study, Experiment(study)
         self._predictions = PredictionReader(study.results)
         self._curves = Curves(self.experiment)
+        report = self.experiment.report
+        self._wishes = report if study.scores_test else without_test(report)
         self.name = study.name
         self.sections = self._ablation_sections() if study.is_ablation else self._sweep_sections()
 
@@ -116,7 +118,7 @@ class Contents:
     def shown(self, section: Section, *, in_paper: bool = False) -> Table | Chart:
         """Return a section that has content, as the study's `report` section wants it shown."""
         assert section.content
-        return shown(section.content, section.float_name, self.experiment.report, in_paper)
+        return shown(section.content, section.float_name, self._wishes, in_paper)
 
     def on_page(self, section: Section) -> Table | Chart:
         """Return the same for a page that begins with the summary, which names the data."""
@@ -139,7 +141,8 @@ class Contents:
     @cached_property
     def warnings(self) -> list[str]:
         found = warnings(self.experiment, self.effects, self._predictions)
-        report = self.experiment.report
+        # Without test, a heading may be meant for a column that is still to come.
+        report = self._wishes if self.study.scores_test else replace(self._wishes, headings={})
         if report.captions or report.columns or report.headings:
             found += unmet_wishes(report, {x.float_name: x.content for x in self.sections})
         return found

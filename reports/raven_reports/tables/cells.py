@@ -20,6 +20,7 @@ from raven_reports.report.captions import (
     percent,
     sd_text,
     span,
+    validation_name,
 )
 from raven_reports.store.declaration import Arm, Benchmark
 from raven_reports.store.rows import Run
@@ -153,6 +154,14 @@ def range_cell(
             runs=runs,
         )
     )
+
+
+def by_validation(
+    experiment: Experiment, rows: Callable[[Benchmark], list[list[str]]]
+) -> tuple[list[list[str]], dict[int, str]]:
+    """Return a block of rows for each set of validation problems, with headings if several."""
+    shown = experiment.validated
+    return stacked([(validation_name(experiment, x) if shown[1:] else "", rows(x)) for x in shown])
 
 
 def by_benchmark(

@@ -19,7 +19,14 @@ from raven_reports.report.captions import (
     training_scope,
 )
 from raven_reports.store.declaration import Benchmark
-from raven_reports.tables.cells import arm_rows, by_benchmark, count_cell, over_seeds, range_cell
+from raven_reports.tables.cells import (
+    arm_rows,
+    by_benchmark,
+    by_validation,
+    count_cell,
+    over_seeds,
+    range_cell,
+)
 from raven_reports.tables.left_out import left_out_notes, validation_notes
 from raven_reports.tables.quoted import Quotes
 
@@ -120,7 +127,7 @@ def validation_table(experiment: Experiment) -> Table:
             for accuracy, (arm, group) in zip(accuracies, groups.items(), strict=True)
         ]
 
-    rows, blocks = by_benchmark(experiment, block)
+    rows, blocks = by_validation(experiment, block)
     table = Table(
         caption=Caption(
             "Validation accuracy (%)", training_scope(experiment), "Scores on test are left out."

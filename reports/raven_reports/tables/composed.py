@@ -5,10 +5,10 @@ from statistics import fmean
 from raven_reports.analysis.experiment import Experiment, Group, Score
 from raven_reports.analysis.overlap import part_of
 from raven_reports.formats import Caption, Table
-from raven_reports.report.captions import arm_name, labels_note, score_scope
+from raven_reports.report.captions import arm_name, labels_note, training_scope
 from raven_reports.store.declaration import Benchmark
 from raven_reports.store.rows import Evaluation
-from raven_reports.tables.cells import by_benchmark, over_seeds, score_cells
+from raven_reports.tables.cells import by_validation, over_seeds, score_cells
 
 
 def composed_table(experiment: Experiment) -> Table | None:
@@ -31,9 +31,9 @@ def composed_table(experiment: Experiment) -> Table | None:
             if scores[group].n
         ]
 
-    rows, blocks = by_benchmark(experiment, block)
+    rows, blocks = by_validation(experiment, block)
     table = Table(
-        caption=Caption("Validation accuracy (%) of composed answers", score_scope(experiment)),
+        caption=Caption("Validation accuracy (%) of composed answers", training_scope(experiment)),
         header=["Arm", "Chosen", "Composed", "n"],
         rows=rows,
         blocks=blocks,
