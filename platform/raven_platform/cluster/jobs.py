@@ -28,6 +28,11 @@ from raven_platform.runs.provenance import SHIPPED_VARIABLE, code_version
 _PACKAGES = ("raven_data", "raven_platform", "raven_reports", "raven_solvers")
 _STUDY, _KEY = "raven_platform.study", "raven_platform.key"
 _SECONDS_BETWEEN_POLLS = 2
+# A program for the head. A path that leads through a file may name a folder inside an archive.
+HAS_FOLDER = (
+    "import os, pathlib, sys; path = pathlib.Path(os.path.expanduser(sys.argv[1])); "
+    "sys.exit(not (os.path.exists(path) or any(map(os.path.isfile, path.parents))))"
+)
 
 
 @contextmanager
@@ -120,8 +125,7 @@ class Jobs:
 
     def has_folder(self, path: str) -> bool:
         """Ask the head, by a job of one command, whether it has this folder or archive."""
-        check = "import os, sys; sys.exit(not os.path.exists(os.path.expanduser(sys.argv[1])))"
-        job = self._client.submit_job(entrypoint=shlex.join(["python", "-c", check, path]))
+        job = self._client.submit_job(entrypoint=shlex.join(["python", "-c", HAS_FOLDER, path]))
         status = self._wait_for(job).driver_exit_code
         if status not in (0, 1):
             raise WorkError(f"the head could not look for {path}: {self._details(job).message}")

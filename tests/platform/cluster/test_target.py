@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
 
@@ -10,6 +11,7 @@ import yaml
 
 from common import ACT3, REPOSITORY, finish, tiny_flags, tiny_job
 from raven_platform.cluster.discovery import find_clusters
+from raven_platform.cluster.jobs import HAS_FOLDER
 from raven_platform.workspace.workspace import Workspace
 
 
@@ -58,6 +60,12 @@ def start_head(aws):
         MaxCount=1,
         TagSpecifications=[{"ResourceType": "instance", "Tags": tags}],
     )["Instances"][0]
+
+
+def test_the_head_finds_a_folder_inside_an_archive(tmp_path):
+    (tmp_path / "data.zip").touch()
+    for path, status in (("~", 0), ("~/data.zip", 0), ("~/data.zip/RAVEN", 0), ("~/data/RAVEN", 1)):
+        assert subprocess.call([sys.executable, "-c", HAS_FOLDER, path]) == status
 
 
 def test_a_machine_that_has_launched_nothing_asks_no_cloud(platform, launch, monkeypatch):
