@@ -146,6 +146,7 @@ def test_archives_stand_for_the_folders_that_they_hold(raven, pgm, tmp_path):
     (tmp_path / "PGM/attr.rels.tar.gz").write_text("never opened")
     assert prepared(tmp_path / "PGM", layouts="neutral").name == prepared(pgm).name
     assert prepared(choices_in(refusal(tmp_path / "PGM"))[1]).name == prepared(pgm).name
+    assert "must be unpacked first" in refusal(packed(tmp_path / "PGM", tmp_path / "outer.zip"))
 
 
 def test_a_tar_is_listed_once_and_read_again_when_it_changes(raven, other, tmp_path, monkeypatch):

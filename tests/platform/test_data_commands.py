@@ -6,8 +6,10 @@ import pytest
 from PIL import Image
 
 from common import ACT3, load_setup, stored_runs, table, tiny_flags, write_dataset
+from forms import as_parquet, packed, resized
 from pgm import write_pgm
 from raven_data.families.layouts import RAVEN_LAYOUTS
+from raven_platform.datasets.prepare import RESIZED_APART
 from raven_solvers.models.johnny.settings import JohnnySettings
 
 
@@ -69,6 +71,36 @@ def test_prepared_data_is_what_training_then_uses(platform, tmp_path):
     assert "Labels   answers, rules\n" in output
     status, output = platform("train", "johnny-act1", "--data", "data", *tiny_flags())
     assert (status, "Preparing" in output) == (0, False)
+
+
+def test_listing_a_tar_shows_progress_the_first_time(platform, tmp_path):
+    packed(write_pgm(tmp_path / "pgm", counts=(1, 1, 1)), tmp_path / "packed/a.tar.gz")
+    outputs = [platform("data", "prepare", place)[1] for place in ("packed", "packed/a.tar.gz")]
+    assert [each.count("Listing: done") for each in outputs] == [1, 0]
+
+
+def test_absent_parquet_shards_are_counted(platform, tmp_path):
+    as_parquet(write_pgm(tmp_path / "pgm", counts=(3, 3, 3)), tmp_path / "copy", "data", n_shards=3)
+    (tmp_path / "copy/data/validation-00001-of-00003.parquet").unlink()
+    status, output = platform("data", "prepare", "copy")
+    assert (status, output.count("shards are read")) == (0, 1), output
+    assert "Only 2 of the 3 validation shards" in output
+
+
+@pytest.mark.slow
+def test_files_that_were_resized_apart_are_warned_of(platform, workspace, tmp_path):
+    write_dataset(tmp_path / "whole")
+    resized(shutil.copytree(tmp_path / "whole", tmp_path / "small"), 40, Image.Resampling.NEAREST)
+    status, output = platform("train", "johnny-act1", "--data", "small", *tiny_flags())
+    assert (status, RESIZED_APART in output) == (0, False)
+    (run,) = stored_runs(workspace)
+    assert RESIZED_APART not in platform("evaluate", run.run_id, "--data", "small")[1]
+    mixed = shutil.copytree(tmp_path / "small", tmp_path / "mixed") / "center_single"
+    shutil.rmtree(tmp_path / "small")
+    assert RESIZED_APART in platform("evaluate", run.run_id, "--data", "whole")[1]
+    for path in tmp_path.glob("whole/*/*_test.npz"):
+        shutil.copy(path, mixed)
+    assert RESIZED_APART in platform("train", "johnny-act1", "--data", "mixed", *tiny_flags())[1]
 
 
 def test_a_subset_of_pgm_is_trained_on_and_the_rest_is_never_read(platform, workspace, tmp_path):

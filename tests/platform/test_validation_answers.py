@@ -124,6 +124,9 @@ def test_the_gallery_shows_the_problems_that_were_scored(tmp_path, is_generated)
         assert PanelFinder()(replace(answer.run, dataset="generated@other"), [problem]) == {}
     else:
         assert PanelFinder()(answer.run, [problem._replace(target=problem.target ^ 1)]) == {}
+        shutil.make_archive(tmp_path / "files/packed", "tar", tmp_path / "files", "center_single")
+        shutil.rmtree(tmp_path / "files/center_single")
+        assert PanelFinder()(answer.run, [problem]) == {}  # each layout would take a whole pass
         shutil.rmtree(tmp_path / "files")
         done.write_report(tmp_path / "workspace/reports")
         assert ("image/png" in page.read_text(), "missing" in page.read_text()) == (False, True)

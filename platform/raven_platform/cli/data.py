@@ -80,7 +80,7 @@ def prepare(
     options = options_layer(assignments, data=folder, layout=layout)
     settings = data_settings(options, profile_of(profile))
     with progress_view() as on_event:
-        dataset = prepared(sources_of(settings), settings.size, on_event)
+        dataset = prepared(sources_of(settings, on_event), settings.size, on_event)
     parts = dataset.stored_parts
     labels = set.intersection(*(set(part.labels) for part in parts))
     megabytes = sum(part.path.stat().st_size for part in parts) / 1e6
@@ -104,10 +104,10 @@ def audit(
 ) -> None:
     """Count the problems, and measure answer bias, twin options and leaks between splits."""
     settings = data_settings(options_layer(assignments, data=folder, layout=layout))
-    sources = [sources_of(settings)]
-    if against is not None:
-        sources.append(sources_of(settings.model_copy(update={"folder": against})))
     with progress_view() as on_event:
+        sources = [sources_of(settings, on_event)]
+        if against is not None:
+            sources.append(sources_of(settings.model_copy(update={"folder": against}), on_event))
         report = summary(*(survey(each, all_cores(on_event)) for each in sources))
     if as_json:
         print(json.dumps(report, indent=2))
@@ -180,7 +180,9 @@ def show(
         own = layout_of(file)
         pictures = [draw_with_rules(read_file(file, own), own, file.name)]
     else:
-        sources = [x.cut(range(count)) for x in sources_of(settings) if x.split == split]
+        with progress_view() as on_event:
+            found = sources_of(settings, on_event)
+        sources = [each.cut(range(count)) for each in found if each.split == split]
         with readable(sources) as opened:
             pictures = [_picture(source, row) for source in opened for row in range(len(source))]
     if not pictures:

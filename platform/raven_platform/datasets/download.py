@@ -69,7 +69,7 @@ def _is_copy(path: Path, entry: Entry) -> bool:
     return path.is_file() and (path.stat().st_size, path.stat().st_mtime_ns) == entry
 
 
-def directory_at_uri(uri: str) -> Directory:
+def directory_at_uri(uri: str, track: Track) -> Directory:
     """Return the folder, archive, folder in an archive or Parquet file at a URI."""
     remote = Folder.at(uri)
     path = PurePosixPath(remote.path)
@@ -88,7 +88,7 @@ def directory_at_uri(uri: str) -> Directory:
     folder = _listed(above, replace(remote, path=str(place.parent)), [file], file.path)
     if is_parquet(place.name):
         return folder
-    return inside_archive(File(folder, place.name), path.relative_to(place).parts)
+    return inside_archive(File(folder, place.name), path.relative_to(place).parts, track)
 
 
 def _listed(uri: str, remote: Folder, files: list[fs.FileInfo], key: str) -> Listed:

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from raven_data.cache.prepare import generated_name
+from raven_data.families.archives import is_in_tar
 from raven_data.families.files import FolderSource, with_only
 from raven_data.families.sources import GeneratedSource, Source, readable
 from raven_data.problem import DataError
@@ -36,7 +37,7 @@ class PanelFinder:
             for source in self._sources[run.dataset]:
                 if (source.layout, source.split) == (problems[0].layout, "val"):
                     if isinstance(source, FolderSource):
-                        return _read(source, problems)
+                        return {} if is_in_tar(source.directory) else _read(source, problems)
                     places = {each: source.position(each.number) for each in problems}
                     return {x: source.read(at).panels for x, at in places.items() if at is not None}
         return {}

@@ -11,9 +11,15 @@ from raven_data.cache.dataset import Dataset, Part
 from raven_data.families.layouts import LAYOUTS
 from raven_data.families.sources import Source
 from raven_data.problem import Split
-from raven_platform.datasets.prepare import RESIZED_APART, check_splits, prepared, sources_of
+from raven_platform.datasets.prepare import (
+    RESIZED_APART,
+    check_splits,
+    may_be_resized_apart,
+    prepared,
+    sources_of,
+)
 from raven_platform.errors import InputError
-from raven_platform.events import Notice, OnEvent
+from raven_platform.events import Notice, OnEvent, ignore
 from raven_platform.runs.job import Job
 from raven_platform.study.settings import DataSettings
 from raven_platform.study.setup import Setup
@@ -80,9 +86,9 @@ class Plan:
     tasks: tuple[Task, ...]
 
     @classmethod
-    def of(cls, study: Study, prepare: Preparer) -> "Plan":
+    def of(cls, study: Study, prepare: Preparer, on_event: OnEvent = ignore) -> "Plan":
         """Find all the data before preparing any, so that a slip shows at once."""
-        study, sources = suited_to_its_data(study)
+        study, sources = suited_to_its_data(study, on_event)
 
         @cache
         def dataset(settings: DataSettings, size: int) -> Dataset:
@@ -193,7 +199,7 @@ class Plan:
 
 def prepare_plan(study: Study, on_event: OnEvent) -> Plan:
     """Prepare the study's data, and refuse it if labels are lacking or too little is held out."""
-    plan = Plan.of(study, lambda sources, size: prepared(sources, size, on_event))
+    plan = Plan.of(study, lambda sources, size: prepared(sources, size, on_event), on_event)
     by_cell: dict[tuple[str, str], list[Task]] = {}
     for task in plan.tasks:
         by_cell.setdefault((task.cell.arm.name, task.dataset), []).append(task)
@@ -205,25 +211,27 @@ def prepare_plan(study: Study, on_event: OnEvent) -> Plan:
             val, test = f"{val} of arm {arm}", f"problems of {dataset} that arm {arm} is scored on"
         check_held_out([part for task in tasks for part in task.train.split("val")], val)
         check_held_out([part for task in tasks for part in task.scored], test)
-    if any(task.train.size_in_files != task.test.size_in_files for task in plan.tasks):
+    if any(may_be_resized_apart(task.train, task.test) for task in plan.tasks):
         on_event(Notice(RESIZED_APART))
     return plan
 
 
-def suited_to_its_data(study: Study) -> tuple[Study, dict[DataSettings, list[Source]]]:
+def suited_to_its_data(
+    study: Study, on_event: OnEvent = ignore
+) -> tuple[Study, dict[DataSettings, list[Source]]]:
     """Find the study's problems, and give each cell its layouts and the defaults that suit them."""
     found: dict[DataSettings, list[Source]] = {}
 
     def find(settings: DataSettings, needed: Iterable[Split]) -> list[Source]:
         if settings not in found:
-            found[settings] = sources_of(settings)
+            found[settings] = sources_of(settings, on_event)
         check_splits(settings, found[settings], needed)
         return found[settings]
 
     @cache
     def scorable(test: DataSettings, splits: tuple[Split, ...]) -> tuple[str, ...]:
         """Return which of its layouts a test folder has. With none, `find` says what is wrong."""
-        sources = sources_of(test, lenient=True)
+        sources = sources_of(test, on_event, lenient=True)
         layouts = tuple(dict.fromkeys(each.layout for each in sources if each.split in splits))
         if layouts:
             found[_on(test, layouts)] = [each for each in sources if each.layout in layouts]

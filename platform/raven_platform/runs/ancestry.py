@@ -9,7 +9,7 @@ from raven_data.cache.contexts import TrainingContexts
 from raven_data.cache.dataset import Dataset, Part
 from raven_data.problem import DataError
 from raven_platform.datasets.prepare import prepared, sources_of
-from raven_platform.datasets.trained_on import store_contexts, stored_contexts
+from raven_platform.datasets.trained_on import store_contexts, stored_contexts, was_resized
 from raven_platform.errors import InputError
 from raven_platform.events import ignore
 from raven_platform.study.settings import DataSettings
@@ -34,6 +34,15 @@ def contexts_of(workspace: Workspace, run: Run, folder: str | None) -> TrainingC
         return None
     stored = np.concatenate([own.stored, inherited.stored])
     return TrainingContexts(stored, own.on_demand + inherited.on_demand)
+
+
+def trained_on_resized_files(workspace: Workspace, run: Run) -> bool:
+    """Return whether the run or an ancestor did, as was noted along with their contexts."""
+    if was_resized(workspace, run.dataset):
+        return True
+    start = run.config.train.get("start_from")
+    parent = workspace.results.run(start) if start else None
+    return parent is not None and trained_on_resized_files(workspace, parent)
 
 
 def training_data(run: Run, other_folder: str | None) -> Dataset | None:

@@ -15,7 +15,7 @@ from raven_platform.datasets.trained_on import store_contexts
 from raven_platform.environment import torch_threads
 from raven_platform.errors import InputError
 from raven_platform.events import Notice, OnEvent
-from raven_platform.runs.ancestry import contexts_of, training_data
+from raven_platform.runs.ancestry import contexts_of, trained_on_resized_files, training_data
 from raven_platform.runs.job import Job
 from raven_platform.runs.loading import check_composes, find_run, model_of, spec_of
 from raven_platform.runs.scoring import as_scoring, score_split
@@ -94,7 +94,7 @@ def _evaluated(
         check_composes(run, "--composed")
     settings = data_of_run(run, options)
     on_event(Notice(f"{run.run_id}: {run.solver}, trained on {run.dataset}", "Run"))
-    dataset = prepared(sources_of(settings), settings.size, on_event)
+    dataset = prepared(sources_of(settings, on_event), settings.size, on_event)
     present = [each for each in SPLITS if any(part.split == each for part in dataset.parts)]
     splits = present if split == "all" else [split]
     workspace.migrate()
@@ -117,7 +117,7 @@ def _evaluated(
         on_event(Notice(_UNCHECKED))
     if dataset.name == run.dataset:
         store_contexts(workspace, dataset)
-    elif dataset.size_in_files < FULL_SIZE:
+    elif dataset.size_in_files < FULL_SIZE or trained_on_resized_files(workspace, run):
         on_event(Notice(RESIZED_APART))
     return rows
 

@@ -71,7 +71,7 @@ class _Archive(Holder):
 
 
 class _Zip(_Archive):
-    def members(self) -> Iterator[tuple[str, _Zipped]]:
+    def members(self, track: Track) -> Iterator[tuple[str, _Zipped]]:
         with self.opened() as stream, zipfile.ZipFile(stream) as archive:
             members = archive.infolist()
             limits.check_count(len(members), "files")
@@ -118,13 +118,18 @@ class _Capped:
 class _Tar(_Archive):
     """Keeps a tar's members. An entry is a member's place among them all."""
 
-    def members(self) -> Iterable[tuple[str, int]]:
+    def members(self, track: Track) -> Iterable[tuple[str, int]]:
         key = "tar", self.directory.real(self.name), self.version
-        return cast(list[tuple[str, int]], remembered(key, lambda: list(self._relevant())))
+        return cast(list[tuple[str, int]], remembered(key, lambda: list(self._relevant(track))))
 
-    def _relevant(self) -> Iterator[tuple[str, int]]:
+    def _relevant(self, track: Track) -> Iterator[tuple[str, int]]:
+        percents, shown = iter(track(range(1, 101), "Listing", 100)), 0
         with self.opened() as stream:
+            n_packed = stream.seek(0, 2)
+            stream.seek(0)
             for place, (_, member) in enumerate(_members_of(stream)):
+                while shown < 99 * stream.tell() // n_packed:
+                    shown = next(percents)
                 if not member.isdir() and _is_relevant(member.name, member.size):
                     if not member.isreg():
                         raise ValueError(
@@ -132,6 +137,7 @@ class _Tar(_Archive):
                             "(tar --dereference --hard-dereference)"
                         )
                     yield member.name, place
+        list(percents)  # the last of them says that it is done
 
     def fetch(self, directories: list[Listed], track: Track, cleanup: ExitStack) -> list[Listed]:
         with closing(self._contents(directories)) as contents:
@@ -187,13 +193,18 @@ def _is_relevant(path: str, n_bytes: int) -> bool:
     return True
 
 
-def archive_in(directory: Directory, name: str) -> Listed:
+def is_in_tar(directory: Directory) -> bool:
+    """Return whether reading a single one of its files may take a pass through a whole archive."""
+    return isinstance(directory, Listed) and isinstance(directory.holder, _Tar)
+
+
+def archive_in(directory: Directory, name: str, track: Track) -> Listed:
     """Return the top of the archive of that name, with the files that may belong to problems."""
     with fetched([directory.only([name])]) as (ready,):  # a download outlasts the block
         kind = _Zip if name.lower().endswith(".zip") else _Tar
         archive = kind(ready, name, ready.stamp(name))
     top = Listed(directory.path / name, archive)
-    for path, entry in archive.members():
+    for path, entry in archive.members(track):
         *folders, last = _steps(path)
         files = top.made(folders).files
         if last in files:

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from raven_data.cache.workers import Track
 from raven_data.families.archives import archive_in
 from raven_data.families.directories import Directory, Entries, File
 from raven_data.families.family import family_of
@@ -33,14 +34,14 @@ class _OneFile(Directory):
         return Entries([self.name], [], [])
 
 
-def directory_at(path: Path) -> Directory:
+def directory_at(path: Path, track: Track) -> Directory:
     """Return the folder, archive, folder in an archive or Parquet file at a path."""
     if path.is_dir():
         return Directory(path)
     if path.is_file() and is_parquet(path.name):
         return _OneFile(path)
     if archive := archive_around(path):
-        return inside_archive(File.at(archive), path.relative_to(archive).parts)
+        return inside_archive(File.at(archive), path.relative_to(archive).parts, track)
     raise DataError(
         f"{path} is not a folder, an archive or a Parquet file; give the folder of a dataset, "
         "or its .zip or .tar.gz"
@@ -52,9 +53,9 @@ def archive_around(path: Path) -> Path | None:
     return next((x for x in (path, *path.parents) if is_archive(x.name) and x.is_file()), None)
 
 
-def inside_archive(archive: File, steps: Sequence[str]) -> Directory:
+def inside_archive(archive: File, steps: Sequence[str], track: Track) -> Directory:
     """Return the folder that lies so far inside an archive."""
-    directory = archive_in(*archive)
+    directory = archive_in(*archive, track)
     for step in steps:
         if step not in directory.folders:
             others = f"; it has {', '.join(sorted(directory.folders))}" if directory.folders else ""
@@ -63,12 +64,14 @@ def inside_archive(archive: File, steps: Sequence[str]) -> Directory:
     return directory
 
 
-def find_problems(top: Directory, layouts: tuple[str, ...], *, lenient: bool) -> list[Shelf]:
+def find_problems(
+    top: Directory, layouts: tuple[str, ...], track: Track, *, lenient: bool
+) -> list[Shelf]:
     """Return the chosen layouts (without any, all) of the one dataset at or below `top`.
 
     If `lenient`, it is enough that the dataset has one of those chosen.
     """
-    listing = Listing.of(top, layouts)
+    listing = Listing.of(top, layouts, track)
     every_wanted = listing.wanted(listing.shelves)
     if strays := _other_files(listing.strays, every_wanted):
         raise DataError(
@@ -142,7 +145,8 @@ def _one_dataset(top: Directory, datasets: Datasets, layouts: tuple[str, ...]) -
         raise DataError(
             f"{top} holds no problems{' of ' + ', '.join(layouts) if layouts else ''}; expected "
             "files like center_single/RAVEN_0_train.npz or PGM_neutral_train_1.npz, an archive "
-            "of them, or Parquet files with the columns panels and choices"
+            "of them, or Parquet files with the columns panels and choices. "
+            "An archive that holds archives or Parquet files must be unpacked first"
         )
     fitting = [root for root, own in datasets.items() if set(layouts) <= set(_layouts_of(own))]
     if top in fitting:

@@ -32,6 +32,7 @@ _PICTURES = {"panels": N_CONTEXT, "choices": N_OPTIONS}
 _LABELS = ("target", "structure", "meta_matrix", "relation_structure_encoded")
 _XML = "metadata"
 _SPLIT = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id|idation)?|(test))(?![a-z])")
+_SHARD = re.compile(r"(?P<stem>.+)-(?P<index>[0-9]+)-of-(?P<count>[0-9]+)\b.*")
 _ROWS_AT_ONCE = 16
 _N_AT_A_URI = 16  # files listed at once, since the ids of each row group take a request
 _MAX_VALUES = 1000  # of one column in a row; a rule matrix has at most 108
@@ -175,6 +176,23 @@ def _layout_of(file: File, outline: dict[str, Any], named: Sequence[str]) -> str
     raise DataError(
         f"{file}: neither its columns nor its folder's name tell its layout; "
         "put it in a folder such as center_single or neutral"
+    )
+
+
+def absent_shards(problem: File) -> str | None:
+    """Say so if the problem lies in one of several numbered Parquet files, and some are absent."""
+    rows = problem.directory
+    if not (isinstance(rows, Listed) and isinstance(rows.holder, _Shards)):
+        return None
+    if not (own := _SHARD.fullmatch(rows.files[problem.name][0])):
+        return None
+    shards = filter(None, map(_SHARD.fullmatch, rows.holder.versions))
+    held = {x["index"] for x in shards if x.group("stem", "count") == own.group("stem", "count")}
+    if len(held) >= (count := int(own["count"])):
+        return None
+    return (
+        f"Only {len(held):,} of the {count:,} {own['stem']} shards are read from {rows}, "
+        "so this is a part of the dataset."
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from raven_data.cache.workers import Track
 from raven_data.families.archives import archive_in
 from raven_data.families.directories import Directory, Entries, File
 from raven_data.families.glances import glances
@@ -48,6 +49,7 @@ class Listing:
     """Gathers what lies at or below a folder, apart from the layouts that are left out."""
 
     layouts: tuple[str, ...]  # those chosen; without any, all
+    track: Track
     directories: dict[Path, Directory] = field(default_factory=dict)
     shelves: list[Shelf] = field(default_factory=list)
     strays: list[File] = field(default_factory=list)
@@ -55,12 +57,12 @@ class Listing:
     _archives: list[File] = field(default_factory=list)
 
     @classmethod
-    def of(cls, top: Directory, layouts: tuple[str, ...]) -> "Listing":
+    def of(cls, top: Directory, layouts: tuple[str, ...], track: Track) -> "Listing":
         """List the folder. Packed files count only if it has no loose problems of these layouts.
 
         People keep a download beside what they unpacked from it.
         """
-        listing = cls(layouts)
+        listing = cls(layouts, track)
         listing._walk(top)
         for add_packed in (listing._add_parquet, listing._add_archives):
             if not (listing.wanted(listing.shelves) or listing.strays):
@@ -142,7 +144,7 @@ class Listing:
         if len(regimes) > 1:
             raise several_datasets(top, list(map(str, regimes)))
         for archive in regimes if regimes and self.layouts else archives:
-            self._walk(archive_in(*archive))
+            self._walk(archive_in(*archive, self.track))
 
 
 def several_datasets(top: Directory, choices: list[str], advice: str = "") -> DataError:

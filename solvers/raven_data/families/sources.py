@@ -84,16 +84,20 @@ def variant_of(variants: set[str]) -> str:
 
 
 def folder_sources(
-    folder: Path | Directory, layouts: tuple[str, ...], *, lenient: bool = False
+    folder: Path | Directory,
+    layouts: tuple[str, ...],
+    *,
+    lenient: bool = False,
+    track: Track = ONE_WORKER.track,
 ) -> list[Source]:
     """Return sources for the chosen layouts of a dataset's files, or for all if none is chosen.
 
     If `lenient`, a chosen layout may be absent, as long as one is there.
     """
-    top = directory_at(folder) if isinstance(folder, Path) else folder
+    top = directory_at(folder, track) if isinstance(folder, Path) else folder
     return [
         FolderSource(shelf.layout, shelf.split, shelf.directory, shelf.names)
-        for shelf in find_problems(top, layouts, lenient=lenient)
+        for shelf in find_problems(top, layouts, track, lenient=lenient)
     ]
 
 
