@@ -23,7 +23,9 @@ from raven_data.families.export import export
 from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_data.families.sources import folder_sources, generated_sources
 from raven_data.generator.puzzle import Recipe
+from raven_data.pgm_style.puzzle import PgmStyleRecipe
 from raven_data.problem import resize
+from raven_data.scene_records import make_scenes
 from raven_solvers.settings import TrainSettings
 from raven_solvers.training.acceleration import keep_freed_memory
 from raven_solvers.training.batches import Batches, to_ink
@@ -90,6 +92,28 @@ def against_rendering(size: int) -> None:
     print(f"Batches from scenes at {size} px: {ours:,.0f} problems a second, {ratio}")
 
 
+def pgm_style_against_raven(size: int) -> None:
+    """Compare the CPU time of making scenes, and of drawing batches from them."""
+    making, drawing = [], []
+    for recipe, layouts, count in (
+        (PgmStyleRecipe(seed=1), ("neutral",), 3500),
+        (Recipe(seed=1), LAYOUTS, 500),
+    ):
+        training = [x for x in generated_sources(recipe, layouts, count) if x.split == "train"]
+        started = time.process_time()
+        for source in training:
+            make_scenes(source, range(len(source)))
+        making.append(sum(map(len, training)) / (time.process_time() - started))
+        batches = batches_of(prepare(training, size))
+        batches.at(0)  # which builds the tables
+        started = time.process_time()
+        n_drawn = sum(len(batch.panels) for batch in map(batches.at, range(300)))
+        drawing.append(n_drawn / (time.process_time() - started))
+    for what, (ours, theirs) in (("scenes", making), (f"batches at {size} px", drawing)):
+        ratio = f"{ours / theirs:.2f} times RAVEN's {theirs:,.0f}"
+        print(f"PGM-style {what}: {ours:,.0f} problems a second, {ratio}")
+
+
 def preparing(folder: Path, size: int) -> tuple[float, float]:
     """Seconds and peak megabytes."""
     output = subprocess.check_output([sys.executable, "-c", PREPARE, folder, str(size)])
@@ -99,6 +123,7 @@ def preparing(folder: Path, size: int) -> tuple[float, float]:
 
 def main(root: Path, size: int, n_files: int) -> None:
     against_rendering(size)
+    pgm_style_against_raven(size)
 
     costs = []
     for name, count in (("few", n_files), ("many", 10 * n_files)):
