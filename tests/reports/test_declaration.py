@@ -34,6 +34,7 @@ def test_a_declaration_keeps_all_that_it_held_and_gains_only_defaults(results):
         assert {text for _, text in after.items() - before.items()} <= {
             "false",
             "[]",
+            "{}",
             "null",
             "0",
             "0.0",

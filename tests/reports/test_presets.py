@@ -14,7 +14,7 @@ from raven_reports.store.study import StudyRecord
 from raven_solvers.registry import SOLVERS
 from raven_solvers.solver import PROFILES
 
-NO_SIZES = {"model.reseed_after", "model.shift_radius"}
+NO_SIZES = {"model.reseed_after", "model.shift_radius", "model.synthetic_options"}
 
 
 def test_the_table_of_sizes_follows_from_the_presets():
