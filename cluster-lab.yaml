@@ -9,6 +9,7 @@ provider:
   worker_ips: [FILL-IN, FILL-IN]
   worker_resources: {CPU: 8, GPU: 1}  # FILL-IN: what each worker has
   workspace: /FILL-IN/workspace  # a folder that all the machines mount, or s3://bucket/prefix
+  # gpu_speed: 0.2  # of a worker's GPU, as a share of an H100's; for estimates only
 
 auth:
   ssh_user: FILL-IN

@@ -1,5 +1,6 @@
 # A cluster on AWS: a CPU head, and GPU workers that come and go with the work.
 # Fill in the three FILL-IN marks (docs/cluster.md), then run `ray up cluster.yaml` in this folder.
+# First check your account's plan and quotas: the head bills even if no worker can start.
 cluster_name: raven
 max_workers: 4
 idle_timeout_minutes: 5
@@ -10,6 +11,10 @@ provider:
   region: us-east-1
   cache_stopped_nodes: false  # terminate idle workers; stopped ones still bill for their disks
   workspace: s3://FILL-IN/workspace  # the bucket that docs/aws-roles.yaml made
+  # For estimates only. Dollars an hour, on demand in us-east-1: correct them for your account.
+  prices: {r6i.2xlarge: 0.50, g5.xlarge: 1.01}
+  gpu_speed: 0.2  # of a worker's GPU, as a share of an H100's
+  ask_above: 100  # dollars; at a terminal, a dearer study asks first
 
 auth:
   ssh_user: ubuntu
@@ -41,7 +46,8 @@ available_node_types:
       # InstanceMarketOptions: {MarketType: spot}
 
 initialization_commands:
-  - sudo apt-get -o DPkg::Lock::Timeout=600 update -qq
+  # A new machine updates itself, and `apt-get update` does not wait for that lock.
+  - timeout 600 sh -c 'until sudo apt-get update -qq; do sleep 2; done'
   - sudo apt-get -o DPkg::Lock::Timeout=600 install -y -qq python3-venv
 
 # From here on, cluster.yaml and cluster-lab.yaml are the same.

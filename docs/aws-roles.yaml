@@ -23,6 +23,11 @@ Resources:
     Type: AWS::S3::Bucket
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
+    Properties:
+      LifecycleConfiguration:
+        Rules:
+          # The parts of a killed upload are invisible, but billed.
+          - {Status: Enabled, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}}
 
   SecurityGroup:
     Type: AWS::EC2::SecurityGroup
@@ -83,6 +88,12 @@ Resources:
               - Effect: Allow
                 Action: iam:PassRole
                 Resource: {"Fn::GetAtt": [WorkerRole, Arn]}
+              # EC2 makes this role at an account's first spot request. As a resource of the stack,
+              # it would fail in every account that has it already.
+              - Effect: Allow
+                Action: iam:CreateServiceLinkedRole
+                Resource: arn:aws:iam::*:role/aws-service-role/spot.amazonaws.com/*
+                Condition: {StringEquals: {"iam:AWSServiceName": spot.amazonaws.com}}
 
   WorkerProfile:
     Type: AWS::IAM::InstanceProfile

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.request import getproxies, getproxies_environment
 
 # Without it, Ray on Linux takes the machine's outward address and listens on every interface.
@@ -39,9 +40,11 @@ NODES_VARIABLE = "RAVEN_PLATFORM_NODES"  # a job's processes find their cluster'
 _THIS_MACHINE = ("localhost", "127.0.0.1", "127.0.0.0/8", "::1", "0.0.0.0", "169.254.169.254")
 
 
-def configure_environment() -> None:
+def configure_environment(*, on_loopback: bool = True) -> None:
     """Set the switches that Ray and MLflow read. This must come before they are imported."""
-    os.environ.update(_DEFAULTS | dict(os.environ) | EVERYWHERE | _LOOPBACK)
+    os.environ.update(
+        _DEFAULTS | dict(os.environ) | EVERYWHERE | (_LOOPBACK if on_loopback else {})
+    )
     bypass_proxies()
 
 
@@ -61,8 +64,12 @@ def bypass_proxies(hosts: Iterable[str] = ()) -> None:
 
 
 def python_path() -> dict[str, str]:
-    """Return the variable with which a child process finds the same modules as this one."""
-    return {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    """Return the variable with which a child process finds the same modules as this one.
+
+    A notebook has the current folder first. It goes last, so that no file in it hides a library.
+    """
+    folders = sorted(map(os.path.abspath, sys.path), key=lambda each: each == str(Path.cwd()))
+    return {"PYTHONPATH": os.pathsep.join(folders)}
 
 
 @contextmanager

@@ -1,14 +1,19 @@
 """Define the two ways in which a call ends badly, and help to word their messages."""
 
+import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
+from raven_data.cache.location import cache_folder
 from raven_data.problem import DataError
 from raven_reports.store import StorageError
 
 _MAX_QUOTED = 80  # characters of a key or value
 MAX_MESSAGE = 4000
+_REFUSALS = errno.EACCES, errno.EPERM, errno.EROFS, errno.EDQUOT, errno.ENOTDIR
 
 
 class InputError(ValueError):
@@ -31,7 +36,20 @@ def translated_errors() -> Iterator[None]:
     except (DataError, StorageError) as error:
         raise unshortened(InputError, str(error)) from error
     except OSError as error:
+        if _is_of_cache(error):
+            raise WorkError(
+                f"cannot use the cache {cache_folder()} ({error}); "
+                "set RAVEN_PLATFORM_CACHE to a folder that you can write to"
+            ) from error
         raise WorkError(str(error)) from error
+
+
+def _is_of_cache(error: OSError) -> bool:
+    """Return whether the cache, or a folder that must be made for it, has refused a write."""
+    if error.errno not in _REFUSALS or not isinstance(error.filename, str | os.PathLike):
+        return False
+    path, cache = Path(error.filename), cache_folder()
+    return path.is_relative_to(cache) or cache.is_relative_to(path)
 
 
 def unshortened(kind: type[Exception], message: str) -> Exception:

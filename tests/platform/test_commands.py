@@ -60,7 +60,7 @@ def test_a_dry_run_says_what_would_run_and_writes_nothing(platform, tmp_path, pr
         ["Profile", profile],
     ]
     assert ("Runs     at most 12;" in output) == (profile == "laptop")
-    assert ("Time     about " if profile == "laptop" else "Time     not estimated") in output
+    assert ("Time     about " if profile == "laptop" else "GPU-hours and $") in output
     assert not list(tmp_path.iterdir())
 
 

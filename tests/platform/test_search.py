@@ -15,7 +15,6 @@ from ray.tune.schedulers import ASHAScheduler
 from common import CPU, Sweep, finish, stored_runs, table, tiny_setup, work_through
 from raven_data.problem import DataError
 from raven_platform.errors import InputError
-from raven_platform.execution.resources import Nodes, place
 from raven_platform.study.settings import SearchSettings
 from raven_platform.trials.confirmation import winners
 from raven_platform.trials.pruners import Asha, Pruner
@@ -303,14 +302,6 @@ def test_a_failed_trial_whose_run_was_completed_elsewhere_counts(dataset, worksp
     finish(search.job(taken))
     assert not Sweep(study, dataset, workspace).search().has_work()
     assert list(table(workspace, "trials").state) == ["complete"]
-
-
-def test_many_cores_still_leave_trials_for_tpe():
-    study = tiny_setup()
-    placement = place(
-        study.resources, [Nodes("large", 64, 0)], "cpu", None, False, study.search.random_trials
-    )
-    assert placement.parallel == study.search.random_trials < study.search.trials
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ import pickle
 import pytest
 
 from raven_reports.store import Folder, StorageError
-from raven_reports.store.s3 import _client
 from slow_s3 import CREDENTIALS, slow_s3
 
 
@@ -19,7 +18,6 @@ def account(monkeypatch, tmp_path):
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
     for name, value in CREDENTIALS.items():
         monkeypatch.setenv(name, value)
-    _client.cache_clear()
 
 
 def signer_of(folder):

@@ -1,4 +1,4 @@
-"""The real `ray up`, `platform sweep act3`, `platform report` and `ray down`, on three test hosts.
+"""The real `ray up`, sweeps, an ablation, `platform report` and `ray down`, on three test hosts.
 
 Run it with `make test-cluster`, as root, with sshd, rsync and iproute2 installed and the checkout
 outside /tmp. Nothing in it has a route off this machine.
@@ -7,15 +7,24 @@ outside /tmp. Nothing in it has a route off this machine.
 import os
 import shlex
 import shutil
-import subprocess
 import sys
-import tempfile
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
+import torch
 import yaml
 
-from common import EXAMPLE, REPOSITORY, table, tiny_flags, write_dataset
-from hosts import ADDRESSES, behind_proxy, is_open, run, start_hosts
+from common import (
+    EXAMPLE,
+    REPOSITORY,
+    assert_as_if_undisturbed,
+    stored_runs,
+    table,
+    tiny_flags,
+    write_dataset,
+)
+from hosts import ADDRESSES, behind_proxy, is_open, processes_on, run, run_isolated, start_hosts
 from processes import Watched, platform
 from raven_platform.workspace.workspace import Workspace
 
@@ -36,7 +45,53 @@ def fill_in(root, checkout):
         "workspace": f"{root}/shared/our lab's results",
     }
     config["auth"] = {"ssh_user": "root", "ssh_private_key": f"{root}/key"}
+    config["worker_setup_commands"] = [
+        f"test -e {root}/shared/mended || {{ echo No wheel fits; false; }}"
+    ]
     (checkout / "cluster.yaml").write_text(yaml.safe_dump(config))
+
+
+def give_up_on_workers_whose_set_up_fails(root, checkout):
+    limit = "--set", "resources.wait_minutes=1.5"
+    output = platform("sweep", "act3", *SMALL, *limit, "--seed", 9, cwd=checkout, status=1)
+    print(output)
+    cause = output.partition("Failed: no worker")[2]
+    assert ("failed in its set-up" in cause, "  No wheel fits" in cause) == (True, True)
+    shutil.rmtree(root / "nfs/our lab's results")
+    (root / "nfs/mended").touch()
+
+
+def lose_a_worker_during_an_ablation(root, checkout):
+    (checkout / "arms.yaml").write_text(
+        "solver: johnny-act3\narms: {a: {}, b: {model.temperature: 0.5}}\nseed: 5"
+    )
+    workspace = Workspace.existing(f"{root}/nfs/our lab's results")
+    earlier = set(workspace.results.run_ids())
+
+    def runs():
+        return stored_runs(workspace, sorted(set(workspace.results.run_ids()) - earlier))
+
+    def are_both_at_work():
+        return {run.host for run in runs() if 0 < run.steps < 600} == {"worker1", "worker2"}
+
+    flags = tiny_flags({"train.steps": 1000, "train.validations": 10})
+    with Watched("ablate", "arms.yaml", "--seeds", 2, *flags, cwd=checkout) as ablation:
+        ablation.until(are_both_at_work)
+        for process, title in processes_on("worker2"):
+            if "raylet" in title or title.startswith("ray::"):
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+        metrics = table(workspace, "metrics")
+        status = ablation.exit_status()
+    print(output := ablation.log.read_text())
+    assert (status, "lost its worker" in output) == (0, True)
+    trials = table(workspace, "trials").query("phase == 'ablate'")
+    assert list(trials.state) == ["complete"] * 4
+    assert sorted(trials.run_id) == [run.run_id for run in runs()]
+    # A step that was trained again would bear a later time.
+    assert len(metrics.merge(table(workspace, "metrics"))) == len(metrics)
+    torch.set_num_threads(1)
+    assert_as_if_undisturbed(workspace, runs(), checkout)
 
 
 def sweep_from_the_laptop(checkout):
@@ -103,15 +158,17 @@ def use_the_lab(root):
     run(RAY, "up", "--yes", "--disable-usage-stats", "cluster.yaml")
     assert is_open(ADDRESSES["head"], 6379)
     assert not is_open(ADDRESSES["head"], 8265)
+    give_up_on_workers_whose_set_up_fails(root, checkout)
     sweep_from_the_laptop(checkout)
     runs = table(Workspace.existing(f"{root}/nfs/our lab's results"), "runs")
     assert list(runs.status) == ["complete"] * 4
-    assert set(runs.host) == {"worker1", "worker2"}
+    assert set(runs.host) <= {"worker1", "worker2"}
     sweep_on_the_head_with_ddp(root)
     assert "2 complete" in platform("status", "act3", cwd=checkout)
     sweep_a_plugin_and_score_it_without_its_folder(root, checkout)
+    lose_a_worker_during_an_ablation(root, checkout)
     tables = report(checkout, "before")
-    assert len(tables) == 3
+    assert len(tables) == 4
 
     run(RAY, "down", "--yes", "cluster.yaml")
     assert report(checkout, "after") == tables
@@ -119,12 +176,4 @@ def use_the_lab(root):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) > 1:
-        main(Path(sys.argv[1]))
-    else:
-        with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-            spaces = ["--net", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc"]
-            # The shell is the namespace's first process, and reaps the orphans.
-            reaper = ["bash", "-c", '"$@"; exit $?', "lab"]
-            inside = [sys.executable, "-u", __file__, folder]
-            sys.exit(subprocess.run(["unshare", *spaces, *reaper, *inside]).returncode)
+    run_isolated(main)

@@ -7,11 +7,13 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import venv
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import ray
 
 from proxy import VARIABLES, recording_proxy, without_proxies
@@ -37,6 +39,29 @@ ip route add default via "$3"
 
 def run(*words):
     subprocess.run(list(map(str, words)), check=True)
+
+
+def run_isolated(main):
+    """Start this script again in namespaces of its own, and there call `main` with a new folder."""
+    if len(sys.argv) > 1:
+        return main(Path(sys.argv[1]))
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        spaces = ["--net", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc"]
+        # The shell is the namespace's first process, and reaps the orphans.
+        reaper = ["bash", "-c", '"$@"; exit $?', "hosts"]
+        inside = [sys.executable, "-u", sys.argv[0], folder]
+        sys.exit(subprocess.run(["unshare", *spaces, *reaper, *inside]).returncode)
+
+
+def processes_on(name):
+    """The live processes of a host, which are those below its `unshare`."""
+    (host,) = (x for x in psutil.Process().children() if {"boot", name} <= set(x.cmdline()))
+    found = []
+    for process in host.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if title := " ".join(process.cmdline()):
+                found.append((process, title))
+    return found
 
 
 def start_hosts(root):

@@ -117,12 +117,10 @@ def estimate(
 
     Example:
         >>> needs = estimate("acts")
-        >>> needs.runs, needs.seconds
+        >>> needs.runs, needs.seconds, needs.gpu_hours, needs.dollars
     """
     with open_target(workspace, cluster, local, executor, device) as target:
-        if found := target.estimate(_loaded(study, target)):
-            return found
-    raise InputError("an estimate needs the study's data in a folder on this machine")
+        return target.estimate(_loaded(study, target))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import signal
 from typer import Typer
 
 from raven_platform.cli import data, inspection, listing, results, runs, studies, upkeep
-from raven_platform.cli.output import exit_statuses
+from raven_platform.cli.output import exit_statuses, spell_out_missing_characters
 from raven_platform.environment import configure_environment
 
 app = Typer(
@@ -29,6 +29,7 @@ app.add_typer(data.app, name="data")
 
 def main() -> None:
     configure_environment()
+    spell_out_missing_characters()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` stops work as Ctrl-C does
     with exit_statuses():
         app(prog_name="platform")

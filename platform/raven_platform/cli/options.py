@@ -77,7 +77,7 @@ ExecutorOption = Annotated[
     ExecutorName | None,
     Option(
         help="Reused Tune actors, Ray Train, or this process without Ray.",
-        show_default="train on a GPU or cluster, else actor",
+        show_default="train with several workers, else actor",
     ),
 ]
 NoTestOption = Annotated[bool, Option("--no-test", help="Leave the test split unscored.")]

@@ -1,7 +1,10 @@
 """Print to the terminal. Nothing is read as markup, so users' text stays text."""
 
+import codecs
+import io
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,11 +23,40 @@ from raven_reports.formats import Table
 HEADINGS = {name: layout.column for name, layout in LAYOUTS.items()}
 # Stored text may be someone else's, and must not steer the terminal.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_IN_ASCII = {
+    "±": "+/-",
+    "ℓ": "l",
+    "†": "+",
+    "…": "...",
+    "→": "->",
+    "≤": "<=",
+    "≥": ">=",
+    "\N{MULTIPLICATION SIGN}": "x",
+    "\N{MINUS SIGN}": "-",
+    "\N{EN DASH}": "-",
+}
 
 console = Console(markup=False, highlight=False, emoji=False)
 errors = Console(markup=False, highlight=False, emoji=False, stderr=True, soft_wrap=True)
 if not console.is_terminal:
     console.width = 200  # a log or a pipe has no edge to fold at
+
+
+def spell_out_missing_characters() -> None:
+    """Print `tau` for τ, and the like, where the output's encoding has no such character."""
+    codecs.register_error(__name__, _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=__name__)
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    character = error.object[error.start]
+    name = unicodedata.name(character, "").replace("LAMDA", "LAMBDA")
+    if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", name):
+        return greek[2].lower() if greek[1] == "SMALL" else greek[2].title(), error.start + 1
+    return _IN_ASCII.get(character) or ascii(character)[1:-1], error.start + 1
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from raven_platform.cli.estimates import dollars
 from raven_platform.cli.output import console, drawn, errors, say, say_facts
 from raven_platform.events import Event, Notice, OnEvent, Preparing, TrialChanged, Validated
 from raven_reports.formats.table import Table
@@ -22,9 +23,11 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 
 
 @contextmanager
-def progress_view(on_interrupt: Callable[[], str | None] = lambda: None) -> Iterator[OnEvent]:
-    """Yield a function that shows events. After Ctrl-C, print how to go on."""
-    view = _View()
+def progress_view(
+    on_interrupt: Callable[[], str | None] = lambda: None, hourly: float | None = None
+) -> Iterator[OnEvent]:
+    """Yield a function that shows events, at so many dollars an hour. Tell how to resume."""
+    view = _View(hourly)
     try:
         with view.live if console.is_terminal else nullcontext():
             yield view.on_event
@@ -34,7 +37,8 @@ def progress_view(on_interrupt: Callable[[], str | None] = lambda: None) -> Iter
 
 
 class _View:
-    def __init__(self) -> None:
+    def __init__(self, hourly: float | None) -> None:
+        self._hourly = hourly
         self.live = Live(Text(), console=console, transient=True, auto_refresh=False)
         self._running: dict[str, TrialChanged] = {}
         self._last_line = time.monotonic()
@@ -62,8 +66,9 @@ class _View:
             del self._running[event.name]
             say(_ending(event))
         summary = f"{_PHASES[event.trial.phase]} {event.n_ended}/{event.n_trials}"
-        if (event.seconds_left or 0) >= 1:
-            summary += f", about {duration(event.seconds_left or 0)} left"
+        if (left := event.seconds_left or 0) >= 1:
+            price = f" and {dollars(self._hourly * left / 3600)}" if self._hourly else ""
+            summary += f", about {duration(left)}{price} left"
         for best in event.best[:1]:
             summary += f"; best is trial {best.number} at {percent(best.value)}%"
         rows = [(f"{x.share:.0%} done", x.name, x.trial) for x in self._running.values()]

@@ -8,11 +8,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from raven_platform.api.studies import load_study, open_target, run_on
+from raven_platform.cli.estimates import agree_to_cost, say_estimate, saying_billing
 from raven_platform.cli.findings import say_results
 from raven_platform.cli.options import (
     ClusterOption,
@@ -31,28 +32,25 @@ from raven_platform.cli.options import (
     named_folders,
     options_layer,
 )
-from raven_platform.cli.output import say, say_facts, say_table
+from raven_platform.cli.output import say, say_facts
 from raven_platform.cli.progress import progress_view
 from raven_platform.cluster.discovery import find_clusters
 from raven_platform.errors import InputError, WorkError, suggestion
-from raven_platform.execution.resources import Device, ExecutorName, Placement, default_profile
+from raven_platform.execution.resources import Device, ExecutorName, default_profile
 from raven_platform.study.settings import MAX_TRIALS
 from raven_platform.study.setup import Setup
 from raven_platform.study.study import Study
 from raven_platform.study.yaml_reader import find_study, is_ablation, read_document
 from raven_reports.analysis.objectives import ACCURACY
-from raven_reports.formats.table import Table
 from raven_reports.report.captions import counted, duration, listed, parameter_text, settings_text
 from raven_reports.report.warnings import study_failure
 from raven_reports.store import Folder
 from raven_solvers.solver import Profile
 
-if TYPE_CHECKING:
-    from raven_platform.driver.estimate import Estimate
-
 StudyArgument = Annotated[
     str, Argument(metavar="STUDY", help="A YAML file, or a name from `platform list`.")
 ]
+_Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before a study that costs much.")]
 
 
 def sweep(
@@ -73,6 +71,7 @@ def sweep(
     local: LocalOption = False,
     no_test: NoTestOption = False,
     dry_run: DryRunOption = False,
+    yes: _Yes = False,
 ) -> None:
     """Search, confirm on fresh seeds, test once and report. Repeat the command to resume."""
     options = options_layer(
@@ -85,7 +84,7 @@ def sweep(
         loaded = load_study(study, profile=profile, overrides=options)
         return loaded.without_test() if no_test else loaded
 
-    _launch(cache(load), profile, workspace, cluster, local, executor, device, dry_run)
+    _launch(cache(load), profile, workspace, cluster, local, executor, device, dry_run, yes)
 
 
 def ablate(
@@ -116,6 +115,7 @@ def ablate(
     local: LocalOption = False,
     no_test: NoTestOption = False,
     dry_run: DryRunOption = False,
+    yes: _Yes = False,
 ) -> None:
     """Train a study's arms on paired seeds, test, compare and report. Repeat it to resume."""
     folder, folders = named_folders(data or [])
@@ -132,7 +132,7 @@ def ablate(
         loaded = load_study(study, profile=profile, overrides=options, datasets=folders)
         return replace(loaded.without_test() if no_test else loaded, command=command)
 
-    _launch(cache(load), profile, workspace, cluster, local, executor, device, dry_run)
+    _launch(cache(load), profile, workspace, cluster, local, executor, device, dry_run, yes)
 
 
 def stop(
@@ -142,6 +142,7 @@ def stop(
     cluster: ClusterOption = None,
 ) -> None:
     """Stop a study on a cluster. Its checkpoints stay, and so do the cluster's machines."""
+    from raven_platform.cluster.billing import billing_of
     from raven_platform.cluster.jobs import connected
 
     clusters = [each for each in find_clusters(cluster, local=False) if each.is_up]
@@ -161,6 +162,8 @@ def stop(
         for job in chosen:
             jobs.stop(job)
             say(f"Stopped {running[job]}. Repeat its command to go on.")
+    if billing := billing_of(clusters[0]):
+        say_facts({"Billing": billing})
 
 
 def _launch(
@@ -172,6 +175,7 @@ def _launch(
     executor: ExecutorName | None,
     device: Device | None,
     dry_run: bool,
+    yes: bool,
 ) -> None:
     started = time.monotonic()
     _check_early(load, profile)
@@ -179,12 +183,17 @@ def _launch(
         study = load(profile or default_profile(target.device))
         placement, location = target.place(study), target.location
         _announce(study, f"{target.name}, {placement}", location if target.on_cluster else None)
+        for remark in placement.remarks:
+            say_facts({"Note": remark})
         if dry_run:
-            if estimate := target.estimate(study):
-                _say_estimate(study, estimate, placement)
+            say_estimate(study, target.estimate(study), placement)
             return
-        with progress_view(lambda: target.after_interruption) as on_event:
-            done = run_on(target, study, on_event)
+        hourly = target.tariff and target.tariff.hourly(placement)
+        with saying_billing(target.billing):
+            if target.on_cluster and (placement.gpus or hourly):
+                agree_to_cost(target, study, placement, yes)
+            with progress_view(lambda: target.after_interruption, hourly) as on_event:
+                done = run_on(target, study, on_event)
     folder = Folder.at(location)
     say_results(done.record, folder)
     say()
@@ -199,6 +208,7 @@ def _launch(
     if target.on_cluster:
         facts["Tables"] = f"{command_on('report', workspace, cluster, local)} --out DIR"
     say_facts(facts | {"MLflow": command_on("ui", workspace, cluster, local)})
+    say_facts({"Billing": target.billing} if target.billing else {})
     if failure := study_failure(done.record):
         raise WorkError(failure)
 
@@ -268,45 +278,3 @@ def _budget(setup: Setup) -> str:
         text += f", then the best {confirm.candidates}"
     changes = f" with {settings_text(setup.confirming, in_full=True)}" if setup.confirming else ""
     return f"{text} on {counted(confirm.seeds, 'fresh seed')}{changes}"
-
-
-def _say_estimate(study: Study, estimate: "Estimate", placement: Placement) -> None:
-    if estimate.seconds is None:
-        profile = study.setup.profile
-        say_facts({"Time": f"not estimated; for the {profile} profile, ask on a GPU machine"})
-        return
-    if study.ablate:
-        say_table(_needs_table(estimate))
-        say(
-            "\nThese are the most; each comparison ends once it is decided.\n"
-            if study.adds_seeds
-            else ""
-        )
-    else:
-        pruned = "each that is pruned or on hand shortens the time"
-        say_facts({"Runs": f"at most {estimate.runs}; {pruned}"})
-    for arms in estimate.sharers:
-        say_facts({"Shared": f"one first stage a seed for {'; '.join(arms)}"})
-    pace = f"at the pace of a few steps on this machine's {estimate.device}"
-    say_facts(
-        {"Time": f"about {duration(estimate.seconds)}, {placement.parallel} at a time, {pace}"}
-    )
-    if estimate.unread:
-        say("Some data is not prepared yet, so any earlier runs on it were not recognised.")
-
-
-def _needs_table(estimate: "Estimate") -> Table:
-    needs = estimate.needs.values()
-    columns = {
-        "Runs": [each.on_hand + each.missing for each in needs],
-        "On hand": [each.on_hand for each in needs],
-        "To train": [each.missing for each in needs],
-        "Late stage only": [each.continued for each in needs],
-        "To retune": [each.tuning for each in needs],
-    }
-    columns = {name: counts for name, counts in columns.items() if any(counts) or "hand" in name}
-    rows = [
-        [arm, *map(str, counts), duration(need.seconds)]
-        for (arm, need), *counts in zip(estimate.needs.items(), *columns.values(), strict=True)
-    ]
-    return Table(caption="What it needs:", header=["Arm", *columns, "Training"], rows=rows)

@@ -1,11 +1,11 @@
 """Read the parts of a Ray cluster file that we need.
 
-Two keys under `provider` are our own, and Ray ignores them: `workspace`, and `worker_resources`
-for a lab's machines, where Ray takes no node types.
+Some keys under `provider` are our own, and Ray ignores them: `workspace`, `prices`, `ask_above`,
+`gpu_speed`, and `worker_resources` for a lab's machines, where Ray takes no node types.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
 from pydantic import BaseModel, Field, ValidationError
@@ -17,13 +17,20 @@ from raven_platform.study.yaml_reader import MAX_BYTES, check_limits
 
 TO_FILL_IN = "FILL-IN"
 
+_Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
 
 class _Resources(BaseModel):
     cpus: int = Field(0, alias="CPU")
     gpus: int = Field(0, alias="GPU")
 
 
+class _Machine(BaseModel):
+    kind: str = Field("", alias="InstanceType")
+
+
 class _NodeType(BaseModel):
+    node_config: _Machine = _Machine.model_validate({})
     resources: _Resources = _Resources.model_validate({})
     max_workers: int | None = None
 
@@ -37,6 +44,9 @@ class Provider(BaseModel):
     external_head_ip: str | None = None
     worker_ips: list[str] = []
     worker_resources: _Resources = _Resources.model_validate({})
+    prices: dict[str, _Dollars] = {}  # for an hour, by instance type
+    ask_above: _Dollars = 100
+    gpu_speed: float | None = Field(None, gt=0, allow_inf_nan=False)  # as a share of an H100's
 
 
 class Auth(BaseModel):

@@ -11,6 +11,7 @@ from raven_platform.environment import bypass_proxies
 from raven_platform.errors import InputError
 
 DASHBOARD_PORT = 8265
+SLURM_VARIABLE = "RAVEN_PLATFORM_SLURM_JOB"  # set if RAY_ADDRESS is that of a job's own Ray
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,7 @@ class Cluster:
     path: Path | None = None
     head: Ssh | None = None
     address: str | None = None
+    slurm_job: str | None = None  # with which the cluster ends
 
     @property
     def is_up(self) -> bool:
@@ -34,6 +36,8 @@ class Cluster:
         return self.head
 
     def __str__(self) -> str:
+        if self.slurm_job:
+            return f"the nodes of Slurm job {self.slurm_job}"
         return (
             f"cluster {self.file.cluster_name}" if self.file else f"the cluster at {self.address}"
         )
@@ -51,6 +55,8 @@ def find_clusters(file: str | None, local: bool) -> list[Cluster]:
         return [_looked_up(path, read_cluster_file(path))]
     if local or address == "local":
         return []
+    if address and (job := os.environ.get(SLURM_VARIABLE)):
+        return [Cluster(address=address, slurm_job=job)]
     if own := _own_cluster():
         bypass_proxies(own.hosts)
         return [Cluster(file=own, address=address or f"http://127.0.0.1:{DASHBOARD_PORT}")]

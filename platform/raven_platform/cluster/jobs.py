@@ -4,6 +4,7 @@ import json
 import logging
 import shlex
 import socket
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -57,7 +58,8 @@ def connected(cluster: Cluster) -> Iterator["Jobs"]:
                 f"Ray does not answer on {cluster}: {error}\n"
                 "Mend that, or use --local to work on this machine."
             ) from error
-        yield Jobs(client)
+        # A Slurm job's nodes share our environment, but a .bashrc may put another Python first.
+        yield Jobs(client, sys.executable if cluster.slurm_job else "python")
 
 
 def _knock(address: str) -> None:
@@ -70,8 +72,8 @@ def _knock(address: str) -> None:
 class Jobs:
     """Submits, finds, follows and stops our jobs on one cluster."""
 
-    def __init__(self, client: JobSubmissionClient) -> None:
-        self._client = client
+    def __init__(self, client: JobSubmissionClient, python: str) -> None:
+        self._client, self._python = client, python
 
     def live_nodes(self) -> list[Nodes]:
         """Return the nodes that are up and may take trials."""
@@ -112,7 +114,7 @@ class Jobs:
         addresses = {node.node_ip for node in self._nodes() if node.state == "ALIVE"}
         variables[NODES_VARIABLE] = ",".join(sorted(addresses))
         return self._client.submit_job(
-            entrypoint=f"python -P -u -m {MODULE} {LAUNCH_PACKAGE}",
+            entrypoint=shlex.join([self._python, "-P", "-u", "-m", MODULE, LAUNCH_PACKAGE]),
             runtime_env={
                 "py_modules": [*(str(files(each)) for each in _PACKAGES), str(package)],
                 "excludes": ["__pycache__"],
@@ -125,7 +127,7 @@ class Jobs:
 
     def has_folder(self, path: str) -> bool:
         """Ask the head, by a job of one command, whether it has this folder or archive."""
-        job = self._client.submit_job(entrypoint=shlex.join(["python", "-c", HAS_FOLDER, path]))
+        job = self._client.submit_job(entrypoint=shlex.join([self._python, "-P", "-c", HAS_FOLDER, path]))
         status = self._wait_for(job).driver_exit_code
         if status not in (0, 1):
             raise WorkError(f"the head could not look for {path}: {self._details(job).message}")

@@ -15,6 +15,10 @@ from raven_platform.errors import InputError, WorkError
 from raven_reports.store import Folder
 from raven_solvers.training.spec import content_name
 
+_NO_CREDENTIALS = (
+    ". Run `aws login`, or for an instance's role set AWS_EC2_METADATA_DISABLED=false."
+)
+
 
 def launches() -> Iterator[ClusterFile]:
     """Yield the files that `ray up` has resolved, newest first. `ray down` leaves them there."""
@@ -74,7 +78,7 @@ def _aws_head(file: ClusterFile) -> Ssh | None:
     os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
     import boto3
     from botocore.config import Config
-    from botocore.exceptions import BotoCoreError, ClientError
+    from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
     filters = {
         "tag:ray-cluster-name": [file.cluster_name],
@@ -87,8 +91,9 @@ def _aws_head(file: ClusterFile) -> Ssh | None:
             Filters=[{"Name": name, "Values": values} for name, values in filters.items()]
         )
     except (BotoCoreError, ClientError) as error:
+        hint = _NO_CREDENTIALS if isinstance(error, NoCredentialsError) else ""
         raise WorkError(
-            f"cannot ask EC2 whether cluster {file.cluster_name} is up: {error}\n"
+            f"cannot ask EC2 whether cluster {file.cluster_name} is up: {error}{hint}\n"
             "Mend that, or use --local."
         ) from error
     heads = [each for reservation in found["Reservations"] for each in reservation["Instances"]]

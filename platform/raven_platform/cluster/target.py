@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from raven_data.families.folders import archive_around
+from raven_platform.cluster.billing import billing_of, tariff_of
 from raven_platform.cluster.discovery import Cluster
 from raven_platform.cluster.jobs import Jobs, connected
 from raven_platform.cluster.storage import Storage
@@ -26,7 +27,6 @@ from raven_platform.workspace.workspace import Workspace
 from raven_reports.store import Folder, is_uri
 
 _SECONDS_BETWEEN_COPIES = 30
-_WAITING = "Waiting for workers to join; on a cloud that can take ten minutes."
 
 
 class ClusterTarget(Target):
@@ -45,6 +45,9 @@ class ClusterTarget(Target):
         self._cluster, self._storage = cluster, Storage.of(cluster, workspace)
         self.location, self.here = self._storage.location, self._storage.here
         self.nodes = cluster.file.nodes() if cluster.file else self._jobs.live_nodes()
+        self.tariff = tariff_of(cluster.file, on_gpus=self.device == "cuda")
+        self.ask_above = cluster.file.provider.ask_above if cluster.file else None
+        self.billing = billing_of(cluster)
 
     @cached_property
     def _jobs(self) -> Jobs:
@@ -54,15 +57,23 @@ class ClusterTarget(Target):
     def device(self) -> Device:
         return self._asked_device or ("cuda" if any(kind.gpus for kind in self.nodes) else "cpu")
 
-    def estimate(self, study: Study) -> Estimate | None:
+    def estimate(self, study: Study) -> Estimate:
+        if self._cluster.is_up:
+            with suppress(WorkError):  # there may be no results yet
+                self._storage.refresh()
+        return super().estimate(study)
+
+    def _can_read(self, study: Study) -> bool:
         if not self._cluster.is_up and self._absent(study):  # nobody can be asked for them
-            return None
-        is_readable = self._has_data_here(study) or not study.folders
-        return super().estimate(study) if is_readable else None
+            return False
+        return (self._has_data_here(study) or not study.folders) and super()._can_read(study)
+
+    def is_running(self, study: Study) -> bool:
+        return study.name in self._jobs.running().values()
 
     def run(self, study: Study, on_event: OnEvent) -> Finished:
         placement, plan = self.place(study), None
-        waiting = "" if self._has_workers(study) else f" {_WAITING}"
+        self._check_nodes(study)
         is_uploaded = self._has_data_here(study)
         self._storage.check()
         if is_uploaded:
@@ -75,20 +86,23 @@ class ClusterTarget(Target):
             on_event(Notice(f"\nAttached to job {job}."))
         else:
             job = self._jobs.submit(launch)
-            on_event(Notice(f"\nStarted job {job}. It goes on if you close this.{waiting}"))
+            lasts = "" if self._cluster.slurm_job else " It goes on if you close this."
+            on_event(Notice(f"\nStarted job {job}.{lasts}"))
         flags = ["--cluster", str(self._cluster.path)] if self._cluster.path else []
         stop = shlex.join(["platform", "stop", *flags])
         self.after_interruption = (
-            f"The job goes on. Repeat the command to follow it, or end it with `{stop}`."
+            "Submit the same command again to go on from the last checkpoints."
+            if self._cluster.slurm_job
+            else f"The job goes on. Repeat the command to follow it, or end it with `{stop}`."
         )
         # MLflow lives on this side, so its mirror is fed from here.
         with MirrorProcess(Workspace(Folder.at(self.here)), on_event) as mirror:
-            finished = read_events(self._output(job, study, on_event), mirror.on_event)
+            finished = read_events(self._output(job, study), mirror.on_event)
             self._storage.refresh()
             mirror.update(finished.study_id)
         return finished
 
-    def _output(self, job: str, study: Study, on_event: OnEvent) -> Iterator[str]:
+    def _output(self, job: str, study: Study) -> Iterator[str]:
         """Yield the job's lines. Meanwhile copy its results, and look out for its workers."""
         copied = time.monotonic()
         try:
@@ -97,8 +111,7 @@ class ClusterTarget(Target):
                 if time.monotonic() - copied > _SECONDS_BETWEEN_COPIES:
                     with suppress(WorkError):  # there may be no results yet
                         self._storage.refresh()
-                    if not self._has_workers(study):
-                        on_event(Notice(_WAITING))
+                    self._check_nodes(study)
                     copied = time.monotonic()
         except InputError:
             self._jobs.stop(job)
@@ -109,14 +122,11 @@ class ClusterTarget(Target):
             broken = f"the connection to the cluster broke ({error})."
             raise WorkError(f"{broken}\n{self.after_interruption}") from error
 
-    def _has_workers(self, study: Study) -> bool:
+    def _check_nodes(self, study: Study) -> None:
+        """Refuse the study if all the nodes are up, and have less than the file declares."""
         live = self._jobs.live_nodes()
-        try:
-            return bool(self.place(study, live))
-        except InputError:
-            if len(live) >= sum(kind.count for kind in self.nodes):
-                raise  # no more will come, and they are less than was declared
-            return False
+        if len(live) >= sum(kind.count for kind in self.nodes):
+            self.place(study, live)
 
     def _absent(self, study: Study) -> list[str]:
         """Return the absolute paths that this machine lacks, which may be meant for the head."""

@@ -16,6 +16,7 @@ from raven_data.families.sources import Source, folder_sources, generated_layout
 from raven_data.problem import FULL_SIZE, DataError, Split
 from raven_platform.datasets.download import directory_at_uri
 from raven_platform.events import Notice, OnEvent, Preparing, ignore
+from raven_platform.machine import cores
 from raven_platform.study.settings import DataSettings
 from raven_reports.store import is_uri
 
@@ -77,7 +78,7 @@ def _tracker(on_event: OnEvent) -> Track:
 
 def all_cores(on_event: OnEvent) -> Workers:
     """Return workers that use every core, and tell of their progress."""
-    return Workers(n_workers(), _tracker(on_event))
+    return Workers(min(n_workers(), cores()), _tracker(on_event))
 
 
 def prepared(sources: list[Source], size: int, on_event: OnEvent) -> Dataset:

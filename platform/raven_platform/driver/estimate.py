@@ -2,18 +2,21 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 
 from raven_data.cache.dataset import Dataset
 from raven_data.cache.prepare import generated_name, is_prepared, prepare
+from raven_data.families.layouts import RAVEN_LAYOUTS
 from raven_data.families.sources import GeneratedSource, Source
-from raven_platform.driver.plan import Plan, Task, suited_to_its_data
+from raven_platform.driver.cost import Tariff, counted_pace, in_use
+from raven_platform.driver.plan import Plan, Task
 from raven_platform.environment import torch_threads
-from raven_platform.execution.resources import Device, Placement, choose_device
-from raven_platform.study.settings import MAX_TRIALS
+from raven_platform.execution.resources import Device, Placement
+from raven_platform.study.settings import MAX_TRIALS, DataSettings
 from raven_platform.study.study import Study
 from raven_platform.trials.trial import TrialLog
 from raven_platform.trials.tuned import Tuned, taken_from_sweep
@@ -21,9 +24,13 @@ from raven_platform.workspace.workspace import Workspace
 from raven_reports.store import Params, Results, StudyRecord
 from raven_solvers.training.checkpoints import fork_name
 from raven_solvers.training.pace import Pace, pace_of
-from raven_solvers.training.spec import content_name
+from raven_solvers.training.spec import RunSpec, content_name
 
 _N_SAMPLED = 2  # problems of each layout, to time steps on
+_N_RENTED = 4  # the GPUs of the shipped cluster.yaml
+_UNUSED_SEED = 2**31  # of stand-ins, so that no stored run is taken for one of theirs
+
+Pacer = Callable[[RunSpec, Dataset, int], Pace]  # given a sample, and the validation problems
 
 
 @dataclass
@@ -42,8 +49,11 @@ class Estimate:
     """Says how many runs a study still needs, and how long they would take."""
 
     needs: dict[str, Need]  # by arm
-    seconds: float | None  # of wall time; None for a sweep at GPU size that was timed on no GPU
-    device: Device  # on which a few steps were timed
+    seconds: float | None  # of wall time; None for a sweep at GPU size that has no GPU to run on
+    device: Device | None  # on which a few steps were timed; None if operations were counted
+    gpu_hours: float | None = None  # by operation counts, on the tariff's machine
+    dollars: float | None = None
+    tariff: Tariff | None = None
     sharers: Sequence[tuple[str, ...]] = ()  # arms with one first stage
     unread: bool = False  # whether some files must be read before their runs can be recognised
 
@@ -53,14 +63,84 @@ class Estimate:
         return sum(need.missing + need.tuning for need in self.needs.values())
 
 
-def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estimate:
-    device = choose_device(None) if placement.gpus else "cpu"
-    if not study.ablate and device == "cpu" and study.setup.profile in ("gpu", "paper"):
-        setup = suited_to_its_data(study)[0].setup
-        need = Need(tuning=(setup.n_trials or MAX_TRIALS) + setup.confirm.n_runs)
-        return Estimate(needs={study.reference: need}, seconds=None, device=device)
-    samples, results = _Samples(), workspace.results.snapshot()
+def estimate(
+    study: Study, workspace: Workspace, placement: Placement, tariff: Tariff | None = None
+) -> Estimate:
+    """Time the runs on this machine, count them for a GPU elsewhere, or both.
+
+    `tariff` is that of a cluster. Without one, work at GPU size is priced as on the shipped one.
+    """
+    samples = _Samples()
     plan = Plan.of(study, samples.dataset)
+    is_gpu_size = study.setup.profile in ("gpu", "paper")
+    device: Device = "cuda" if placement.gpus else "cpu"
+
+    def tallied(pace: Pacer, placement: Placement) -> Estimate:
+        with torch_threads(placement.cpus):
+            return _tally(plan, samples, workspace, placement, pace)
+
+    def timed() -> Estimate:
+        found = tallied(partial(pace_of, device=torch.device(device)), placement)
+        return replace(found, device=device)
+
+    def counted(tariff: Tariff, placement: Placement) -> Estimate:
+        def pace(spec: RunSpec, sample: Dataset, n_validation: int) -> Pace:
+            return Pace(*(x / tariff.gpu_speed for x in counted_pace(spec, sample, n_validation)))
+
+        found = tallied(pace, placement)
+        gpu_seconds = sum(need.seconds for need in found.needs.values())
+        # Trials that share a GPU are taken to divide its speed.
+        found = replace(
+            found, seconds=gpu_seconds / in_use(placement), gpu_hours=gpu_seconds / 3600
+        )
+        return _priced(found, tariff, placement)
+
+    if tariff:
+        return counted(tariff, placement) if placement.gpus else _priced(timed(), tariff, placement)
+    if not is_gpu_size:
+        return timed()
+    rented = counted(Tariff(), replace(placement, gpus=1, workers=1, parallel=_N_RENTED))
+    if placement.gpus or study.ablate:
+        return replace(
+            timed(), gpu_hours=rented.gpu_hours, dollars=rented.dollars, tariff=rented.tariff
+        )
+    return replace(rented, seconds=None)
+
+
+def _priced(found: Estimate, tariff: Tariff, placement: Placement) -> Estimate:
+    hourly = tariff.hourly(placement)
+    return replace(found, tariff=tariff, dollars=hourly and hourly * (found.seconds or 0) / 3600)
+
+
+def with_stand_ins(study: Study) -> Study:
+    """Return the study with generated problems, as many as RAVEN has, in the place of its files.
+
+    Its arms no longer take settings from sweeps, which ran on the files.
+    """
+
+    def generated(data: DataSettings) -> DataSettings:
+        if not data.folder:
+            return data
+        seed = _UNUSED_SEED + study.folders.index(data.folder)
+        stand_in = {"folder": None, "count": DataSettings().count, "seed": seed}
+        return data.model_copy(update=stand_in | {"layouts": data.layouts or tuple(RAVEN_LAYOUTS)})
+
+    cells = (
+        replace(
+            cell,
+            arm=replace(cell.arm, sweep=None),
+            setup=replace(cell.setup, data=generated(cell.setup.data)),
+            test=generated(cell.test),
+        )
+        for cell in study.cells
+    )
+    return replace(study, cells=tuple(cells))
+
+
+def _tally(
+    plan: Plan, samples: "_Samples", workspace: Workspace, placement: Placement, pacer: Pacer
+) -> Estimate:
+    study, results = plan.study, workspace.results.snapshot()
     paces: dict[object, Pace] = {}
 
     def pace(task: Task, params: Params) -> Pace:
@@ -68,8 +148,7 @@ def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estima
         spec, n_val = task.cell.setup.spec(params, task.train, 0), samples.n_val[task.train.name]
         key = spec.solver, spec.model, spec.train, spec.size, n_val
         if key not in paces:
-            with torch_threads(placement.cpus):
-                paces[key] = pace_of(spec, task.train, n_val, torch.device(device))
+            paces[key] = pacer(spec, task.train, n_val)
         return paces[key]
 
     needs = {arm: Need() for arm in plan.study.arms}
@@ -82,7 +161,7 @@ def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estima
             searching = sum(pace(task, own.settings))
             confirming = sum(pace(task, own.settings | task.cell.setup.confirming))
             n_waves = math.ceil(min(seconds * placement.workers / searching, n_trials))
-            n_trials = min(n_trials, n_waves * placement.parallel)
+            n_trials = min(n_trials, n_waves * (placement.wave or placement.parallel))
             needs[task.cell.arm.name].tuning += n_trials + n_confirming
             needs[task.cell.arm.name].seconds += n_trials * searching + n_confirming * confirming
 
@@ -106,7 +185,7 @@ def estimate(study: Study, workspace: Workspace, placement: Placement) -> Estima
     return Estimate(
         needs=needs,
         seconds=seconds,
-        device=device,
+        device=None,
         sharers=list(dict.fromkeys(tuple(each) for each in sharers.values() if len(each) > 1)),
         unread=samples.unread,
     )

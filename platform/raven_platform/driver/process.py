@@ -4,15 +4,12 @@ The caller may have imported Ray with other settings, and must keep its environm
 handlers. The driver writes each event to its output as a line of JSON, and the caller reads them.
 """
 
-import base64
 import os
-import pickle
 import signal
 import subprocess
 import sys
 import threading
 import time
-import zlib
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,6 +20,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from raven_platform.datasets.remote import publish
+from raven_platform.driver.plain import from_json, to_json
 from raven_platform.driver.plan import Plan, prepare_plan
 from raven_platform.driver.run import Finished, run_plan
 from raven_platform.environment import bypass_proxies, python_path
@@ -34,7 +32,7 @@ from raven_platform.workspace.workspace import Workspace
 from raven_solvers.training.spec import content_name
 
 # On a head, the launch comes as a file in this package, since it may hold a plug-in's files.
-LAUNCH_PACKAGE, LAUNCH_FILE = "raven_launch", "launch.txt"
+LAUNCH_PACKAGE, LAUNCH_FILE = "raven_launch", "launch.json"
 MODULE = "raven_platform.driver.process"
 
 _MARK = "raven-platform event "
@@ -58,12 +56,12 @@ class Launch:
         return content_name(repr((self.study, self.workspace, data)))
 
     def packed(self) -> str:
-        """Return a pickle as text. It is read once, by the same code, and never stored."""
-        return base64.b64encode(zlib.compress(pickle.dumps(self))).decode()
+        """Return one line of JSON. It is read once, by the same code, and never stored."""
+        return to_json(self)
 
     @staticmethod
     def unpacked(text: str) -> Any:
-        return pickle.loads(zlib.decompress(base64.b64decode(text)))
+        return from_json(text)
 
 
 class _Failed(NamedTuple):
@@ -82,7 +80,7 @@ def run_in_child(launch: Launch, on_event: OnEvent) -> Finished:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env=os.environ | python_path(),
+        env=os.environ | python_path() | {"PYTHONIOENCODING": "utf-8"},
         encoding="utf-8",
         errors="replace",
     ) as child:

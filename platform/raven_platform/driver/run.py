@@ -51,7 +51,7 @@ def run_plan(plan: Plan, workspace: Workspace, placement: Placement, on_event: O
         for each in (task, *task.resized):
             check_starts(workspace, task.cell.setup, each.train, each.test)
     _say_recipes(plan, on_event)
-    with sole_driver(workspace, plan.study_id), _executor(plan, placement) as executor:
+    with sole_driver(workspace, plan.study_id), _executor(plan, placement, on_event) as executor:
         driver = Driver(plan, workspace, executor, on_event)
         runs = driver.compare() if plan.study.ablate else driver.tune(plan.tasks[0])
         if not plan.study.withholds_test:
@@ -95,7 +95,7 @@ class Driver:
         if earlier := log.trials("search"):
             self._say(f"Resuming: {sum(x.state != 'running' for x in earlier)} trials have ended.")
         search = Search(context, setup, job_of)
-        self.executor.train(search)
+        self.executor.train(search, self.executor.placement.wave)
         for note in search.finish():
             self._say(note)
 
@@ -166,7 +166,7 @@ class Driver:
 
     def context(self, study_id: str, name: str) -> QueueContext:
         log, placement = TrialLog(self.workspace.results, study_id, name), self.executor.placement
-        progress = Progress(log, self.on_event, placement.parallel, on_gpus=bool(placement.gpus))
+        progress = Progress(log, self.on_event, placement.parallel, placement.wave)
         return QueueContext(self.workspace, log, placement.limits, progress)
 
     def _retune(self, task: Task) -> Tuned:
@@ -209,10 +209,10 @@ def _say_recipes(plan: Plan, on_event: OnEvent) -> None:
         on_event(Notice(text if is_of_all else f"{'; '.join(arms)}: {text}", label))
 
 
-def _executor(plan: Plan, placement: Placement) -> Executor:
-    hours = plan.study.setup.resources.hours
+def _executor(plan: Plan, placement: Placement, on_event: OnEvent) -> Executor:
+    resources = plan.study.setup.resources
     if placement.executor == "inline":
-        return Executor(placement, hours)
+        return Executor(placement, resources.hours)
     from raven_platform.execution.ray_executor import RayExecutor
 
-    return RayExecutor(placement, hours)
+    return RayExecutor(placement, resources, on_event)

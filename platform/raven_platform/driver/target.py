@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
-import joblib
-import torch
-
-from raven_platform.driver.estimate import Estimate, estimate
+from raven_data.families.layouts import LAYOUTS
+from raven_platform.driver.cost import Tariff
+from raven_platform.driver.estimate import Estimate, estimate, with_stand_ins
 from raven_platform.driver.plan import prepare_plan
 from raven_platform.driver.process import Launch, run_in_child
 from raven_platform.driver.run import Finished, run_plan
@@ -19,6 +19,7 @@ from raven_platform.execution.resources import (
     choose_device,
     place,
 )
+from raven_platform.study.settings import MAX_TRIALS
 from raven_platform.study.study import Study
 from raven_platform.tracking.process import MirrorProcess
 from raven_platform.workspace.workspace import DEFAULT_WORKSPACE, Workspace
@@ -30,6 +31,9 @@ class Target(ExitStack):
 
     on_cluster = False
     after_interruption: str | None = None  # what goes on if the caller stops waiting
+    tariff: Tariff | None = None
+    ask_above: float | None = None  # dollars
+    billing: str | None = None  # what goes on costing money after a study
 
     def __init__(
         self, workspace: str | None, executor: ExecutorName | None, device: Device | None, name: str
@@ -38,25 +42,44 @@ class Target(ExitStack):
         self.name, self._executor, self._asked_device = name, executor, device
         # The workspace as the driver names it, and as this process reads it.
         self.location = self.here = workspace or DEFAULT_WORKSPACE
-        # Unlike os.cpu_count, joblib knows the limits of a container.
-        self.nodes = [Nodes("this machine", joblib.cpu_count(), torch.cuda.device_count())]
+        self.nodes = [Nodes.of_this_machine()]
 
     @property
     def device(self) -> Device:
         return choose_device(self._asked_device)
 
     def place(self, study: Study, nodes: Sequence[Nodes] | None = None) -> Placement:
-        # TPE learns nothing from trials that run together, so a sweep's first wave is random.
-        wave = None if study.ablate else study.setup.search.random_trials
-        nodes = self.nodes if nodes is None else nodes
-        resources = study.setup.resources
-        return place(resources, nodes, self.device, self._executor, self.on_cluster, wave)
+        searches = [x.setup for x in study.cells if x.setup.space.parameters or not study.ablate]
+        # TPE learns nothing from trials that run together, so a search's first wave is random.
+        waves = [x.search.random_trials for x in searches if x.search.sampler in ("tpe", "gp")]
+        per_cell = len(LAYOUTS) if study.ablate and study.ablate.per_layout else 1
+        n_runs = [len(study.cells) * per_cell * len(study.seeds)]
+        n_runs += [max(x.n_trials or MAX_TRIALS, x.confirm.n_runs) for x in searches]
+        return place(
+            study.setup.resources,
+            self.nodes if nodes is None else nodes,
+            self.device,
+            self._executor,
+            self.on_cluster,
+            min(waves, default=None),
+            max(n_runs),
+        )
 
-    def estimate(self, study: Study) -> Estimate | None:
-        """Return what the study still needs, or None if its data cannot be read from here."""
-        if any(map(is_uri, study.folders)):  # a check would download it
-            return None
-        return estimate(study, Workspace(Folder.at(self.here)), self.place(study))
+    def estimate(self, study: Study) -> Estimate:
+        """Return what the study still needs, by stand-ins if its data cannot be read from here."""
+        is_readable = self._can_read(study)
+        workspace, placement = Workspace(Folder.at(self.here)), self.place(study)
+        found = estimate(
+            study if is_readable else with_stand_ins(study), workspace, placement, self.tariff
+        )
+        return found if is_readable else replace(found, unread=True)
+
+    def _can_read(self, study: Study) -> bool:
+        return not any(map(is_uri, study.folders))  # a check would download it
+
+    def is_running(self, study: Study) -> bool:
+        """Return whether `run` would probably only follow a job that is under way."""
+        return False
 
     def run(self, study: Study, on_event: OnEvent) -> Finished:
         placement, plan = self.place(study), prepare_plan(study, on_event)

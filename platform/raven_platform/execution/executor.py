@@ -32,8 +32,8 @@ class Executor(ExitStack):
         self.placement, self._hours, self._started = placement, hours, time.monotonic()
         self._device = torch.device("cuda" if placement.gpus else "cpu")
 
-    def train(self, queue: Queue) -> None:
-        """Train the queue's trials until it has none left."""
+    def train(self, queue: Queue, most: int | None = None) -> None:
+        """Train the queue's trials, at most so many at once, until it has none left."""
         while trial := queue.take():
             with torch_threads(self.placement.cpus):
                 self._train(queue, trial)

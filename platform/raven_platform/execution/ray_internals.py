@@ -1,28 +1,34 @@
 """Start a private Ray, and clean up after Ray Train. Every call to Ray's internals is here."""
 
+import json
 import logging
 import os
 import secrets
 import signal
 import site
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import ray
+from ray._common.utils import get_default_ray_temp_dir
 from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._private.state import state
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.core.generated import gcs_pb2
+from ray.experimental.internal_kv import _internal_kv_get
 from ray.util.placement_group import PlacementGroup
 
 from raven_platform.execution.resources import Placement
 from raven_platform.workspace.scratch import note_session
 
-_OBJECT_STORE_BYTES = 128 * 2**20  # only small handles pass through it
+OBJECT_STORE_BYTES = 128 * 2**20  # only small handles pass through it
+_MOST_LOG_BYTES = 2**18
+# A socket's path may have 103 bytes, of which Ray's session and the longest name take 71.
+_LONGEST_TEMP_DIR, _SHORT_TEMP_DIR = 32, "/tmp/ray"
 
 
 def start_local_ray(placement: Placement, scratch: Path) -> None:
@@ -31,25 +37,65 @@ def start_local_ray(placement: Placement, scratch: Path) -> None:
         raise RuntimeError(
             "Ray was imported before configure_environment(), and would not keep to loopback"
         )
+    start_head(
+        scratch,
+        num_cpus=placement.cpus * placement.workers * placement.parallel,
+        num_gpus=None if placement.gpus else 0,
+        # Ray Train needs the dashboard to free the workers of a stopped trial.
+        include_dashboard=placement.executor == "train",
+    )
+
+
+def start_head(scratch: Path, **options: Any) -> Any:
+    """Start a Ray that asks nothing of the outside, and ends with us. Return its context."""
     # A token of this launch's own keeps other users of the machine out, and ~/.ray untouched.
     os.environ.update(RAY_AUTH_MODE="token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     AuthenticationTokenLoader.instance().reset_cache()  # this process may have read another
+    has_room = len(os.fsencode(get_default_ray_temp_dir())) <= _LONGEST_TEMP_DIR
     on_sigterm = signal.getsignal(signal.SIGTERM)
     with _no_metadata_requests(scratch), _noted_session(scratch):
-        ray.init(
+        context = _init(
+            scratch,
             address="local",
-            num_cpus=placement.cpus * placement.workers * placement.parallel,
-            num_gpus=None if placement.gpus else 0,
-            object_store_memory=_OBJECT_STORE_BYTES,
-            # Ray Train needs the dashboard to free the workers of a stopped trial.
-            include_dashboard=placement.executor == "train",
+            object_store_memory=OBJECT_STORE_BYTES,
             dashboard_host="127.0.0.1",
-            log_to_driver=False,
-            logging_level=logging.CRITICAL,
+            _temp_dir=None if has_room else _SHORT_TEMP_DIR,
+            **options,
         )
     # Ray's own handler ends its processes under the running search, and the driver then aborts.
     signal.signal(signal.SIGTERM, on_sigterm)
+    return context
+
+
+def join_cluster(scratch: Path) -> None:
+    _init(scratch, address="auto")
+
+
+def _init(scratch: Path, **options: Any) -> Any:
+    """Call `ray.init` from our own folder.
+
+    Ray puts the current one first on its workers' path, where a user's `profile.py` would be run in
+    the place of Python's.
+    """
+    with chdir(scratch):
+        return ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+
+
+def autoscaler_report() -> dict[str, Any]:
+    """Return what the autoscaler last said of its nodes, or nothing if there is no autoscaler."""
+    status = json.loads(_internal_kv_get(ray_constants.DEBUG_AUTOSCALING_STATUS) or "{}")
+    return status.get("autoscaler_report") or {}
+
+
+def autoscaler_log(name: str, start: int | None = None) -> tuple[str, int]:
+    """Return the end of a log on the head, from `start` if that is near it, and the log's size."""
+    node = ray._private.worker.global_worker.node
+    with suppress(FileNotFoundError), Path(node.get_logs_dir_path(), name).open("rb") as log:
+        size = log.seek(0, os.SEEK_END)
+        log.seek(max(size - _MOST_LOG_BYTES, min(start or 0, size)))
+        return log.read().decode(errors="replace"), log.tell()
+    return "", 0
 
 
 @contextmanager

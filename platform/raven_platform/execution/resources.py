@@ -1,9 +1,13 @@
 """Work out what each trial reserves, what runs it, and how many fit at once."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, get_args
 
+from raven_platform import machine
 from raven_platform.errors import InputError
 from raven_platform.study.settings import ResourceSettings
 from raven_platform.watchdog.limits import Limits
@@ -12,8 +16,11 @@ from raven_solvers.solver import Profile
 ExecutorName = Literal["actor", "train", "inline"]
 Device = Literal["cpu", "cuda"]
 
-_MOST_BY_DEFAULT = 16  # under Ray Train, each trial keeps two processes on the head
-_LEAST_BY_DEFAULT = 4
+_MOST_UNDER_TRAIN = 16  # each such trial keeps two processes on the head
+_WAVES = range(4, 17)  # of trials at once, for a sampler that learns
+# The driver, Ray and MLflow take the first. A worker at laptop size takes 0.6 GB of the second.
+_OWN_BYTES, _WORKER_BYTES = 2 * 2**30, 2**30
+_DRIVER_VERSION = Path("/proc/driver/nvidia/version")
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,13 @@ class Nodes:
     cpus: int
     gpus: int
     count: int = 1
+    memory: float = math.inf  # bytes
+
+    @classmethod
+    def of_this_machine(cls) -> "Nodes":
+        import torch
+
+        return cls("this machine", machine.cores(), torch.cuda.device_count(), 1, machine.memory())
 
     def __str__(self) -> str:
         each = f"{self.count} nodes with " if self.count > 1 else ""
@@ -41,6 +55,8 @@ class Placement:
     parallel: int
     on_cluster: bool
     limits: Limits = field(default_factory=Limits)
+    wave: int | None = None  # the most trials at once in a search, if fewer than `parallel`
+    held_back_by: str = ""  # what keeps `parallel` below the room that the nodes have
 
     @property
     def resources(self) -> dict[str, float]:
@@ -60,6 +76,15 @@ class Placement:
         }[self.executor]
         return f"{self.parallel} at a time, {self.reservation} each, {how}"
 
+    @property
+    def remarks(self) -> list[str]:
+        """Say why fewer trials run at once than would fit."""
+        remarks = [f"{self.parallel} at a time, {self.held_back_by}"] if self.held_back_by else []
+        if self.wave:
+            cause = "since the sampler learns only from trials that have ended"
+            remarks.append(f"{self.wave} at a time in the search, {cause}")
+        return [f"{each}; --set resources.parallel=N runs more" for each in remarks]
+
 
 def place(
     resources: ResourceSettings,
@@ -68,8 +93,9 @@ def place(
     executor: ExecutorName | None,
     on_cluster: bool,
     wave: int | None = None,
+    n_runs: float = math.inf,
 ) -> Placement:
-    """Place trials on the nodes, by default about `wave` at a time.
+    """Place as many trials on the nodes as fit, up to `n_runs`, and in a search about `wave`.
 
     Ray would wait for ever on a reservation that fits nowhere, so that is refused here.
     """
@@ -88,16 +114,28 @@ def place(
         return kind.count * (min(by_cpus, kind.gpus * int(1 / gpus)) if gpus else by_cpus)
 
     room = sum(map(n_workers_on, nodes)) // resources.workers
-    needs_train = on_cluster or gpus or resources.workers > 1
-    wave = _MOST_BY_DEFAULT if wave is None else min(max(wave, _LEAST_BY_DEFAULT), _MOST_BY_DEFAULT)
+    executor = executor or ("train" if resources.workers > 1 else "actor")
+    parallel = 1 if executor == "inline" else int(min(room, resources.parallel or n_runs))
+    held_back_by = ""
+    if not resources.parallel:
+        memory = sum(kind.count * kind.memory for kind in nodes)
+        worker_bytes = _WORKER_BYTES * (2 if executor == "train" else 1) * resources.workers
+        if (in_memory := max((memory - _OWN_BYTES) / worker_bytes, 1)) < parallel:
+            parallel, held_back_by = int(in_memory), f"to stay within {memory / 2**30:.1f} GiB"
+        if executor == "train" and parallel > _MOST_UNDER_TRAIN:
+            parallel, held_back_by = _MOST_UNDER_TRAIN, "since Ray Train's processes fill the head"
+    if wave is not None:
+        wave = resources.parallel or min(max(wave, _WAVES[0]), _WAVES[-1])
     placement = Placement(
-        executor=executor or ("train" if needs_train else "actor"),
+        executor=executor,
         cpus=resources.cpus,
         gpus=gpus,
         workers=resources.workers,
-        parallel=1 if executor == "inline" else min(room, resources.parallel or wave),
+        parallel=parallel,
         on_cluster=on_cluster,
         limits=resources.limits,
+        wave=wave if wave and wave < parallel else None,
+        held_back_by=held_back_by,
     )
     if not room:
         offer = "; ".join(map(str, nodes)) or "no node takes trials"
@@ -114,8 +152,21 @@ def choose_device(asked: Device | None) -> Device:
     if asked not in (None, *get_args(Device)):
         raise InputError(f"the device must be cpu or cuda, got {asked!r}")
     if asked == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: PyTorch finds no GPU here; use --device cpu")
-    return asked or ("cuda" if torch.cuda.is_available() else "cpu")
+        raise InputError(f"--device cuda: PyTorch finds no GPU ({gpu_facts()}); use --device cpu")
+    has_gpu = not asked and torch.cuda.is_available() and not machine.is_denied_gpus()
+    return asked or ("cuda" if has_gpu else "cpu")
+
+
+def gpu_facts() -> str:
+    """Name what decides whether PyTorch can use a GPU: its own build, and NVIDIA's driver."""
+    import torch
+
+    text = _DRIVER_VERSION.read_text("utf-8") if _DRIVER_VERSION.exists() else ""
+    version = re.search(r"\s(\d+\.\d[\d.]*)\s", text)
+    driver = f"the NVIDIA driver is {version[1]}" if version else "no NVIDIA driver is loaded"
+    if not (cuda := torch.version.cuda):
+        return f"torch {torch.__version__} is built without CUDA, and {driver}"
+    return f"torch {torch.__version__} needs a driver for CUDA {cuda}, and {driver}"
 
 
 def default_profile(device: Device) -> Profile:

@@ -31,8 +31,9 @@ _RAISED = re.compile(r"[\w.]+(Error|Exception): ")  # the last line of a traceba
 class _Link:
     """Holds what Tune's three hooks share. It stays behind when Tune pickles them."""
 
-    def __init__(self, queue: Queue, config: dict[str, Any], parallel: int) -> None:
-        self.queue, self.config, self.parallel = queue, config, parallel
+    def __init__(self, queue: Queue, config: dict[str, Any], check: Callable[[], None]) -> None:
+        self.queue, self.config, self.parallel = queue, config, config["placement"].parallel
+        self.check = check  # raises if the launch must end
         self.live: dict[str, Any] = {}
         self.fault: InputError | WorkError | None = None  # one that stops the study
 
@@ -87,14 +88,13 @@ class _Scheduler(FIFOScheduler):
 
 
 class _Endings(tune.Callback):
-    def __init__(self, link: _Link, check_deadline: Callable[[], None]) -> None:
-        self._link, self._check_deadline = link, check_deadline
-        self._next_check = time.monotonic()
+    def __init__(self, link: _Link) -> None:
+        self._link, self._next_check = link, time.monotonic()
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
         if self._link.fault:
             raise self._link.fault
-        self._check_deadline()
+        self._link.check()
         if time.monotonic() > self._next_check:
             self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
             free_orphaned_reservations()
@@ -111,11 +111,9 @@ class _Endings(tune.Callback):
         self._link.end(trial.trial_id, crash)
 
 
-def run_tuner(
-    queue: Queue, placement: Placement, scratch: Path, check_deadline: Callable[[], None]
-) -> None:
+def run_tuner(queue: Queue, placement: Placement, scratch: Path, check: Callable[[], None]) -> None:
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)  # failures are shown from Parquet
-    link = _Link(queue, {"placement": placement, "scratch": str(scratch)}, placement.parallel)
+    link = _Link(queue, {"placement": placement, "scratch": str(scratch)}, check)
     if placement.executor == "actor":
         trainable = tune.with_resources(in_actor, tune.PlacementGroupFactory([placement.resources]))
     else:
@@ -133,7 +131,7 @@ def run_tuner(
         run_config=tune.RunConfig(
             name=type(queue).__name__.lower(),
             storage_path=str(scratch),
-            callbacks=[_Endings(link, check_deadline)],
+            callbacks=[_Endings(link)],
             verbose=0,
         ),
     ).fit()

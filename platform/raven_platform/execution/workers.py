@@ -1,5 +1,6 @@
 """Train and score inside Ray's workers. Every executor drives the same `Job.run`."""
 
+import gc
 import os
 import socket
 from collections.abc import Callable
@@ -14,7 +15,9 @@ import torch
 from ray import tune
 
 from raven_platform.datasets.remote import fetched
-from raven_platform.execution.resources import Placement
+from raven_platform.errors import WorkError
+from raven_platform.execution.resources import Placement, gpu_facts
+from raven_platform.runs.failures import UNUSABLE_GPU
 from raven_platform.runs.job import Job
 from raven_platform.runs.scoring import ScoringJob, score_all
 from raven_platform.watchdog.watchdog import Watchdog
@@ -53,7 +56,15 @@ class StopNotes:
 def _take_reservation(placement: Placement) -> torch.device:
     """Use the reserved cores, and a GPU only if one was reserved, since Ray hides none."""
     torch.set_num_threads(placement.cpus)
-    return torch.device("cuda" if ray.get_gpu_ids() and torch.cuda.is_available() else "cpu")
+    if not placement.gpus:
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise WorkError(
+            f"{socket.gethostname()} {UNUSABLE_GPU} ({gpu_facts()}); "
+            "update its driver, or use --device cpu"
+        )
+    # The workers of a team see each other's GPUs, and a new thread would take the first.
+    return torch.device("cuda", torch.cuda.current_device())
 
 
 def _train(config: dict[str, Any], report: Callable[[dict[str, Any]], None]) -> None:
@@ -82,7 +93,15 @@ def _train(config: dict[str, Any], report: Callable[[dict[str, Any]], None]) -> 
 
 
 def in_actor(config: dict[str, Any]) -> None:
-    _train(config, tune.report)
+    try:
+        _train(config, tune.report)
+    finally:
+        if torch.cuda.is_initialized():
+            # After some faults CUDA stays broken. This then raises, and Tune drops the actor.
+            torch.cuda.synchronize()
+            torch.compiler.reset()  # CUDA graphs hold memory, which the next trial may need
+            gc.collect()
+            torch.cuda.empty_cache()
 
 
 def _meet_on_loopback(meeting_point: Path, placement: Placement) -> None:
@@ -97,17 +116,27 @@ def _meet_on_loopback(meeting_point: Path, placement: Placement) -> None:
     )
 
 
-def under_ray_train(config: dict[str, Any]) -> None:
-    """Start Ray Train's workers for one trial, and pass their reports to Tune."""
-    from ray import train
+def own_group_config() -> Any:
+    """Return PyTorch's configuration for Ray Train, without its process group."""
     from ray.train.backend import Backend
-    from ray.train.torch import TorchConfig, TorchTrainer
-    from ray.tune.integration.ray_train import TuneReportCallback
+    from ray.train.torch import TorchConfig
+
+    class SharedGpus(Backend):
+        share_cuda_visible_devices = True  # NCCL on one node must see the other workers' GPUs
 
     class NoProcessGroup(TorchConfig):
         @property
         def backend_cls(self) -> type[Backend]:
-            return Backend
+            return SharedGpus
+
+    return NoProcessGroup()
+
+
+def under_ray_train(config: dict[str, Any]) -> None:
+    """Start Ray Train's workers for one trial, and pass their reports to Tune."""
+    from ray import train
+    from ray.train.torch import TorchConfig, TorchTrainer
+    from ray.tune.integration.ray_train import TuneReportCallback
 
     placement: Placement = config["placement"]
     name = f"train-{tune.get_context().get_trial_id()}"
@@ -120,7 +149,7 @@ def under_ray_train(config: dict[str, Any]) -> None:
 
     TorchTrainer(
         work,
-        torch_config=TorchConfig() if is_team and placement.on_cluster else NoProcessGroup(),
+        torch_config=TorchConfig() if is_team and placement.on_cluster else own_group_config(),
         scaling_config=train.ScalingConfig(
             num_workers=placement.workers,
             use_gpu=bool(placement.gpus),

@@ -7,12 +7,13 @@ from raven_platform.datasets.remote import DAMAGED_UPLOAD, NO_ROOM, UNSHARED
 
 CODE_CHANGED = "is not the version that this command started with"
 NOT_REPRODUCED = "does not give its stored scores"
+UNUSABLE_GPU = "declares a GPU, but PyTorch can use none"
 
 _OUT_OF_MEMORY = "out of memory"
 _MEMORY = re.compile(r"out of memory|MemoryError|can't allocate memory|running low on memory")
 _COMMON_FAULTS = (
     *("No space left on device", "Disk quota exceeded", NO_ROOM),
-    *(UNSHARED, DAMAGED_UPLOAD, DAMAGED_IN_USE, CODE_CHANGED, NOT_REPRODUCED),
+    *(UNSHARED, DAMAGED_UPLOAD, DAMAGED_IN_USE, CODE_CHANGED, NOT_REPRODUCED, UNUSABLE_GPU),
 )
 _STORAGE = re.compile(rf"^.*({'|'.join(_COMMON_FAULTS)}).*$", re.M)
 

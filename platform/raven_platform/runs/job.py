@@ -99,7 +99,7 @@ class Job:
             yield row
             return
         attempt = replace(self._base_row(), **code_version(), host=socket.gethostname(), error=None)
-        attempt = replace(attempt, device=str(device), threads=torch.get_num_threads())
+        attempt = replace(attempt, device=device.type, threads=torch.get_num_threads())
         store: Store = self.workspace.checkpoints
         if restores:
             store = GuardedCheckpoints(self.workspace, self.spec.run_id)

@@ -163,13 +163,15 @@ class ResourceSettings(Settings):
     workers: Integer = Field(1, ge=1, le=1024)
     """Workers per trial, which divide each batch among them (DDP)."""
     parallel: Integer | None = Field(None, ge=1)
-    """Most trials at once; without it, search.random_trials kept between 4 and 16, or 16 arms."""
+    """Most trials at once; without it, all that fit, but in a search by tpe or gp about 4 to 16."""
     hours: float | None = Field(None, gt=0)
     """A launch stops after this long, and the next goes on from its checkpoints."""
     trial_hours: float | None = Field(None, gt=0, allow_inf_nan=False)
     """A trial fails once it has trained for this long, counting earlier launches."""
     stall_minutes: float = Field(DEFAULT_STALL_MINUTES, gt=0, allow_inf_nan=False)
     """A trial fails if it finishes no batch for this long; a slow one is given longer."""
+    wait_minutes: float = Field(30.0, gt=0)
+    """A launch on a cluster stops once it has had no worker for this long."""
 
     @property
     def limits(self) -> Limits:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from statistics import median_low
 
 from raven_platform.events import Notice, OnEvent, TrialChanged
 from raven_platform.trials.trial import TrialLog
@@ -17,12 +18,16 @@ class Progress:
     """Follows the trials of one study, phase by phase."""
 
     def __init__(
-        self, log: TrialLog, on_event: OnEvent, parallel: int = 1, *, on_gpus: bool = False
+        self, log: TrialLog, on_event: OnEvent, parallel: int = 1, wave: int | None = None
     ) -> None:
-        self._log, self._on_event, self._parallel, self._on_gpus = log, on_event, parallel, on_gpus
-        self._hosts_without_gpu: set[str | None] = set()
+        """`parallel` trials run at once, but only a `wave` of them in a search."""
+        self._log, self._on_event = log, on_event
+        self._parallel, self._wave = parallel, wave or parallel
         self._seen: dict[str, tuple[float, float]] = {}  # by run: time and share, as last seen
-        self._seconds = self._trained = 0.0
+        self._seconds, self._trained = [0.0, 0.0], [0.0, 0.0]  # in the first stage, and after it
+        self._fork = 0.0  # the share of the steps that the latest run's first stage takes
+        self._starting: set[str] = set()  # runs that have not reported since they were handed out
+        self._starts: list[tuple[float, float, float, float]] = []  # seconds, fork, shares
         self.ranking = Ranking(log.results, [ACCURACY])
         self.begin([], 0)
 
@@ -36,7 +41,8 @@ class Progress:
         self._deadline = deadline
         self._numbers = {trial.number for trial in trials}
         self._n_trials, self._n_later = n_trials, n_later
-        self._unfinished: dict[int, tuple[str, float, float]] = {}  # first stage, fork, share done
+        # By trial: its run, its first stage, the share at which that ends, and the share done.
+        self._unfinished: dict[int, tuple[str, str, float, float]] = {}
         self._ended_shares: list[float] = []
         self._names_dataset = len({trial.dataset for trial in trials}) > 1
         models = {(trial.dataset, trial.layouts) for trial in trials}
@@ -47,27 +53,18 @@ class Progress:
         steps = spec.train.steps
         self._numbers.add(trial.number)
         stage = spec.first_stage_id if spec.late_step else trial.run_id
-        self._unfinished[trial.number] = stage, spec.late_step / steps, trial.step / steps
+        fork, done = spec.late_step / steps, trial.step / steps
+        self._unfinished[trial.number] = trial.run_id, stage, fork, done
 
     def changed(self, trial: Trial, spec: RunSpec) -> None:
-        share = trial.step / spec.train.steps
-        self._time(trial.run_id, share)
+        share, self._fork = trial.step / spec.train.steps, spec.late_step / spec.train.steps
+        self._time(trial, share)
         self.expect(trial, spec)
         if trial.state != "running":
-            del self._unfinished[trial.number]
+            del self._unfinished[trial.number], self._seen[trial.run_id]
         if trial.state in ("complete", "pruned"):
             self._ended_shares.append(share)
-        is_needed = self._on_gpus or trial.state == "failed"
-        run = self._log.results.run(trial.run_id) if is_needed else None
-        if (
-            self._on_gpus
-            and run
-            and run.device == "cpu"
-            and run.host not in self._hosts_without_gpu
-        ):
-            self._hosts_without_gpu.add(run.host)
-            text = f"Warning: {run.host} declares a GPU, but PyTorch finds none and uses the CPU"
-            self._on_event(Notice(text))
+        run = self._log.results.run(trial.run_id) if trial.state == "failed" else None
         event = TrialChanged(
             trial=trial,
             name=self._name(trial),
@@ -93,29 +90,54 @@ class Progress:
         parts += trial.layouts if self._names_layouts else []
         return ", ".join([*parts, f"seed {trial.seed}"])
 
-    def _time(self, run_id: str, share: float) -> None:
-        """Measure the pace between a run's validations. Start-up and resumed steps do not count."""
-        now = time.monotonic()
-        then, before = self._seen.get(run_id, (now, 0.0))
-        if before and share > before:
-            self._seconds += now - then
-            self._trained += share - before
-        if share != before:
+    def _time(self, trial: Trial, share: float) -> None:
+        """Measure the pace between a run's validations, and the time up to the first of them."""
+        now, run_id = time.monotonic(), trial.run_id
+        if run_id not in self._seen:
             self._seen[run_id] = now, share
+            self._starting.add(run_id)
+        then, before = self._seen[run_id]
+        if share <= before:
+            return
+        self._seen[run_id], fork = (now, share), self._fork
+        if run_id in self._starting:
+            self._starting.remove(run_id)
+            # A run that is first seen past its first stage took that from another.
+            self._starts.append((now - then, fork, max(before, fork * (share > fork)), share))
+        else:
+            self._seconds[share > fork] += now - then
+            self._trained[share > fork] += share - before
+
+    def _training(self, fork: float, start: float, end: float) -> float:
+        """Return the seconds between two shares of a run. An unseen stage gets the other's pace."""
+        paces = [x / share for x, share in zip(self._seconds, self._trained, strict=True) if share]
+        return paces[0] * max(min(end, fork) - start, 0) + paces[-1] * max(
+            end - max(start, fork), 0
+        )
 
     def _seconds_left(self) -> float | None:
-        """Count each shared stage once, and expect new trials to be pruned like those so far."""
-        if not self._trained:
+        """Count each shared stage once, and expect new trials to be pruned like those so far.
+
+        Each run also takes time to start, and a phase lasts at least as long as its longest run.
+        """
+        if not any(self._trained):
             return None
+        start = max(median_low(x - self._training(*span) for x, *span in self._starts), 0)
         first_stages: dict[str, float] = {}
-        runs = float(self._n_later)
-        for stage, fork, done in self._unfinished.values():
-            first_stages[stage] = min(first_stages.get(stage, 1), max(fork - done, 0))
-            runs += 1 - max(fork, done)
+        lates = []
+        for run_id, stage, fork, done in self._unfinished.values():
+            first = self._training(fork, done, fork)
+            first_stages[stage] = min(first_stages.get(stage, first), first)
+            is_under_way = run_id in self._seen and run_id not in self._starting
+            late = self._training(fork, max(fork, done), 1) + (0 if is_under_way else start)
+            lates.append((stage, late))
+        at_once = self._wave if self._n_later else self._parallel
+        whole = self._training(self._fork, 0, 1)
         typical = (sum(self._ended_shares) + 1) / (len(self._ended_shares) + 1)
-        seconds_per_run = self._seconds / self._trained / self._parallel
         proposing = max(self._deadline - time.monotonic(), 0)
         if self._n_trials or proposing == math.inf:
             n_new = max(self._n_trials - len(self._numbers), 0)
-            proposing = min(proposing, typical * n_new * seconds_per_run)
-        return (runs + sum(first_stages.values())) * seconds_per_run + proposing
+            proposing = min(proposing, n_new * (typical * whole + start) / at_once)
+        phase = (sum(first_stages.values()) + sum(x for _, x in lates)) / at_once + proposing
+        longest = max((first_stages[stage] + late for stage, late in lates), default=0)
+        return max(phase, longest) + math.ceil(self._n_later / self._parallel) * (whole + start)

@@ -18,7 +18,6 @@ class Scratch:
     """Gives a new folder within its block, and then deletes it with the session noted in it.
 
     After an unforeseen error both stay until the next launch, since Ray's logs may explain it.
-    This is no generator, because Tune pickles the executor that has entered it.
     """
 
     def __enter__(self) -> Path:

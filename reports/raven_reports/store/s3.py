@@ -5,6 +5,7 @@ limit, and publishes what it has of one that is interrupted.
 """
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -100,12 +101,14 @@ class S3:
     @contextmanager
     def client(self, path: str) -> Iterator[Any]:
         """Yield boto3's client, and raise its errors as OSError that name `path`."""
+        settings = frozenset(each for each in os.environ.items() if each[0].startswith("AWS_"))
+        client = None
         try:
-            yield _client(self)
+            yield (client := _client(self, settings))
         except ClientError as error:
             if error.response["Error"].get("Code") in _ABSENT:
                 raise FileNotFoundError(f"s3://{path}: {error}") from error
-            if _client(self).meta.config.signature_version is UNSIGNED:
+            if client and client.meta.config.signature_version is UNSIGNED:
                 _client.cache_clear()  # the user may log in, and call again
                 raise OSError(f"s3://{path}: boto3 finds no credentials, and {error}") from error
             raise OSError(f"s3://{path}: {error}") from error
@@ -203,8 +206,11 @@ class _Parts(io.RawIOBase):
 
 
 @cache
-def _client(store: S3) -> Any:
-    """Return a client that renews its own credentials. Without any, it can read public buckets."""
+def _client(store: S3, settings: object) -> Any:
+    """Return a client that renews its own credentials. Without any, it can read public buckets.
+
+    A change to `settings`, such as a notebook's choice of another profile, gives a new one.
+    """
     session = boto3.Session(*store.keys, region_name=store.region)
     config = Config(
         connect_timeout=10,

@@ -67,10 +67,10 @@ class Learner:
         if team.size > 1:
             # Buffers that steer training are kept alike by the model: see `Team.joined`.
             self._losses = DistributedDataParallel(
-                self._losses,
-                broadcast_buffers=False,
-                find_unused_parameters=not has_static_graph(self._model),
+                self._losses, find_unused_parameters=not has_static_graph(self._model)
             )
+            # The argument for this has one name up to torch 2.12, and another after.
+            self._losses.broadcast_buffers = False
 
     def start(self, stored: RunState | None, initial: Weights | None = None) -> RunState:
         """Restore a stored state and return it, or return the state of a new run."""

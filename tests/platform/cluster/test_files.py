@@ -1,13 +1,19 @@
 """The cluster files that we ship."""
 
+import fcntl
+import os
 import re
+import shutil
+import subprocess
 
 import pytest
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from common import REPOSITORY
+from raven_platform.cluster.billing import tariff_of
 from raven_platform.cluster.config import read_cluster_file
+from raven_platform.driver.cost import Tariff
 from raven_platform.errors import InputError
 from raven_platform.execution.resources import Nodes
 
@@ -39,6 +45,37 @@ def test_both_set_up_and_start_alike():
 
 def test_the_head_takes_no_trials():
     assert read_cluster_file(REPOSITORY / "cluster.yaml").nodes() == [Nodes("gpu", 4, 1, count=4)]
+
+
+def test_an_estimate_without_a_cluster_uses_the_shipped_files_prices():
+    assert tariff_of(read_cluster_file(REPOSITORY / "cluster.yaml"), on_gpus=True) == Tariff()
+
+
+def test_the_head_may_make_the_role_for_spot_machines_and_no_other():
+    (policy,) = loaded("docs/aws-roles.yaml")["Resources"]["HeadRole"]["Properties"]["Policies"]
+    statements = {each["Action"]: each for each in policy["PolicyDocument"]["Statement"]}
+    condition = statements["iam:CreateServiceLinkedRole"]["Condition"]
+    assert condition == {"StringEquals": {"iam:AWSServiceName": "spot.amazonaws.com"}}
+
+
+@pytest.mark.skipif(not shutil.which("apt-get"), reason="needs apt-get")
+def test_the_first_command_waits_for_the_lock_of_apt(tmp_path):
+    """The real apt-get, on folders of its own and with no source to ask."""
+    for name in ("lists/partial", "etc/apt.conf.d", "etc/preferences.d", "etc/sources.list.d"):
+        (tmp_path / name).mkdir(parents=True)
+    folders = {"Etc": "etc", "State::lists": "lists", "Cache": "."}
+    (tmp_path / "apt.conf").write_text(
+        "".join(f'Dir::{key} "{tmp_path / name}";\n' for key, name in folders.items())
+    )
+    (tmp_path / "sudo").symlink_to(shutil.which("env"))
+    variables = {"APT_CONFIG": f"{tmp_path}/apt.conf", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    command = loaded("cluster.yaml")["initialization_commands"][0]
+    with (tmp_path / "lists/lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        update = subprocess.Popen(command, shell=True, env=variables, stderr=subprocess.PIPE)
+        assert b"Could not get lock" in update.stderr.readline()
+    update.communicate()
+    assert update.returncode == 0
 
 
 def test_aliases_count_towards_the_size_of_a_cluster_file(tmp_path):

@@ -16,6 +16,7 @@ def test_a_sweep_outlives_its_terminal_and_a_node_and_its_results_outlive_the_cl
     common = ["sweep", ACT3, "--workspace", s3, "--data", "data"]
     sweep = [*common, "--profile", "laptop", "--trials", 2, "--seeds", 1, *tiny_flags(SETTINGS)]
     sweep += ["--set", "confirm.candidates=1"]
+    on_gpus, sweep = sweep, [*sweep, "--device", "cpu"]
 
     def runs():
         return stored_runs(workspace)
@@ -27,6 +28,11 @@ def test_a_sweep_outlives_its_terminal_and_a_node_and_its_results_outlive_the_cl
 
         absent = platform(*common[:-1], "/no/such 'folder'", "--dry-run", status=2, **options)
         assert "is not a folder, here or on the head" in absent
+
+        failure = platform(*on_gpus, "--workspace", tmp_path / "unused", status=1, **options)
+        for part in ("0.5 GPU each", "GPU-hours", "can use none (torch ", "NVIDIA driver"):
+            assert part in failure, failure
+        assert stored_runs(Workspace.existing(str(tmp_path / "unused"))) == []
 
         with Watched(*sweep, **options) as first:
             first.until(lambda: "Started job" in first.log.read_text())
@@ -43,12 +49,11 @@ def test_a_sweep_outlives_its_terminal_and_a_node_and_its_results_outlive_the_cl
         output = second.log.read_text()
         for part in (
             "Attached to job",
-            "0.5 GPU each, under Ray Train",
+            "1 CPU each, in reused Tune actors",
             "lost its worker",
             "Chosen",
         ):
             assert part in output, output
-        assert "declares a GPU, but PyTorch finds none" in output
 
         endless = [*sweep, "--set", "train.steps=1e6", "--workspace", tmp_path / "shared"]
         with Watched(*endless, **options) as third:

@@ -1,35 +1,83 @@
+"""What a driver watches for in Ray: reservations that were left, and workers that never come."""
+
+import json
 import time
+from dataclasses import asdict, replace
 
+import pytest
 import ray
+from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
+from ray.autoscaler._private.autoscaler import AutoscalerSummary
+from ray.autoscaler._private.node_provider_availability_tracker import (
+    NodeProviderAvailabilityTracker,
+)
+from ray.autoscaler.node_launch_exception import NodeLaunchException
+from ray.experimental.internal_kv import _internal_kv_put
 
+from raven_platform.errors import WorkError
+from raven_platform.execution import waiting
 from raven_platform.execution.ray_internals import free_orphaned_reservations, start_local_ray
 from raven_platform.execution.resources import Placement
+from raven_platform.execution.workers import own_group_config
+
+PLACEMENT = Placement(executor="actor", cpus=1, gpus=0, workers=1, parallel=3, on_cluster=False)
 
 
-def test_only_a_dead_controllers_reservation_is_freed(tmp_path):
-    placement = Placement(executor="actor", cpus=1, gpus=0, workers=1, parallel=3, on_cluster=False)
-    start_local_ray(placement, tmp_path)
-    try:
-        actors = [
-            ray.remote(num_cpus=0)(
-                type(name, (), {"reserve": lambda _: ray.util.placement_group([{"CPU": 1}])})
-            ).remote()
-            for name in ("TrainController", "TrainController", "Other")
-        ]
-        groups = ray.get([actor.reserve.remote() for actor in actors])
-        assert all(group.wait(60) for group in groups)
-        for actor in actors[:0:-1]:
-            ray.kill(actor)
+@pytest.fixture(scope="module", autouse=True)
+def local_ray(tmp_path_factory):
+    start_local_ray(PLACEMENT, tmp_path_factory.mktemp("scratch"))
+    yield
+    ray.shutdown(wait_for_processes=True)
 
-        def states():
-            return [ray.util.placement_group_table(group)["state"] for group in groups]
 
-        assert states() == ["CREATED"] * 3
-        for _ in range(100):
-            free_orphaned_reservations()
-            if "REMOVED" in states():
-                break
-            time.sleep(0.2)
-        assert states() == ["CREATED", "REMOVED", "CREATED"]
-    finally:
-        ray.shutdown(wait_for_processes=True)
+def test_only_a_dead_controllers_reservation_is_freed():
+    actors = [
+        ray.remote(num_cpus=0)(
+            type(name, (), {"reserve": lambda _: ray.util.placement_group([{"CPU": 1}])})
+        ).remote()
+        for name in ("TrainController", "TrainController", "Other")
+    ]
+    groups = ray.get([actor.reserve.remote() for actor in actors])
+    assert all(group.wait(60) for group in groups)
+    for actor in actors[:0:-1]:
+        ray.kill(actor)
+
+    def states():
+        return [ray.util.placement_group_table(group)["state"] for group in groups]
+
+    assert states() == ["CREATED"] * 3
+    for _ in range(100):
+        free_orphaned_reservations()
+        if "REMOVED" in states():
+            break
+        time.sleep(0.2)
+    assert states() == ["CREATED", "REMOVED", "CREATED"]
+
+
+def test_workers_that_cannot_start_are_given_up_with_the_autoscalers_causes(monkeypatch):
+    monkeypatch.setattr(waiting, "_SECONDS_BETWEEN_LOOKS", 0)
+    tracker = NodeProviderAvailabilityTracker()
+    refusal = NodeLaunchException("VcpuLimitExceeded", "Your limit is 0.", None)
+    tracker.update_node_availability("gpu", int(time.time()), refusal)
+    summary = AutoscalerSummary({}, None, [], {}, [], tracker.summary())
+    _internal_kv_put(DEBUG_AUTOSCALING_STATUS, json.dumps({"autoscaler_report": asdict(summary)}))
+
+    def watched(placement):
+        said = []
+        watch = waiting.WorkerWatch(placement, 1e-9, lambda event: said.append(event.text))
+        watch()
+        return watch, said
+
+    watch, said = watched(PLACEMENT)
+    assert said[0] == "Workers of type gpu were refused (VcpuLimitExceeded): Your limit is 0."
+    watch()  # the study goes on with the workers that it has
+    assert len(said) == 1
+
+    watch, said = watched(replace(PLACEMENT, gpus=1))
+    assert said[1].startswith("Waiting for workers")
+    with pytest.raises(WorkError, match=r"(?s)no worker with 1 CPU and 1 GPU.*Your limit is 0"):
+        watch()
+
+
+def test_the_workers_of_a_team_on_one_machine_see_each_others_gpus():
+    assert own_group_config().backend_cls().share_cuda_visible_devices

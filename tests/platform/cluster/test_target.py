@@ -1,5 +1,6 @@
 """Where a command runs, and what is refused before anything is submitted."""
 
+import io
 import json
 import os
 import subprocess
@@ -12,7 +13,10 @@ import yaml
 from common import ACT3, REPOSITORY, finish, tiny_flags, tiny_job
 from raven_platform.cluster.discovery import find_clusters
 from raven_platform.cluster.jobs import HAS_FOLDER
+from raven_platform.cluster.target import ClusterTarget
+from raven_platform.errors import WorkError
 from raven_platform.workspace.workspace import Workspace
+from raven_solvers.training.pace import Pace
 
 
 @pytest.fixture(autouse=True)
@@ -27,13 +31,19 @@ def laptop(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
 
 
+@pytest.fixture(autouse=True)
+def an_hour_a_run(monkeypatch):
+    """On a fifth of an H100. Counting a run's operations takes seconds."""
+    monkeypatch.setattr("raven_platform.driver.estimate.counted_pace", lambda *_: Pace(576, 144))
+
+
 @pytest.fixture
 def launch(tmp_path):
     """Fills in one of our files, and leaves the trace that `ray up` leaves."""
 
-    def launched(name, workspace="/shared/workspace", trace=True):
+    def launched(name, workspace="/shared/workspace", trace=True, **provider):
         config = yaml.safe_load((REPOSITORY / name).read_text().replace("FILL-IN", "localhost"))
-        config["provider"]["workspace"] = workspace
+        config["provider"] |= {"workspace": workspace, **provider}
         (tmp_path / name).write_text(yaml.safe_dump(config))
         if trace:
             config["auth"].setdefault("ssh_private_key", "made-by-ray.pem")
@@ -80,7 +90,7 @@ def test_a_launched_aws_cluster_is_used_while_ec2_has_its_head(platform, launch,
     launch("cluster.yaml", "s3://bucket/workspace")
     head = start_head(aws)
     _, output = platform("sweep", ACT3, "--dry-run")
-    assert "cluster raven, 4 at a time, 1 CPU and 1 GPU each, under Ray Train" in output
+    assert "cluster raven, 4 at a time, 1 CPU and 1 GPU each, in reused Tune actors" in output
     assert "Profile  gpu" in output
     assert "this machine" in platform("sweep", ACT3, "--dry-run", "--local")[1]
 
@@ -92,9 +102,43 @@ def test_a_launched_aws_cluster_is_used_while_ec2_has_its_head(platform, launch,
     aws("ec2").terminate_instances(InstanceIds=[head["InstanceId"]])
     assert "this machine (cluster raven is down)" in platform("sweep", ACT3, "--dry-run")[1]
     on_the_head = "--cluster", "cluster.yaml", "--data", "/only/there", "--dry-run"
-    assert platform("sweep", ACT3, *on_the_head)[0] == 0
+    assert "Cost     roughly 55 GPU-hours" in platform("sweep", ACT3, *on_the_head)[1]
     status, output = platform("sweep", ACT3, "--cluster", "cluster.yaml")
     assert (status, "`ray up cluster.yaml`" in output) == (2, True)
+
+
+@pytest.mark.slow
+def test_a_study_on_aws_says_its_cost_asks_if_that_is_high_and_warns_of_the_head(
+    platform, launch, aws, monkeypatch, tmp_path
+):
+    def run(*_):
+        raise WorkError("it was started")
+
+    start_head(aws)
+    monkeypatch.setattr(ClusterTarget, "run", run)
+    monkeypatch.setattr(ClusterTarget, "is_running", lambda *_: False)
+
+    def sweep(*flags, typed=None, **provider):
+        launch("cluster.yaml", "s3://bucket/workspace", **provider)
+        monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
+        sys.stdin.isatty = lambda: typed is not None
+        output = platform("sweep", ACT3, "--set", "data.layouts=Center", *flags)[1]
+        return output, "it was started" in output
+
+    # 55 runs take 13.75 hours on four workers: 55 * 1.01 + 13.75 * 0.50 = 62.43.
+    output, is_started = sweep(typed="")
+    assert "Time     about 13 h 45 min, 4 at a time" in output
+    assert "Cost     roughly 55 GPU-hours and $62 on g5.xlarge\n" in output
+    assert "the head bills $0.50 an hour until `ray down cluster.yaml`" in output
+    assert is_started
+
+    output, is_started = sweep(typed="n\n", gpu_speed=0.1)
+    assert ("110 GPU-hours and $120" in output, "over $100" in output) == (True, True)
+    assert not is_started
+    assert sweep(typed="y\n", ask_above=50)[1]
+    assert sweep("--yes", typed="", ask_above=50)[1]
+    assert sweep(ask_above=50)[1]
+    assert "GPU-hours on its workers; for a price, give" in sweep(prices={})[0]
 
 
 @pytest.mark.slow

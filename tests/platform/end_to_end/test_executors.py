@@ -32,7 +32,10 @@ SETTINGS = {
 def sweep_in(folder, executor):
     (folder / "rates.yaml").write_text(STUDY)
     (folder / "home").mkdir()
-    environment = {**os.environ, "HOME": str(folder / "home")}
+    for name in ("profile", "random"):  # as on a shared machine: stray files, and a long TMPDIR
+        (folder / f"{name}.py").write_text(f"open({str(folder / 'stray')!r}, 'a').write({name!r})")
+    (temporary := folder / ("scratch-" * 12)).mkdir()
+    environment = {**os.environ, "HOME": str(folder / "home"), "TMPDIR": str(temporary)}
     for name in (
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER",
         "RAY_USAGE_STATS_ENABLED",
@@ -115,6 +118,11 @@ def test_rays_session_and_our_scratch_folder_are_gone(folders, executor):
     kinds = {Path(match[1]): match[2] for match in found if match}
     assert set(kinds.values()) == {"session_", "raven-platform-"}
     assert [path for path in kinds if path.exists()] == []
+
+
+@each_executor
+def test_no_file_in_the_working_folder_is_run(folders, executor):
+    assert not (folders[executor] / "stray").exists()
 
 
 @each_executor

@@ -11,6 +11,7 @@ import ray
 from common import CPU, Sweep, assignments, load_setup, table, work_through
 from processes import PATIENCE
 from raven_platform.errors import WorkError
+from raven_platform.events import ignore
 from raven_platform.execution.ray_executor import RayExecutor
 from raven_platform.execution.resources import Nodes, place
 from raven_platform.study.overrides import assignment_layer
@@ -82,7 +83,8 @@ def run_search(context, folder, afterwards=lambda executor: None):
     """Return each run by its fault, once the hung processes and all reservations are gone."""
     study = context.setup
     node = Nodes("here", cpus=study.resources.workers, gpus=0)
-    with RayExecutor(place(study.resources, [node], "cpu", None, on_cluster=False)) as executor:
+    placement = place(study.resources, [node], "cpu", None, on_cluster=False)
+    with RayExecutor(placement, study.resources, ignore) as executor:
         executor.train(context.search())
         (hung,) = folder.glob("*.pid")  # a second attempt would have left another
         deadline = time.monotonic() + PATIENCE
