@@ -52,7 +52,7 @@ def fill_in(root, checkout):
 
 
 def give_up_on_workers_whose_set_up_fails(root, checkout):
-    limit = "--set", "resources.wait_minutes=1.5"
+    limit = "--set", "resources.wait_minutes=2"
     output = platform("sweep", "act3", *SMALL, *limit, "--seed", 9, cwd=checkout, status=1)
     print(output)
     cause = output.partition("Failed: no worker")[2]

@@ -1,6 +1,6 @@
 """Work out a run's time on a GPU from its operations, with no GPU at hand, and put a price on it.
 
-docs/cluster.md gives the method, and says how far it is from measured times.
+docs/cluster.md gives the method and its assumptions.
 """
 
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ from raven_solvers.training.batches import Batches
 from raven_solvers.training.pace import Pace
 from raven_solvers.training.spec import RunSpec
 
-# What an H100 sustains on our solvers, in FLOP a second, and the least that a step takes there.
-_RATES = {"fp32": 15e12, "tf32": 30e12, "bf16": 60e12}
+# Assumed for an H100, and never measured: FLOP a second, and the launches' time in each step.
+_RATES = {"fp32": 25e12, "tf32": 40e12, "bf16": 60e12}
 _LEAST_SECONDS = 0.004
 _N_COUNTED = 2  # problems; batch norm needs two
 

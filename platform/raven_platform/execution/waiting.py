@@ -17,7 +17,12 @@ from raven_platform.execution.resources import Placement
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_REMINDERS = 5, 300
 _WAITING = "Waiting for workers to join; on a cloud that can take ten minutes."
 _FAILED_SET_UP = re.compile(r"and ip (\S+)\. \(launch failed\)")
-_RAYS_OWN = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+\t|Shared connection to")
+# Among a set-up's output stand colours, the autoscaler's own records, and its tracebacks.
+_RAYS_OWN = re.compile(
+    r"\x1b\[[0-9;]*m|^Shared connection to .*"
+    r"|^\d{4}-\d\d-\d\d [\d:,]+\t(?:.*Traceback .*\n(?: .*\n)+)?.*",
+    re.MULTILINE,
+)
 _N_LINES = 8
 
 
@@ -66,8 +71,8 @@ class WorkerWatch:
         is_first_look, self._n_logged = self._n_logged is None, size
         if is_first_look or not (addresses := _FAILED_SET_UP.findall(text)):
             return {}
-        output = autoscaler_log("monitor.out")[0].splitlines()
-        last = [x.strip() for x in output if x.strip() and not _RAYS_OWN.match(x)][-_N_LINES:]
+        output = _RAYS_OWN.sub("", autoscaler_log("monitor.out")[0]).splitlines()
+        last = [x.strip() for x in output if x.strip()][-_N_LINES:]
         lines = [
             f"The worker at {addresses[-1]} failed in its set-up. `ray monitor CLUSTER_FILE` shows "
             "all that the set-up printed, which ends:",
