@@ -8,6 +8,7 @@ import os
 import shlex
 import shutil
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from common import (
     write_dataset,
 )
 from hosts import ADDRESSES, behind_proxy, is_open, processes_on, run, run_isolated, start_hosts
-from processes import Watched, platform
+from processes import PATIENCE, Watched, platform
 from raven_platform.workspace.workspace import Workspace
 
 RAY = Path(sys.executable).with_name("ray")
@@ -52,13 +53,18 @@ def fill_in(root, checkout):
 
 
 def give_up_on_workers_whose_set_up_fails(root, checkout):
-    limit = "--set", "resources.wait_minutes=2"
+    (log,) = root.glob("head/tmp/ray/session_2*/logs/monitor.out")
+    deadline = time.monotonic() + PATIENCE
+    while log.read_bytes().count(b"update-failed") < 2 and time.monotonic() < deadline:
+        time.sleep(1)
+    limit = "--set", "resources.wait_minutes=0.1"
     output = platform("sweep", "act3", *SMALL, *limit, "--seed", 9, cwd=checkout, status=1)
     print(output)
     cause = output.partition("Failed: no worker")[2]
     assert ("failed in its set-up" in cause, "  No wheel fits" in cause) == (True, True)
     shutil.rmtree(root / "nfs/our lab's results")
     (root / "nfs/mended").touch()
+    run(RAY, "up", "--yes", "--disable-usage-stats", "cluster.yaml")
 
 
 def lose_a_worker_during_an_ablation(root, checkout):

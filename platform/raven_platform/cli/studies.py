@@ -188,7 +188,7 @@ def _launch(
         if dry_run:
             say_estimate(study, target.estimate(study), placement)
             return
-        hourly = target.tariff and target.tariff.hourly(placement)
+        hourly = target.tariff.hourly(placement) if target.tariff else None
         with saying_billing(target.billing):
             if target.on_cluster and (placement.gpus or hourly):
                 agree_to_cost(target, study, placement, yes)

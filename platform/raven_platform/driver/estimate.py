@@ -28,6 +28,7 @@ from raven_solvers.training.spec import RunSpec, content_name
 
 _N_SAMPLED = 2  # problems of each layout, to time steps on
 _N_RENTED = 4  # the GPUs of the shipped cluster.yaml
+_N_STAND_INS = 10_000  # problems of each layout
 _UNUSED_SEED = 2**31  # of stand-ins, so that no stored run is taken for one of theirs
 
 Pacer = Callable[[RunSpec, Dataset, int], Pace]  # given a sample, and the validation problems
@@ -122,7 +123,7 @@ def with_stand_ins(study: Study) -> Study:
         if not data.folder:
             return data
         seed = _UNUSED_SEED + study.folders.index(data.folder)
-        stand_in = {"folder": None, "count": DataSettings().count, "seed": seed}
+        stand_in = {"folder": None, "count": _N_STAND_INS, "seed": seed}
         return data.model_copy(update=stand_in | {"layouts": data.layouts or tuple(RAVEN_LAYOUTS)})
 
     cells = (

@@ -6,6 +6,7 @@ import os
 import secrets
 import signal
 import site
+import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._common.utils import get_default_ray_temp_dir
+from ray._common.utils import get_default_system_temp_dir
 from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._private.state import state
@@ -27,8 +28,8 @@ from raven_platform.workspace.scratch import note_session
 
 OBJECT_STORE_BYTES = 128 * 2**20  # only small handles pass through it
 _MOST_LOG_BYTES = 2**18
-# A socket's path may have 103 bytes, of which Ray's session and the longest name take 71.
-_LONGEST_TEMP_DIR, _SHORT_TEMP_DIR = 32, "/tmp/ray"
+# A socket's path may have 103 bytes, of which Ray's session and the longest name take 75.
+_LONGEST_TEMP_DIR = 28
 
 
 def start_local_ray(placement: Placement, scratch: Path) -> None:
@@ -52,7 +53,6 @@ def start_head(scratch: Path, **options: Any) -> Any:
     os.environ.update(RAY_AUTH_MODE="token")
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     AuthenticationTokenLoader.instance().reset_cache()  # this process may have read another
-    has_room = len(os.fsencode(get_default_ray_temp_dir())) <= _LONGEST_TEMP_DIR
     on_sigterm = signal.getsignal(signal.SIGTERM)
     with _no_metadata_requests(scratch), _noted_session(scratch):
         context = _init(
@@ -60,12 +60,16 @@ def start_head(scratch: Path, **options: Any) -> Any:
             address="local",
             object_store_memory=OBJECT_STORE_BYTES,
             dashboard_host="127.0.0.1",
-            _temp_dir=None if has_room else _SHORT_TEMP_DIR,
+            _temp_dir=f"{_fit_for_sockets(get_default_system_temp_dir())}/ray",
             **options,
         )
     # Ray's own handler ends its processes under the running search, and the driver then aborts.
     signal.signal(signal.SIGTERM, on_sigterm)
     return context
+
+
+def _fit_for_sockets(temporary: str) -> str:
+    return temporary if len(os.fsencode(temporary)) <= _LONGEST_TEMP_DIR else "/tmp"
 
 
 def join_cluster(scratch: Path) -> None:
@@ -88,14 +92,13 @@ def autoscaler_report() -> dict[str, Any]:
     return status.get("autoscaler_report") or {}
 
 
-def autoscaler_log(name: str, start: int | None = None) -> tuple[str, int]:
-    """Return the end of a log on the head, from `start` if that is near it, and the log's size."""
-    node = ray._private.worker.global_worker.node
-    with suppress(FileNotFoundError), Path(node.get_logs_dir_path(), name).open("rb") as log:
-        size = log.seek(0, os.SEEK_END)
-        log.seek(max(size - _MOST_LOG_BYTES, min(start or 0, size)))
-        return log.read().decode(errors="replace"), log.tell()
-    return "", 0
+def set_up_output() -> str:
+    """Return the end of what the autoscaler on this head has printed while it set workers up."""
+    logs = ray._private.worker.global_worker.node.get_logs_dir_path()
+    with suppress(FileNotFoundError), Path(logs, "monitor.out").open("rb") as log:
+        log.seek(max(log.seek(0, os.SEEK_END) - _MOST_LOG_BYTES, 0))
+        return log.read().decode(errors="replace")
+    return ""
 
 
 @contextmanager
@@ -129,6 +132,7 @@ def _no_metadata_requests(scratch: Path) -> Iterator[None]:
                 **(options.get("env_updates") or {}),
                 "HOME": str(scratch),
                 "PYTHONUSERBASE": site.getuserbase(),  # packages of `pip install --user`
+                "TMPDIR": _fit_for_sockets(tempfile.gettempdir()),  # for Python's fork server
             }
         return start(command, process_type, *args, **options)
 

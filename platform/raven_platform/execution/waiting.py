@@ -11,12 +11,11 @@ import ray
 
 from raven_platform.errors import WorkError, shortened
 from raven_platform.events import Notice, OnEvent
-from raven_platform.execution.ray_internals import autoscaler_log, autoscaler_report
+from raven_platform.execution.ray_internals import autoscaler_report, set_up_output
 from raven_platform.execution.resources import Placement
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_REMINDERS = 5, 300
 _WAITING = "Waiting for workers to join; on a cloud that can take ten minutes."
-_FAILED_SET_UP = re.compile(r"and ip (\S+)\. \(launch failed\)")
 # Among a set-up's output stand colours, the autoscaler's own records, and its tracebacks.
 _RAYS_OWN = re.compile(
     r"\x1b\[[0-9;]*m|^Shared connection to .*"
@@ -34,13 +33,14 @@ class WorkerWatch:
         self._waiting_since: float | None = None
         self._next_look = self._next_reminder = 0.0
         self._causes: dict[str, str] = {}  # the autoscaler forgets them, as it tries again
-        self._n_logged: int | None = None  # bytes of its log, which tell of earlier failures
 
     def __call__(self) -> None:
         if (now := time.monotonic()) < self._next_look:
             return
         self._next_look = now + _SECONDS_BETWEEN_LOOKS
-        for kind, cause in (_refusals(autoscaler_report()) | self._failed_set_ups()).items():
+        for kind, cause in (
+            _refusals(autoscaler_report()) | _failed_set_up(set_up_output())
+        ).items():
             if kind not in self._causes:
                 self._on_event(Notice(cause))
             self._causes[kind] = cause
@@ -53,7 +53,7 @@ class WorkerWatch:
                 f"no worker with {self._placement.reservation} has come within "
                 f"resources.wait_minutes={self._minutes:g}.",
                 *(self._causes.values() or ["The autoscaler names no cause."]),
-                "Nothing is lost: mend that, and repeat the command.",
+                "Nothing is lost. Repeat the command once workers can start.",
             ]
             raise WorkError("\n".join(lines))
         if now >= self._next_reminder:
@@ -65,20 +65,19 @@ class WorkerWatch:
         needed = placement.resources.items()
         return all(offered.get(name, 0) >= each * placement.workers for name, each in needed)
 
-    def _failed_set_ups(self) -> dict[str, str]:
-        """Look in the autoscaler's log, since its report leaves such workers out."""
-        text, size = autoscaler_log("monitor.log", self._n_logged)
-        is_first_look, self._n_logged = self._n_logged is None, size
-        if is_first_look or not (addresses := _FAILED_SET_UP.findall(text)):
-            return {}
-        output = _RAYS_OWN.sub("", autoscaler_log("monitor.out")[0]).splitlines()
-        last = [x.strip() for x in output if x.strip()][-_N_LINES:]
-        lines = [
-            f"The worker at {addresses[-1]} failed in its set-up. `ray monitor CLUSTER_FILE` shows "
-            "all that the set-up printed, which ends:",
-            *(f"  {shortened(line, 300)}" for line in last),
-        ]
-        return {"set-up": "\n".join(lines)}
+
+def _failed_set_up(output: str) -> dict[str, str]:
+    """Tell of the last worker's set-up if it has failed. Ray's report leaves that out."""
+    before, _, after = output.rpartition("update-failed")
+    if not before or "up-to-date" in after:
+        return {}
+    printed = [line.strip() for line in _RAYS_OWN.sub("", before).splitlines() if line.strip()]
+    lines = [
+        "A worker failed in its set-up; mend that, and run `ray up` again. "
+        "`ray monitor CLUSTER_FILE` shows all that it printed, which ends:",
+        *(f"  {shortened(line, 300)}" for line in printed[-_N_LINES:]),
+    ]
+    return {"set-up": "\n".join(lines)}
 
 
 def _refusals(report: dict[str, Any]) -> dict[str, str]:
