@@ -127,7 +127,9 @@ class Jobs:
 
     def has_folder(self, path: str) -> bool:
         """Ask the head, by a job of one command, whether it has this folder or archive."""
-        job = self._client.submit_job(entrypoint=shlex.join([self._python, "-P", "-c", HAS_FOLDER, path]))
+        job = self._client.submit_job(
+            entrypoint=shlex.join([self._python, "-P", "-c", HAS_FOLDER, path])
+        )
         status = self._wait_for(job).driver_exit_code
         if status not in (0, 1):
             raise WorkError(f"the head could not look for {path}: {self._details(job).message}")
