@@ -168,6 +168,24 @@ def test_a_package_installed_from_a_folder_is_the_users(
     )
 
 
+def test_pydantic_from_a_wheel_file_is_still_a_library(dataset, workspace, tmp_path, monkeypatch):
+    """A private copy of it would make fields that `ModelSettings` does not know."""
+    monkeypatch.setattr(
+        "raven_data.code.libraries._is_from_an_index", lambda each: each.name != "pydantic"
+    )
+    (tmp_path / "limited.py").write_text(
+        "from pydantic import Field\nfrom torch import nn\n"
+        "from raven_solvers import ModelSettings\n"
+        "class Settings(ModelSettings):\n    width: int = Field(3, ge=1)\n"
+        "class Model(nn.Linear):\n"
+        "    def __init__(self, settings, size): super().__init__(size * size, settings.width)\n"
+        "    def forward(self, panels): return super().forward(panels[:, 8:].flatten(2)).sum(2)\n"
+    )
+    spec = tiny_job(dataset, workspace, solver=str(tmp_path / "limited.py")).spec
+    assert (spec.model.width, spec.code) == (3, ())
+    assert list(spec.family.source.contents) == ["limited.py"]
+
+
 def test_an_edit_to_code_that_is_not_stored_stops_a_study(lab, dataset, workspace, tmp_path):
     write_plugin(lab, "by path")
     (tmp_path / "s.yaml").write_text("solver: mine.py\nspace: {train.lr: {choices: [0.1, 0.2]}}")

@@ -1,7 +1,7 @@
 description: Spin and Straw Spin against ordinary layers at equal depth, which is the paper's comparison
 # Run it with --profile long. It shares the runs of `variants`.
 
-ablate: {seeds: 4, margin: 1}
+ablate: {seeds: 3, margin: 1}
 data: {layouts: all}
 train: {batch_size: 256, precision: tf32, compile: true}
 arms:

@@ -1,7 +1,7 @@
 description: The runs of `variants`, scored on 3,600 problems from I-RAVEN's own generator
 # Run it with --profile long, from a folder that holds I-RAVEN.
 
-ablate: {seeds: 4}
+ablate: {seeds: 3}
 data: {layouts: all}
 train: {batch_size: 256, precision: tf32, compile: true}
 datasets:

@@ -1,7 +1,9 @@
-description: Johnny's variants against ACT1, on generated problems of all seven layouts
-# Run it with --profile long. The published gaps are 0.2 to 0.6 points.
+description: >-
+  Johnny's variants against ACT1, on all seven layouts. The margin is 1 point, and the published gaps
+  are 0.2 to 0.6
+# Run it with --profile long.
 
-ablate: {seeds: auto, margin: 1, max_seeds: 4}
+ablate: {seeds: auto, margin: 1, max_seeds: 3}
 data: {layouts: all}
 train: {batch_size: 256, precision: tf32, compile: true}
 arms:

@@ -7,8 +7,10 @@ from functools import cache
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
+# A plug-in and the platform pass each other objects of these, so both need the one installed copy.
+SHARED_LIBRARIES = {"annotated_types", "numpy", "pydantic", "pydantic_core", "torch"}
 # People build these from source too, but do not edit them to change a solver.
-_ALWAYS_LIBRARIES = {"numpy", "torch", "torchvision"}
+_ALWAYS_LIBRARIES = {*SHARED_LIBRARIES, "torchvision"}
 _ALWAYS_LIBRARIES |= {"__main__", "raven_platform", "raven_reports"}  # no model computes with these
 _STANDARD_LIBRARY = Path(platform.__file__).parent
 

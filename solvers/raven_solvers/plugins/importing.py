@@ -18,6 +18,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from raven_data.code.imports import is_ours
+from raven_data.code.libraries import SHARED_LIBRARIES
 from raven_solvers.plugins.source import PluginError, Source
 
 _MAIN = "__plugin__"
@@ -37,7 +38,7 @@ def noting_added_paths() -> Iterator[None]:
 
 def is_reserved(top_name: str) -> bool:
     """Return whether a name means the installed module, whatever lies beside a plug-in."""
-    return top_name in (*sys.stdlib_module_names, "numpy", "torch") or is_ours(top_name)
+    return top_name in (*sys.stdlib_module_names, *SHARED_LIBRARIES) or is_ours(top_name)
 
 
 def own_names(source: Source) -> set[str]:
