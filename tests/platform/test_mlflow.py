@@ -55,7 +55,8 @@ def test_the_links_open_on_accuracies_settings_and_charts(lab, tmp_path):
     Mirror(lab.workspace).sync()
     for name in ("mlflow", "uvicorn"):
         (tmp_path / f"{name}.py").write_text("raise SystemExit('a file of the user was run')")
-    browse = [sys.executable, REPOSITORY / "tests/support/browser.py", "Trials", "Charts"]
+    pages = 'Trials=class="ag-cell-value"', 'Charts=class="dimension"'
+    browse = [sys.executable, REPOSITORY / "tests/support/browser.py", *pages]
     subprocess.run([*ON_LOOPBACK, *browse], cwd=tmp_path, check=True, timeout=PATIENCE)
 
     page = (tmp_path / "Trials.html").read_text()

@@ -1,8 +1,9 @@
 """Start `platform ui`, and save the pages at its links as Chromium shows them after loading.
 
-    python browser.py LABEL...
+    python browser.py LABEL=TEXT...
 
-It writes LABEL.html for each link of that label. Run it only where loopback is the whole network.
+It writes LABEL.html for each link of that label, once the page holds the text or its time is up.
+Run it only where loopback is the whole network.
 """
 
 import os
@@ -17,8 +18,9 @@ from pathlib import Path
 
 CHROMIUM = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run"]
 CHROMIUM += ["--disable-background-networking", "--disable-component-update", "--log-level=3"]
-# The page's clock stands still while a request is open, so a slow machine only takes longer.
-CHROMIUM += ["--window-size=1920,1400", "--virtual-time-budget=15000", "--dump-dom"]
+CHROMIUM += ["--window-size=1920,1400", "--dump-dom"]
+# On the page's clock, which stands still while a request is open but not while a chart is drawn.
+MILLISECONDS = (15_000, 60_000, 120_000, 240_000)
 
 
 def is_up():
@@ -37,7 +39,11 @@ if __name__ == "__main__":
     links = dict(re.findall(r"^(\w+) +(http\S+)$", Path("ui.log").read_text(), re.MULTILINE))
     # A network namespace does not keep Chromium from the desktop's message buses.
     os.environ.update(DBUS_SYSTEM_BUS_ADDRESS="disabled:", DBUS_SESSION_BUS_ADDRESS="disabled:")
-    for label in sys.argv[1:]:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
-            page = subprocess.check_output([*CHROMIUM, f"--user-data-dir={profile}", links[label]])
+    for label, awaited in (each.split("=", 1) for each in sys.argv[1:]):
+        for budget in MILLISECONDS:
+            with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+                own = [f"--virtual-time-budget={budget}", f"--user-data-dir={profile}"]
+                page = subprocess.check_output([*CHROMIUM, *own, links[label]])
+            if awaited.encode() in page:
+                break
         Path(f"{label}.html").write_bytes(page)
