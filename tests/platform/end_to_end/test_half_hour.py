@@ -32,7 +32,7 @@ def test_the_steps_need_no_ray_and_leave_a_workspace_that_becomes_a_table(
 ):
     (tmp_path / "study.yaml").write_text(STUDY)
     steps = ["check johnny-act3 scl --rehearse", "time --rehearse"]
-    steps += ["train laptop:study.yaml --rehearse", "pack"]
+    steps += ["train laptop:study.yaml --rehearse --answers", "pack"]
     subprocess.check_call([sys.executable, "-c", WITHOUT_RAY, REPOSITORY / "benchmarks", *steps])
     shutil.rmtree("half-hour")
     shutil.unpack_archive(tmp_path / "found/half-hour.tar.gz.0", format="gztar", filter="data")
