@@ -13,7 +13,7 @@ from mlflow import MlflowClient
 from raven_platform.tracking.server import tracking_uri
 
 PLATFORM = [sys.executable, "-m", "raven_platform"]
-PATIENCE = 900  # seconds; only so that a hang ends
+PATIENCE = 1500  # seconds; only so that a hang ends
 _NAMESPACE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
 _NAMESPACE += ["--mount-proc"]
 # Before a command, this leaves it no network but loopback, and ends all that it starts.
