@@ -78,6 +78,8 @@ def _say_time_and_cost(estimate: "Estimate", placement: Placement) -> None:
         if estimate.dollars is None:
             cost += "; for a price, give provider.prices in the cluster's file"
         say_facts({"Cost": cost if placement.on_cluster else f"{cost}, if rented from AWS"})
+    if estimate.by_stand_ins:
+        say("The data cannot be read from here, so this assumes 10,000 problems a layout.")
 
 
 def _needs_table(estimate: "Estimate") -> Table:

@@ -57,6 +57,7 @@ class Estimate:
     tariff: Tariff | None = None
     sharers: Sequence[tuple[str, ...]] = ()  # arms with one first stage
     unread: bool = False  # whether some files must be read before their runs can be recognised
+    by_stand_ins: bool = False  # whether the data could not be read, and RAVEN's size was assumed
 
     @property
     def runs(self) -> int:

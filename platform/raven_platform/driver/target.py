@@ -72,7 +72,7 @@ class Target(ExitStack):
         found = estimate(
             study if is_readable else with_stand_ins(study), workspace, placement, self.tariff
         )
-        return found if is_readable else replace(found, unread=True)
+        return found if is_readable else replace(found, unread=True, by_stand_ins=True)
 
     def _can_read(self, study: Study) -> bool:
         return not any(map(is_uri, study.folders))  # a check would download it

@@ -92,6 +92,9 @@ def test_a_launched_aws_cluster_is_used_while_ec2_has_its_head(platform, launch,
     _, output = platform("sweep", ACT3, "--dry-run")
     assert "cluster raven, 4 at a time, 1 CPU and 1 GPU each, in reused Tune actors" in output
     assert "Profile  gpu" in output
+    assert "assumes 10,000 problems" not in output
+    _, output = platform("sweep", ACT3, "--dry-run", "--data", "s3://bucket/data")
+    assert "assumes 10,000 problems" in output
     assert "this machine" in platform("sweep", ACT3, "--dry-run", "--local")[1]
 
     (tmp_path / "ray-config-cluster.yaml").unlink()  # our own record now stands in
