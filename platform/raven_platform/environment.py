@@ -13,6 +13,7 @@ EVERYWHERE = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.1",  # each report waits this long; the default is 2
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # it costs each trial a process, and is not used
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints banners even when told to be silent
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     # Tune would swallow Ctrl-C and return as if the search had ended.
@@ -74,12 +75,17 @@ def python_path() -> dict[str, str]:
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """Let PyTorch use so many threads within the block."""
+    """Let PyTorch and NumPy use so many threads within the block.
+
+    NumPy's would take every core, and on a busy machine spend most of their time waiting.
+    """
     import torch
+    from threadpoolctl import threadpool_limits
 
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
-        yield
+        with threadpool_limits(count, user_api="blas"):
+            yield
     finally:
         torch.set_num_threads(before)

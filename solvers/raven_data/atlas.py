@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from raven_data.cache.workers import chunks
 from raven_data.families.layouts import PGM_REGIMES, Component, Layout, Slot
@@ -189,8 +190,12 @@ def _shared(boxes: list[_Box]) -> list[_Box]:
 @lru_cache(maxsize=14)  # all layouts at two sizes
 def atlas_of(layout: Layout, size: int) -> Atlas | Painter:
     """Build the NumPy atlas that draws this layout at `size` pixels a side."""
-    if layout.name in PGM_REGIMES:
-        return painter_of(size)
+    # It takes thousands of small products. On a busy machine, threads make that minutes of waiting.
+    with threadpool_limits(1, user_api="blas"):
+        return painter_of(size) if layout.name in PGM_REGIMES else _built(layout, size)
+
+
+def _built(layout: Layout, size: int) -> Atlas:
     members = _members(size)
     slots = dict(enumerate(_Objects(x, slot) for x in layout.components for slot in x.slots))
     boxes = [

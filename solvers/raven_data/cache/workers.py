@@ -80,7 +80,8 @@ def _pool(count: int, pipe: Connection) -> Executor:
         count,
         initializer=_end_with,
         initargs=(pipe,),
-        env={"PYTHONSAFEPATH": "1"},  # so that no file in the current folder hides a library
+        # No file in the current folder may hide a library, and each worker has one core.
+        env={"PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"},
     )
 
 

@@ -14,7 +14,7 @@ from raven_solvers.training.spec import RunSpec
 
 _BATCH_SIZES = (2, 8, 32, 128)
 _LONGEST_STEP = 0.1  # seconds, past which no larger batch is tried
-_N_TIMINGS, _PATIENCE = 3, 1.5  # so many timings of a step, unless they take more seconds
+_N_TIMINGS, _PATIENCE = 3, 1.5  # timings of a step, unless those after the first take longer
 
 
 class Pace(NamedTuple):
@@ -34,12 +34,12 @@ def pace_of(spec: RunSpec, sample: Dataset, n_validation: int, device: torch.dev
     def timed(batch_size: int, late: bool | None) -> float:
         """Return the seconds that one training step takes, or one scoring pass if `late` is None.
 
-        Use the fastest timing, because the first includes warm-up.
+        Use the fastest timing, because the first includes warm-up, which can take seconds.
         """
         settings = spec.train.model_copy(update={"batch_size": batch_size})
         batches = Batches(sample.split("train"), settings, spec.seed, device)
         seconds: list[float] = []
-        while len(seconds) < _N_TIMINGS and sum(seconds) < _PATIENCE:
+        while len(seconds) < _N_TIMINGS and sum(seconds[1:]) < _PATIENCE:
             started = _now(device)
             if late is None:
                 with torch.no_grad():
