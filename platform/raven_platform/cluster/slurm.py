@@ -15,7 +15,7 @@ import ray
 from raven_platform import machine
 from raven_platform.cluster.discovery import SLURM_VARIABLE
 from raven_platform.errors import InputError, WorkError
-from raven_platform.execution.ray_internals import OBJECT_STORE_BYTES, start_head
+from raven_platform.execution.ray_internals import OBJECT_STORE_BYTES, start_head, stop_ray
 from raven_platform.workspace.scratch import Scratch
 
 _SECONDS_TO_JOIN = 600
@@ -33,7 +33,7 @@ def ray_on_allocation() -> Iterator[dict[str, str]]:
         yield {"RAY_ADDRESS": "local"}
         return
     with Scratch() as scratch, ExitStack() as stack:
-        stack.callback(ray.shutdown, wait_for_processes=True)
+        stack.callback(stop_ray)
         cpus, gpus = _granted()
         head = start_head(scratch, num_cpus=cpus, num_gpus=gpus, include_dashboard=True)
         command = [*_srun(n_nodes - 1), sys.executable, "-P", "-m", __name__, head["gcs_address"]]

@@ -16,6 +16,7 @@ from raven_platform.execution.ray_internals import (
     free_orphaned_reservations,
     join_cluster,
     start_local_ray,
+    stop_ray,
 )
 from raven_platform.execution.resources import Placement
 from raven_platform.execution.tune import run_tuner
@@ -71,7 +72,7 @@ class RayExecutor(Executor):
         """Start Ray unless it runs, and return a scratch folder that lasts as long as it does."""
         if not self._scratch:
             self._scratch = self.enter_context(Scratch())
-            self.callback(ray.shutdown, wait_for_processes=True)
+            self.callback(stop_ray)
             # Tune leaves handles in cycles. If another thread collects one while Ray is shutting
             # down, Ray ends the process.
             self.callback(gc.collect)

@@ -1,4 +1,4 @@
-"""Start a private Ray, and clean up after Ray Train. Every call to Ray's internals is here."""
+"""Start and stop a private Ray, and clean up after Ray Train. Ray's internals are called here."""
 
 import json
 import logging
@@ -8,26 +8,32 @@ import signal
 import site
 import tempfile
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import AbstractContextManager, chdir, contextmanager, suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import psutil
 import ray
 from ray._common.utils import get_default_system_temp_dir
 from ray._private import ray_constants, services
 from ray._private.node import Node
+from ray._private.parameter import RayParams
 from ray._private.state import state
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.core.generated import gcs_pb2
 from ray.experimental.internal_kv import _internal_kv_get
 from ray.util.placement_group import PlacementGroup
 
+from raven_platform.errors import WorkError
 from raven_platform.execution.resources import Placement
-from raven_platform.workspace.scratch import note_session
+from raven_platform.workspace.scratch import delete_session, note_session
 
 OBJECT_STORE_BYTES = 128 * 2**20  # only small handles pass through it
 _MOST_LOG_BYTES = 2**18
+_N_STARTS = 3
 # A socket's path may have 103 bytes, of which Ray's session and the longest name take 75.
 _LONGEST_TEMP_DIR = 28
 
@@ -42,8 +48,7 @@ def start_local_ray(placement: Placement, scratch: Path) -> None:
         scratch,
         num_cpus=placement.cpus * placement.workers * placement.parallel,
         num_gpus=None if placement.gpus else 0,
-        # Ray Train needs the dashboard to free the workers of a stopped trial.
-        include_dashboard=placement.executor == "train",
+        include_dashboard=False,
     )
 
 
@@ -54,18 +59,52 @@ def start_head(scratch: Path, **options: Any) -> Any:
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     AuthenticationTokenLoader.instance().reset_cache()  # this process may have read another
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with _no_metadata_requests(scratch), _noted_session(scratch):
-        context = _init(
-            scratch,
-            address="local",
-            object_store_memory=OBJECT_STORE_BYTES,
-            dashboard_host="127.0.0.1",
-            _temp_dir=f"{_fit_for_sockets(get_default_system_temp_dir())}/ray",
-            **options,
-        )
+    # Another Ray on this machine may hold the usual port, and a job is submitted through it.
+    any_port = partial(RayParams, dashboard_agent_listen_port=0)
+    options |= {
+        "address": "local",
+        "object_store_memory": OBJECT_STORE_BYTES,
+        "dashboard_host": "127.0.0.1",
+        "_temp_dir": f"{_fit_for_sockets(get_default_system_temp_dir())}/ray",
+    }
+    with _no_metadata_requests(scratch), patch("ray._private.parameter.RayParams", any_port):
+        context = _init_patiently(scratch, options)
     # Ray's own handler ends its processes under the running search, and the driver then aborts.
     signal.signal(signal.SIGTERM, on_sigterm)
     return context
+
+
+def _init_patiently(scratch: Path, options: dict[str, Any]) -> Any:
+    """Start Ray again if it misses its own fixed deadline, as on a busy machine or a slow disk."""
+    for _ in range(_N_STARTS):
+        with _noted_session(scratch) as nodes:
+            try:
+                return _init(scratch, **options)
+            except Exception as error:  # Ray raises no narrower kind
+                if "timed out during startup" not in str(error):
+                    raise
+        nodes[0].kill_all_processes(check_alive=False, wait=True)
+        delete_session(scratch)
+    raise WorkError(
+        f"Ray's processes did not start in time, in {_N_STARTS} attempts. This machine may be too "
+        "busy; repeat the command, or use --executor inline"
+    )
+
+
+def stop_ray() -> None:
+    """Leave the cluster, or end our own Ray with every process that it has started.
+
+    Ray waits only for its direct children. Theirs would go on writing into the session's folder
+    while that is being deleted.
+    """
+    node, descendants = ray._private.worker._global_node, []
+    for each in chain.from_iterable(node.all_processes.values() if node else ()):
+        with suppress(psutil.NoSuchProcess):
+            descendants += psutil.Process(each.process.pid).children(recursive=True)
+    ray.shutdown(wait_for_processes=True)
+    for process in descendants:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _fit_for_sockets(temporary: str) -> str:
@@ -102,19 +141,21 @@ def set_up_output() -> str:
 
 
 @contextmanager
-def _noted_session(scratch: Path) -> Iterator[None]:
+def _noted_session(scratch: Path) -> Iterator[list[Node]]:
     """Note Ray's session folder as soon as it is made, since we may be killed while Ray starts.
 
     It cannot lie within the scratch folder, where the paths of its sockets might get too long.
+    Yield a list that gains the session's node.
     """
-    make_folders = Node._init_temp
+    make_folders, nodes = Node._init_temp, []
 
     def make_and_note(node: Node, *args: Any, **options: Any) -> None:
         make_folders(node, *args, **options)
         note_session(scratch, node.get_session_dir_path())
+        nodes.append(node)
 
     with patch.object(Node, "_init_temp", make_and_note):
-        yield
+        yield nodes
 
 
 @contextmanager
@@ -143,11 +184,36 @@ def _no_metadata_requests(scratch: Path) -> Iterator[None]:
         services.start_ray_process = start
 
 
+def without_usage_tags() -> AbstractContextManager[object]:
+    """Keep Tune from importing MLflow and other trackers, only to count their callbacks."""
+    return patch("ray.air._internal.usage.tag_callbacks")
+
+
+def lean_trainer() -> Any:
+    """Return Ray Train's trainer without two helpers, which take seconds to start in each trial.
+
+    One serves Ray's datasets, which we do not use, and the other frees reservations.
+    """
+    from ray.train.torch import TorchTrainer
+    from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
+    from ray.train.v2._internal.callbacks.placement_group_callback import (
+        PlacementGroupCleanerCallback,
+    )
+
+    class LeanTrainer(TorchTrainer):
+        def _create_default_callbacks(self) -> list[Any]:
+            callbacks = super()._create_default_callbacks()  # type: ignore[misc]  # typed as V1
+            unused = DatasetsCallback | PlacementGroupCleanerCallback
+            return [each for each in callbacks if not isinstance(each, unused)]
+
+    return LeanTrainer
+
+
 def free_orphaned_reservations() -> None:
     """Free the reservations of each controller of Ray Train that has died.
 
-    Ray's own cleaner learns of one only once the workers have started. If a trial dies before
-    that, its reservation stays, and the trials after it wait for ever.
+    Otherwise the trials after a stopped one wait for ever. Ray's own cleaner misses a trial that
+    dies before its workers have started, so `lean_trainer` leaves it out.
     """
     for stored in state._connect_and_get_accessor().get_placement_group_table():
         group = gcs_pb2.PlacementGroupTableData.FromString(stored)  # type: ignore[attr-defined]

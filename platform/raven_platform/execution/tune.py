@@ -17,14 +17,14 @@ from ray.tune.search import Searcher
 
 from raven_platform.errors import InputError, WorkError
 from raven_platform.execution.executor import Queue
-from raven_platform.execution.ray_internals import free_orphaned_reservations
+from raven_platform.execution.ray_internals import free_orphaned_reservations, without_usage_tags
 from raven_platform.execution.resources import Placement
 from raven_platform.execution.workers import StopNotes, in_actor, under_ray_train
 
 # Under Ray Train a trial's driver reserves a sliver of the head, which outlives workers, and no
 # CPU. If drivers took the CPUs, their workers would wait for ever.
 _ON_THE_HEAD = {"node:__internal_head__": 0.001}
-_SECONDS_BETWEEN_CHECKS = 10
+_SECONDS_BETWEEN_CHECKS = 2
 _RAISED = re.compile(r"[\w.]+(Error|Exception): ")  # the last line of a traceback
 
 
@@ -118,7 +118,7 @@ def run_tuner(queue: Queue, placement: Placement, scratch: Path, check: Callable
         trainable = tune.with_resources(in_actor, tune.PlacementGroupFactory([placement.resources]))
     else:
         trainable = tune.with_resources(under_ray_train, tune.PlacementGroupFactory([_ON_THE_HEAD]))
-    tune.Tuner(
+    tuner = tune.Tuner(
         trainable,
         tune_config=tune.TuneConfig(
             search_alg=_Searcher(link),
@@ -134,4 +134,6 @@ def run_tuner(queue: Queue, placement: Placement, scratch: Path, check: Callable
             callbacks=[_Endings(link)],
             verbose=0,
         ),
-    ).fit()
+    )
+    with without_usage_tags():
+        tuner.fit()

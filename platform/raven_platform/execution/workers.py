@@ -16,6 +16,7 @@ from ray import tune
 
 from raven_platform.datasets.remote import fetched
 from raven_platform.errors import WorkError
+from raven_platform.execution.ray_internals import lean_trainer
 from raven_platform.execution.resources import Placement, gpu_facts
 from raven_platform.runs.failures import UNUSABLE_GPU
 from raven_platform.runs.job import Job
@@ -135,7 +136,7 @@ def own_group_config() -> Any:
 def under_ray_train(config: dict[str, Any]) -> None:
     """Start Ray Train's workers for one trial, and pass their reports to Tune."""
     from ray import train
-    from ray.train.torch import TorchConfig, TorchTrainer
+    from ray.train.torch import TorchConfig
     from ray.tune.integration.ray_train import TuneReportCallback
 
     placement: Placement = config["placement"]
@@ -147,7 +148,7 @@ def under_ray_train(config: dict[str, Any]) -> None:
             _meet_on_loopback(Path(config["scratch"], f"{name}.team"), placement)
         _train(config, ray.train.report)
 
-    TorchTrainer(
+    lean_trainer()(
         work,
         torch_config=TorchConfig() if is_team and placement.on_cluster else own_group_config(),
         scaling_config=train.ScalingConfig(

@@ -59,6 +59,16 @@ def sessions_of(folder: Path) -> list[Path]:
     return []
 
 
+def delete_session(folder: Path) -> None:
+    """Delete the session that a scratch folder notes, and then the note."""
+    for session in sessions_of(folder):
+        latest = session.with_name("session_latest")
+        if latest.resolve() == session.resolve():
+            latest.unlink()
+        shutil.rmtree(session)
+    (folder / _SESSION).unlink(missing_ok=True)
+
+
 def is_abandoned(folder: Path) -> bool:
     with if_unused(folder / _MARK) as is_unused:
         return is_unused
@@ -78,11 +88,7 @@ def _is_own(folder: Path) -> bool:
 def _delete(folder: Path) -> None:
     """Delete the mark last, since it is the proof by which a later call goes on."""
     with suppress(OSError):
-        for session in sessions_of(folder):
-            latest = session.with_name("session_latest")
-            if latest.resolve() == session.resolve():
-                latest.unlink()
-            shutil.rmtree(session)
+        delete_session(folder)
         for path in sorted(folder.iterdir(), key=lambda each: each.name == _MARK):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)

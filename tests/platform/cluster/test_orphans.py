@@ -1,12 +1,17 @@
 """What a driver watches for in Ray: reservations that were left, and workers that never come."""
 
+import inspect
 import json
 import time
 from dataclasses import asdict, replace
+from pathlib import Path
+from unittest.mock import patch
 
+import psutil
 import pytest
 import ray
-from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS
+from ray._private.node import Node
+from ray._private.ray_constants import DEBUG_AUTOSCALING_STATUS, DEFAULT_DASHBOARD_AGENT_LISTEN_PORT
 from ray.autoscaler._private.autoscaler import AutoscalerSummary
 from ray.autoscaler._private.node_provider_availability_tracker import (
     NodeProviderAvailabilityTracker,
@@ -16,18 +21,46 @@ from ray.experimental.internal_kv import _internal_kv_put
 
 from raven_platform.errors import WorkError
 from raven_platform.execution import waiting
-from raven_platform.execution.ray_internals import free_orphaned_reservations, start_local_ray
+from raven_platform.execution.ray_internals import (
+    free_orphaned_reservations,
+    start_local_ray,
+    stop_ray,
+)
 from raven_platform.execution.resources import Placement
 from raven_platform.execution.workers import own_group_config
+from raven_platform.workspace.scratch import Scratch
 
 PLACEMENT = Placement(executor="actor", cpus=1, gpus=0, workers=1, parallel=3, on_cluster=False)
 
 
 @pytest.fixture(scope="module", autouse=True)
-def local_ray(tmp_path_factory):
-    start_local_ray(PLACEMENT, tmp_path_factory.mktemp("scratch"))
-    yield
-    ray.shutdown(wait_for_processes=True)
+def sessions(tmp_path_factory):
+    """Starts Ray, whose first attempt misses its deadline. Yields each attempt's folder."""
+    start, folders = Node.start_ray_processes, []
+
+    def start_late(node):
+        folders.append(Path(node.get_session_dir_path()))
+        if len(folders) == 1:
+            raise Exception("The current node timed out during startup.")
+        start(node)
+
+    with Scratch() as scratch:
+        with patch.object(Node, "start_ray_processes", start_late):
+            start_local_ray(PLACEMENT, scratch)
+        yield folders
+        stop_ray()
+
+
+def test_a_start_that_comes_too_late_is_cleared_away_and_made_again(sessions):
+    assert "timed out during startup" in inspect.getsource(Node.__init__)
+    assert [each.exists() for each in sessions] == [False, True]
+    commands = [" ".join(each.cmdline()) for each in psutil.Process().children(recursive=True)]
+    assert [any(each.name in command for command in commands) for each in sessions] == [False, True]
+
+
+def test_jobs_are_not_taken_at_the_port_that_any_other_ray_wants():
+    (node,) = ray.nodes()
+    assert node["DashboardAgentListenPort"] not in (0, DEFAULT_DASHBOARD_AGENT_LISTEN_PORT)
 
 
 def test_only_a_dead_controllers_reservation_is_freed():
