@@ -38,6 +38,7 @@ for name in (
     os.environ.pop(name, None)
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["AWS_ENDPOINT_URL"] = "http://127.0.0.1:9"  # for a test that forgets the `aws` fixture
 
 
 @pytest.fixture(scope="session", autouse=True)

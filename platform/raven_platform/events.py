@@ -43,6 +43,7 @@ class TrialChanged:
     n_ended: int
     n_trials: int
     seconds_left: float | None  # for the whole study, once the pace is known
+    at_once: float = 1  # the mean number of trials that will run during that time
     best: list[Trial]  # of the search so far
 
 

@@ -41,9 +41,12 @@ def agree_to_cost(target: "Target", study: Study, placement: Placement, yes: boo
     estimate = target.estimate(study)
     _say_time_and_cost(estimate, placement)
     limit = target.ask_above
-    if limit is None or (estimate.dollars or 0) <= limit or yes or is_running:
+    if limit is None or yes or is_running or not sys.stdin.isatty():
         return
-    if sys.stdin.isatty() and not confirm(f"That is over ${limit:,g} (provider.ask_above). Start?"):
+    is_over = (estimate.dollars or 0) > limit
+    question = f"That {'is' if is_over else 'may be'} over ${limit:,g} (provider.ask_above). Start?"
+    # PGM has 17 times the problems that the stand-ins have, which a recipe in epochs pays for.
+    if (is_over or (estimate.by_stand_ins and estimate.dollars)) and not confirm(question):
         raise WorkError("the study was not started.")
 
 

@@ -21,13 +21,15 @@ _RESUMABLE = "Stopped. Repeat the command to go on from the last checkpoints."
 _PHASES = {"search": "Search", "confirm": "Confirmation", "ablate": "Runs"}
 _SECONDS_BETWEEN_LOG_LINES = 30
 
+Price = Callable[[float, float], float | None]  # dollars for some seconds of some trials at once
+
 
 @contextmanager
 def progress_view(
-    on_interrupt: Callable[[], str | None] = lambda: None, hourly: float | None = None
+    on_interrupt: Callable[[], str | None] = lambda: None, price: Price | None = None
 ) -> Iterator[OnEvent]:
-    """Yield a function that shows events, at so many dollars an hour. Tell how to resume."""
-    view = _View(hourly)
+    """Yield a function that shows events, with the price of what is left. Tell how to resume."""
+    view = _View(price)
     try:
         with view.live if console.is_terminal else nullcontext():
             yield view.on_event
@@ -37,8 +39,8 @@ def progress_view(
 
 
 class _View:
-    def __init__(self, hourly: float | None) -> None:
-        self._hourly = hourly
+    def __init__(self, price: Price | None) -> None:
+        self._price = price
         self.live = Live(Text(), console=console, transient=True, auto_refresh=False)
         self._running: dict[str, TrialChanged] = {}
         self._last_line = time.monotonic()
@@ -67,7 +69,8 @@ class _View:
             say(_ending(event))
         summary = f"{_PHASES[event.trial.phase]} {event.n_ended}/{event.n_trials}"
         if (left := event.seconds_left or 0) >= 1:
-            price = f" and {dollars(self._hourly * left / 3600)}" if self._hourly else ""
+            amount = self._price and self._price(left, event.at_once)
+            price = f" and {dollars(amount)}" if amount else ""
             summary += f", about {duration(left)}{price} left"
         for best in event.best[:1]:
             summary += f"; best is trial {best.number} at {percent(best.value)}%"

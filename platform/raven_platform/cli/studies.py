@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -188,11 +188,11 @@ def _launch(
         if dry_run:
             say_estimate(study, target.estimate(study), placement)
             return
-        hourly = target.tariff.hourly(placement) if target.tariff else None
+        price = partial(target.price, placement)
         with saying_billing(target.billing):
-            if target.on_cluster and (placement.gpus or hourly):
+            if target.on_cluster and (placement.gpus or price(3600, 1)):
                 agree_to_cost(target, study, placement, yes)
-            with progress_view(lambda: target.after_interruption, hourly) as on_event:
+            with progress_view(lambda: target.after_interruption, price) as on_event:
                 done = run_on(target, study, on_event)
     folder = Folder.at(location)
     say_results(done.record, folder)

@@ -5,10 +5,12 @@ import shlex
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from raven_data.families.folders import archive_around
+from raven_platform import machine
 from raven_platform.cluster.billing import billing_of, tariff_of
 from raven_platform.cluster.discovery import Cluster
 from raven_platform.cluster.jobs import Jobs, connected
@@ -45,6 +47,8 @@ class ClusterTarget(Target):
         self._cluster, self._storage = cluster, Storage.of(cluster, workspace)
         self.location, self.here = self._storage.location, self._storage.here
         self.nodes = cluster.file.nodes() if cluster.file else self._jobs.live_nodes()
+        if cluster.slurm_job:  # which grants every node the memory that it grants this one
+            self.nodes = [replace(each, memory=machine.memory()) for each in self.nodes]
         self.tariff = tariff_of(cluster.file, on_gpus=self.device == "cuda")
         self.ask_above = cluster.file.provider.ask_above if cluster.file else None
         self.billing = billing_of(cluster)

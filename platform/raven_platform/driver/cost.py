@@ -34,16 +34,16 @@ class Tariff:
     head: float | None = 0.5
     worker: float | None = 1.01  # for one GPU, or for one core where the trials take no GPU
 
-    def hourly(self, placement: Placement) -> float | None:
-        """Return the price of an hour in which every trial runs that can."""
+    def dollars(self, seconds: float, worker_seconds: float) -> float | None:
+        """Price the head for the wall time, and GPUs or cores for as long as trials hold them."""
         if self.worker is None:
             return None
-        return (self.head or 0) + self.worker * in_use(placement)
+        return ((self.head or 0) * seconds + self.worker * worker_seconds) / 3600
 
 
-def in_use(placement: Placement) -> float:
-    """Return how many GPUs, or else cores, the trials keep busy together."""
-    return max((placement.gpus or placement.cpus) * placement.workers * placement.parallel, 1)
+def in_use(placement: Placement, n_trials: float) -> float:
+    """Return how many GPUs, or else cores, so many trials at once keep busy."""
+    return max((placement.gpus or placement.cpus) * placement.workers * n_trials, 1)
 
 
 def counted_pace(spec: RunSpec, sample: Dataset, n_validation: int) -> Pace:

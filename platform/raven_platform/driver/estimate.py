@@ -32,6 +32,7 @@ _N_STAND_INS = 10_000  # problems of each layout
 _UNUSED_SEED = 2**31  # of stand-ins, so that no stored run is taken for one of theirs
 
 Pacer = Callable[[RunSpec, Dataset, int], Pace]  # given a sample, and the validation problems
+Work = dict[int, float]  # seconds, by the number of trials that run at once
 
 
 @dataclass
@@ -77,31 +78,30 @@ def estimate(
     is_gpu_size = study.setup.profile in ("gpu", "paper")
     device: Device = "cuda" if placement.gpus else "cpu"
 
-    def tallied(pace: Pacer, placement: Placement) -> Estimate:
+    def tallied(pace: Pacer, placement: Placement) -> tuple[Estimate, Work]:
         with torch_threads(placement.cpus):
             return _tally(plan, samples, workspace, placement, pace)
 
     def timed() -> Estimate:
-        found = tallied(partial(pace_of, device=torch.device(device)), placement)
-        return replace(found, device=device)
+        found, work = tallied(partial(pace_of, device=torch.device(device)), placement)
+        spans = {n: seconds / n / placement.workers for n, seconds in work.items()}
+        return _priced(replace(found, device=device), spans, tariff, placement)
 
     def counted(tariff: Tariff, placement: Placement) -> Estimate:
         def pace(spec: RunSpec, sample: Dataset, n_validation: int) -> Pace:
             return Pace(*(x / tariff.gpu_speed for x in counted_pace(spec, sample, n_validation)))
 
-        found = tallied(pace, placement)
-        gpu_seconds = sum(need.seconds for need in found.needs.values())
+        found, work = tallied(pace, placement)
         # Trials that share a GPU are taken to divide its speed.
-        found = replace(
-            found, seconds=gpu_seconds / in_use(placement), gpu_hours=gpu_seconds / 3600
-        )
-        return _priced(found, tariff, placement)
+        spans = {n: seconds / in_use(placement, n) for n, seconds in work.items()}
+        found = replace(found, gpu_hours=sum(work.values()) / 3600)
+        return _priced(found, spans, tariff, placement)
 
     if tariff:
-        return counted(tariff, placement) if placement.gpus else _priced(timed(), tariff, placement)
+        return counted(tariff, placement) if placement.gpus else timed()
     if not is_gpu_size:
         return timed()
-    rented = counted(Tariff(), replace(placement, gpus=1, workers=1, parallel=_N_RENTED))
+    rented = counted(Tariff(), replace(placement, gpus=1, workers=1, parallel=_N_RENTED, wave=None))
     if placement.gpus or study.ablate:
         return replace(
             timed(), gpu_hours=rented.gpu_hours, dollars=rented.dollars, tariff=rented.tariff
@@ -109,9 +109,12 @@ def estimate(
     return replace(rented, seconds=None)
 
 
-def _priced(found: Estimate, tariff: Tariff, placement: Placement) -> Estimate:
-    hourly = tariff.hourly(placement)
-    return replace(found, tariff=tariff, dollars=hourly and hourly * (found.seconds or 0) / 3600)
+def _priced(found: Estimate, spans: Work, tariff: Tariff | None, placement: Placement) -> Estimate:
+    """Add the time and the price, given the wall time for which so many trials run at once."""
+    seconds = sum(spans.values())
+    held = sum(span * in_use(placement, n_trials) for n_trials, span in spans.items())
+    dollars = tariff.dollars(seconds, held) if tariff else None
+    return replace(found, seconds=seconds, tariff=tariff, dollars=dollars)
 
 
 def with_stand_ins(study: Study) -> Study:
@@ -141,7 +144,8 @@ def with_stand_ins(study: Study) -> Study:
 
 def _tally(
     plan: Plan, samples: "_Samples", workspace: Workspace, placement: Placement, pacer: Pacer
-) -> Estimate:
+) -> tuple[Estimate, Work]:
+    """Count the missing runs, and the seconds that one worker would take for them."""
     study, results = plan.study, workspace.results.snapshot()
     paces: dict[object, Pace] = {}
 
@@ -154,7 +158,8 @@ def _tally(
         return paces[key]
 
     needs = {arm: Need() for arm in plan.study.arms}
-    tuned, searches = [], set()
+    work: Work = defaultdict(float)
+    tuned, searches, wave = [], set(), placement.wave or placement.parallel
     for task in plan.tasks:
         own, n_trials, n_confirming, seconds = _tuning(task, results, is_sweep=not study.ablate)
         tuned.append(own)
@@ -163,7 +168,9 @@ def _tally(
             searching = sum(pace(task, own.settings))
             confirming = sum(pace(task, own.settings | task.cell.setup.confirming))
             n_waves = math.ceil(min(seconds * placement.workers / searching, n_trials))
-            n_trials = min(n_trials, n_waves * (placement.wave or placement.parallel))
+            n_trials = min(n_trials, n_waves * wave)
+            work[min(wave, n_trials or 1)] += n_trials * searching
+            work[min(placement.parallel, n_confirming or 1)] += n_confirming * confirming
             needs[task.cell.arm.name].tuning += n_trials + n_confirming
             needs[task.cell.arm.name].seconds += n_trials * searching + n_confirming * confirming
 
@@ -182,15 +189,16 @@ def _tally(
         first, late = pace(task, trial.params)
         need.missing += 1
         need.continued += is_forked
-        need.seconds += late if is_forked else first + late
-    seconds = sum(need.seconds for need in needs.values()) / placement.parallel / placement.workers
-    return Estimate(
+        need.seconds += (seconds := late if is_forked else first + late)
+        work[placement.parallel] += seconds
+    found = Estimate(
         needs=needs,
-        seconds=seconds,
+        seconds=None,
         device=None,
         sharers=list(dict.fromkeys(tuple(each) for each in sharers.values() if len(each) > 1)),
         unread=samples.unread,
     )
+    return found, work
 
 
 class _Samples:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from raven_data.families.layouts import LAYOUTS
-from raven_platform.driver.cost import Tariff
+from raven_platform.driver.cost import Tariff, in_use
 from raven_platform.driver.estimate import Estimate, estimate, with_stand_ins
 from raven_platform.driver.plan import prepare_plan
 from raven_platform.driver.process import Launch, run_in_child
@@ -73,6 +73,11 @@ class Target(ExitStack):
             study if is_readable else with_stand_ins(study), workspace, placement, self.tariff
         )
         return found if is_readable else replace(found, unread=True, by_stand_ins=True)
+
+    def price(self, placement: Placement, seconds: float, n_trials: float) -> float | None:
+        """Return the dollars for running so many trials at once for so long, if they are known."""
+        held = seconds * in_use(placement, n_trials)
+        return self.tariff.dollars(seconds, held) if self.tariff else None
 
     def _can_read(self, study: Study) -> bool:
         return not any(map(is_uri, study.folders))  # a check would download it

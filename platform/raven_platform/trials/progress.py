@@ -65,6 +65,7 @@ class Progress:
         if trial.state in ("complete", "pruned"):
             self._ended_shares.append(share)
         run = self._log.results.run(trial.run_id) if trial.state == "failed" else None
+        seconds_left, at_once = self._left()
         event = TrialChanged(
             trial=trial,
             name=self._name(trial),
@@ -72,7 +73,8 @@ class Progress:
             cause=run.cause if run else "",
             n_ended=len(self._numbers) - len(self._unfinished),
             n_trials=max(self._n_trials, len(self._numbers)),
-            seconds_left=self._seconds_left(),
+            seconds_left=seconds_left,
+            at_once=at_once,
             best=self.ranking.ordered(self._log.trials("search"))[:_N_BEST],
         )
         self._on_event(event)
@@ -115,13 +117,14 @@ class Progress:
             end - max(start, fork), 0
         )
 
-    def _seconds_left(self) -> float | None:
-        """Count each shared stage once, and expect new trials to be pruned like those so far.
+    def _left(self) -> tuple[float | None, float]:
+        """Return the seconds that are left, and the mean number of trials that will run in them.
 
+        Count each shared stage once, and expect new trials to be pruned like those so far.
         Each run also takes time to start, and a phase lasts at least as long as its longest run.
         """
         if not any(self._trained):
-            return None
+            return None, 1
         start = max(median_low(x - self._training(*span) for x, *span in self._starts), 0)
         first_stages: dict[str, float] = {}
         lates = []
@@ -140,4 +143,6 @@ class Progress:
             proposing = min(proposing, n_new * (typical * whole + start) / at_once)
         phase = (sum(first_stages.values()) + sum(x for _, x in lates)) / at_once + proposing
         longest = max((first_stages[stage] + late for stage, late in lates), default=0)
-        return max(phase, longest) + math.ceil(self._n_later / self._parallel) * (whole + start)
+        seconds = max(phase, longest) + math.ceil(self._n_later / self._parallel) * (whole + start)
+        work = phase * at_once + self._n_later * (whole + start)
+        return seconds, work / seconds if seconds else 1

@@ -6,15 +6,17 @@ import os
 import subprocess
 import sys
 import tempfile
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from common import ACT3, REPOSITORY, finish, tiny_flags, tiny_job
-from raven_platform.cluster.discovery import find_clusters
+from common import ACT3, REPOSITORY, finish, tiny_flags, tiny_job, tiny_study
+from raven_platform.cluster.discovery import Cluster, find_clusters
 from raven_platform.cluster.jobs import HAS_FOLDER
 from raven_platform.cluster.target import ClusterTarget
 from raven_platform.errors import WorkError
+from raven_platform.execution.resources import Nodes
 from raven_platform.workspace.workspace import Workspace
 from raven_solvers.training.pace import Pace
 
@@ -142,6 +144,29 @@ def test_a_study_on_aws_says_its_cost_asks_if_that_is_high_and_warns_of_the_head
     assert sweep("--yes", typed="", ask_above=50)[1]
     assert sweep(ask_above=50)[1]
     assert "GPU-hours on its workers; for a price, give" in sweep(prices={})[0]
+
+    output, is_started = sweep("--data", "s3://bucket/data", typed="n\n")
+    assert ("$62" in output, "may be over $100" in output, is_started) == (True, True, False)
+
+
+def test_a_search_in_waves_takes_longer_than_its_cluster_could(platform, launch, aws, tmp_path):
+    launch("cluster.yaml", "s3://bucket/workspace", trace=False)
+    file = tmp_path / "cluster.yaml"
+    file.write_text(file.read_text().replace("max_workers: 4", "max_workers: 32"))
+    flags = "--set", "data.layouts=Center", "--set", "search.random_trials=4", "--dry-run"
+    output = platform("sweep", ACT3, "--cluster", "cluster.yaml", *flags)[1]
+    # 40 trials take ten hours in waves of four, and 15 confirming runs one more.
+    assert "Time     about 11 h 0 min" in output
+    assert "55 GPU-hours and $61" in output
+
+
+def test_slurm_trials_keep_within_the_memory_of_the_allocation(monkeypatch):
+    nodes = [Nodes(name, cpus=32, gpus=0) for name in "ab"]
+    monkeypatch.setattr(ClusterTarget, "_jobs", SimpleNamespace(live_nodes=lambda: nodes))
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "3072")
+    with ClusterTarget(Cluster(address="http://127.0.0.1:9", slurm_job="7"), None, None, None) as x:
+        placement = x.place(tiny_study())
+    assert (placement.parallel, placement.held_back_by) == (4, "to stay within 6.0 GiB")
 
 
 @pytest.mark.slow
