@@ -125,7 +125,8 @@ def test_a_full_disk_stops_the_search_and_damages_nothing(dataset, tmp_path):
 
 
 def _with_test_helpers():
-    return os.environ | {"PYTHONPATH": str(REPOSITORY / "tests/support")}
+    folders = [str(REPOSITORY / "tests/support"), os.environ.get("PYTHONPATH")]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
 
 
 if __name__ == "__main__":  # on the small disk

@@ -13,6 +13,15 @@ from mlflow import MlflowClient
 from raven_platform.tracking.server import tracking_uri
 
 PLATFORM = [sys.executable, "-m", "raven_platform"]
+# MLflow's process takes seconds to start, which tests that do not look at MLflow are spared.
+_WITHOUT_MIRROR = """
+from raven_platform.tracking.process import MirrorProcess
+MirrorProcess.__enter__ = lambda self: self
+MirrorProcess.update = MirrorProcess.__exit__ = lambda *_: None
+from raven_platform.cli.app import main
+main()
+"""
+UNMIRRORED = [sys.executable, "-P", "-c", _WITHOUT_MIRROR]
 PATIENCE = 1500  # seconds; only so that a hang ends
 _NAMESPACE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
 _NAMESPACE += ["--mount-proc"]
@@ -43,11 +52,11 @@ def platform(*words, cwd, command=PLATFORM, status=0, **options):
 class Watched:
     """A command in the background, and every process that it has been seen to start."""
 
-    def __init__(self, *words, cwd, env=None):
+    def __init__(self, *words, cwd, env=None, command=PLATFORM):
         self.log = cwd / "output.log"
         with self.log.open("w") as log:
             self.process = psutil.Popen(
-                [*PLATFORM, *map(str, words)],
+                [*command, *map(str, words)],
                 cwd=cwd,
                 env=env,
                 stdout=log,
@@ -65,7 +74,7 @@ class Watched:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
 
-    def until(self, condition, pause=0.25):
+    def until(self, condition, pause=0.4):
         deadline = time.monotonic() + PATIENCE
         while True:
             ended = self.process.poll() is not None
@@ -81,10 +90,11 @@ class Watched:
         self.until(lambda: self.process.poll() is not None)
         return self.process.returncode
 
-    def survivors(self, seconds=60):
-        assert self.descendants
+    def survivors(self, seconds=60, among=None):
+        among = self.descendants if among is None else among
+        assert among
         deadline = time.monotonic() + seconds
-        while (alive := list(filter(_is_alive, self.descendants))) and time.monotonic() < deadline:
+        while (alive := list(filter(_is_alive, among))) and time.monotonic() < deadline:
             time.sleep(0.2)
         return alive
 

@@ -4,10 +4,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from common import CPU, Sweep, final_weights, retrained, stored_runs, table, tiny_flags, tiny_setup
-from processes import platform
+from common import CPU, Sweep, final_weights, retrained, stored_runs, table, tiny_setup
 from raven_data.cache.prepare import prepare
 from raven_platform.datasets.prepare import sources_of
+from raven_platform.events import ignore
+from raven_platform.execution.ray_executor import RayExecutor
+from raven_platform.execution.resources import Nodes, place
 from raven_platform.runs.loading import spec_of
 from raven_solvers.training.distributed import Team
 
@@ -16,7 +18,6 @@ solver: johnny-act3
 space: {model.codebook_update: {choices: [gradient, moving_average]}}
 model: {reseed_after: 2, enumeration_share: 0.1, temperature: 0.5}
 search: {min_survivors: 1}
-confirm: {candidates: 1, seeds: 1}
 resources: {workers: 2}
 """
 
@@ -37,15 +38,16 @@ def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path
     # 41 validation problems do not divide between two workers.
     settings = {"data.count": 207, "train.lr": 0.002}
     study = tiny_setup(tmp_path / "team.yaml", settings)
-    dataset = prepare(sources_of(study.data), study.data.size)
-    begun = Sweep(study, dataset, workspace).job({"model.codebook_update": "gradient"}, 0)
-    list(islice(begun.run(CPU), 2))
+    sweep = Sweep(study, prepare(sources_of(study.data), study.data.size), workspace)
+    list(islice(sweep.job({"model.codebook_update": "gradient"}, 0).run(CPU), 2))
     before = table(workspace, "metrics")
 
-    output = platform("sweep", "team.yaml", *tiny_flags(settings), cwd=tmp_path)
+    placement = place(study.resources, [Nodes("here", 2, 0)], "cpu", None, on_cluster=False)
+    assert str(placement) == "1 at a time, 2 workers of 1 CPU each, under Ray Train"
+    with RayExecutor(placement, study.resources, ignore) as executor:
+        executor.train(sweep.search())
     # The team took that run up at its checkpoint: a step trained again would bear a later time.
     assert len(before.merge(table(workspace, "metrics"))) == len(before) > 0
-    assert "2 workers of 1 CPU each, under Ray Train" in output
     for run in stored_runs(workspace):
         alone = retrained(run, tmp_path)
         run_id = run.run_id
@@ -56,7 +58,7 @@ def test_two_workers_agree_with_one_at_the_same_global_batch(workspace, tmp_path
         )
         assert (10, "loss/l4_enumeration") in ours
         assert ours == pytest.approx(theirs, rel=1e-3)
-    assert list(table(workspace, "evaluations").query("split == 'val'").n) == [41] * 3
+    assert list(table(workspace, "evaluations").query("split == 'val'").n) == [41] * 2
 
 
 @pytest.mark.parametrize("share", [0.01, 0.4, 1])

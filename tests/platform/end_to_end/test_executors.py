@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from common import REPOSITORY, final_weights, same_weights, table, tiny_flags
-from processes import ON_LOOPBACK, PLATFORM, can_isolate, platform
+from processes import ON_LOOPBACK, PLATFORM, UNMIRRORED, can_isolate, platform
 from raven_platform.workspace.workspace import Workspace
 
 CAN_WATCH = can_isolate("strace")
@@ -44,9 +44,11 @@ def sweep_in(folder, executor):
         "PYTEST_CURRENT_TEST",
     ):
         environment.pop(name, None)  # the command must see to these itself
-    command = [sys.executable, REPOSITORY / "tests/support/proxy.py", "proxied", *PLATFORM]
+    # MLflow and the files that are opened do not depend on the executor, and are slow to watch.
+    watched_command, more = (PLATFORM, ",openat") if executor == "actor" else (UNMIRRORED, "")
+    command = [sys.executable, REPOSITORY / "tests/support/proxy.py", "proxied", *watched_command]
     if CAN_WATCH:
-        calls = "trace=bind,listen,connect,sendto,openat"
+        calls = f"trace=bind,listen,connect,sendto{more}"
         strace = ["strace", "--follow-forks", "--seccomp-bpf", "-yy", "-o", "calls", "-e", calls]
         command = [*ON_LOOPBACK, *strace, *command]
     platform(
@@ -113,11 +115,10 @@ def test_an_inline_ablation_needs_neither_ray_nor_optuna_nor_mlflow(tmp_path):
 @watched
 @each_executor
 def test_rays_session_and_our_scratch_folder_are_gone(folders, executor):
-    pattern = re.compile(r'"(/[^"]*?/(session_(?=\d)|raven-platform-(?=\w{8}/))[^/"]*)')
-    found = (pattern.search(line) for line in calls(folders[executor]))
-    kinds = {Path(match[1]): match[2] for match in found if match}
-    assert set(kinds.values()) == {"session_", "raven-platform-"}
-    assert [path for path in kinds if path.exists()] == []
+    found = (re.search(r'"(/[^"]*?/session_\d[^/"]*)', line) for line in calls(folders[executor]))
+    (session,) = {Path(match[1]) for match in found if match}
+    assert not session.exists()
+    assert not list(folders[executor].glob("scratch-*/raven-platform-*"))
 
 
 @each_executor
@@ -147,17 +148,17 @@ def test_nothing_is_asked_of_the_outside(folders, executor):
     targets = {(match[2], int(match[1])) for line in lines if (match := pattern.search(line))}
     assert targets
     assert [each for each in targets if not is_loopback(each[0]) or each[1] == 53] == []
-    assert any("raven-platform-" in line and "ray_bootstrap_config.yaml" in line for line in lines)
+    in_scratch = re.compile(r"/scratch-[^/]*/raven-platform-\w+/ray_bootstrap_config.yaml")
+    assert executor == "train" or any(map(in_scratch.search, lines))
     assert not (folders[executor] / "home/.ray").exists()
 
 
 @watched
-@each_executor
-def test_the_test_split_is_opened_only_after_all_training(folders, executor):
+def test_the_test_split_is_opened_only_after_all_training(folders):
     """Before Ray starts, the driver reads it for its checksum and its contexts."""
     opened = [
         match[1]
-        for line in dropwhile(lambda line: "sockets/raylet" not in line, calls(folders[executor]))
+        for line in dropwhile(lambda line: "sockets/raylet" not in line, calls(folders["actor"]))
         if (match := re.search(r'openat\(.*/(train|test)\.npy", O_RDONLY', line))
     ]
     assert opened.count("train") >= 3

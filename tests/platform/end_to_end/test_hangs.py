@@ -15,6 +15,7 @@ from raven_platform.events import ignore
 from raven_platform.execution.ray_executor import RayExecutor
 from raven_platform.execution.resources import Nodes, place
 from raven_platform.study.overrides import assignment_layer
+from raven_platform.workspace.workspace import Workspace
 
 SOLVER = """
 import ctypes
@@ -113,10 +114,15 @@ def test_a_hung_and_an_overlong_trial_fail_and_the_search_goes_on(dataset, works
     before = table(workspace, "metrics")
 
     def with_other_code(executor):
-        """Here too, to start Ray once: what a worker raises must reach the driver."""
+        """Here too, to start Ray once: a worker's error and the cap must both end a search."""
+        elsewhere = Workspace.create(str(tmp_path / "elsewhere"))
         other = replace(context(1).setup, code=(("mylab", "0123"),))
         with pytest.raises(WorkError, match="mylab is not the version that this command started"):
             executor.train(Sweep(other, dataset, workspace).search())
+
+        executor._hours = 1e-9
+        with pytest.raises(WorkError, match=r"stopped at the cap of resources\.hours"):
+            executor.train(Sweep(replace(other, code=()), dataset, elsewhere).search())
 
     runs = run_search(context(1), tmp_path, with_other_code)
     assert [runs[each].status for each in ("none", "gil", "slow")] == [

@@ -79,7 +79,7 @@ def test_the_example_is_swept_on_ray(file, tmp_path):
     file.with_name("cache").joinpath("plugins").touch()
     flags = ["--trials", 2, "--seeds", 1, "--set", "resources.parallel=1", *TINY]
     environment = os.environ | {"RAVEN_PLATFORM_CACHE": str(tmp_path / "cache")}
-    processes.platform(*SWEEP, *flags, cwd=tmp_path, env=environment)
+    processes.platform(*SWEEP, *flags, cwd=tmp_path, env=environment, command=processes.UNMIRRORED)
 
     workspace = Workspace.existing(str(tmp_path / "workspace"))
     runs = table(workspace, "runs")

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from common import ACT3, table, tiny_flags
-from processes import Watched, mlflow_runs, platform
+from processes import UNMIRRORED, Watched, mlflow_runs, platform
 from raven_platform.tracking.mirror import Mirror
 from raven_platform.tracking.process import MirrorProcess
 from raven_platform.workspace.workspace import Workspace
@@ -126,9 +126,9 @@ def test_an_mlflow_server_that_is_down_is_only_a_message(copy, monkeypatch, free
 
 def test_repeating_adds_nothing_and_larger_budgets_add_only_what_is_missing(copy, tmp_path):
     before = {name: table(copy, name) for name in SCHEMAS}
-    platform(*SWEEP, *BUDGET, cwd=tmp_path)
+    platform(*SWEEP, *BUDGET, cwd=tmp_path, command=UNMIRRORED)
     assert all(table(copy, name).equals(frame) for name, frame in before.items())
-    platform(*SWEEP, "--trials", 7, "--seeds", 3, cwd=tmp_path)
+    platform(*SWEEP, "--trials", 7, "--seeds", 3, "--executor", "inline", cwd=tmp_path)
     runs, trials = table(copy, "runs"), table(copy, "trials")
     assert (
         runs[runs.run_id.isin(before["runs"].run_id)].reset_index(drop=True).equals(before["runs"])
@@ -136,6 +136,7 @@ def test_repeating_adds_nothing_and_larger_budgets_add_only_what_is_missing(copy
     assert (trials.phase == "search").sum() == 7
     assert sorted(trials[trials.arm == table(copy, "studies").chosen_arm.item()].seed) == [1, 2, 3]
     assert table(copy, "evaluations").query("split == 'test'").run_id.is_unique
+    Mirror(copy).sync()
     assert_mirrored(copy)
 
 
