@@ -3,7 +3,7 @@ BIN := .venv/bin
 # NumPy's idle threads spin, and would take the cores from the other tests.
 PYTEST := OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= PYTHONPATH=$(CURDIR)/tests/support/startup \
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
-SCRIPT := PYTHONPATH=$(CURDIR)/tests/support $(BIN)/python -u
+SCRIPT := PYTHONPATH=$(CURDIR)/tests/support:$(CURDIR)/tests/support/startup $(BIN)/python -u
 
 .PHONY: setup sweep test test-quick lint test-cluster test-slurm test-upload test-studies soak digests
 

@@ -97,8 +97,8 @@ def stop_ray() -> None:
     Ray waits only for its direct children. Theirs would go on writing into the session's folder
     while that is being deleted.
     """
-    node, descendants = ray._private.worker._global_node, []
-    for each in chain.from_iterable(node.all_processes.values() if node else ()):
+    node, descendants = ray._private.worker._global_node, list[psutil.Process]()
+    for each in chain[Any](*(node.all_processes.values() if node else ())):
         with suppress(psutil.NoSuchProcess):
             descendants += psutil.Process(each.process.pid).children(recursive=True)
     ray.shutdown(wait_for_processes=True)
