@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import ray
@@ -15,7 +14,7 @@ import ray
 from raven_platform import machine
 from raven_platform.cluster.discovery import SLURM_VARIABLE
 from raven_platform.errors import InputError, WorkError
-from raven_platform.execution.ray_internals import OBJECT_STORE_BYTES, start_head, stop_ray
+from raven_platform.execution.ray_internals import OBJECT_STORE_BYTES, start_head_for_jobs, stop_ray
 from raven_platform.workspace.scratch import Scratch
 
 _SECONDS_TO_JOIN = 600
@@ -32,10 +31,10 @@ def ray_on_allocation() -> Iterator[dict[str, str]]:
     if n_nodes == 1:  # the command's own Ray keeps to loopback
         yield {"RAY_ADDRESS": "local"}
         return
-    with Scratch() as scratch, ExitStack() as stack:
+    with _private_folder() as folder, Scratch() as scratch, ExitStack() as stack:
         stack.callback(stop_ray)
         cpus, gpus = _granted()
-        head = start_head(scratch, num_cpus=cpus, num_gpus=gpus, include_dashboard=True)
+        head = start_head_for_jobs(scratch, folder, num_cpus=cpus, num_gpus=gpus)
         command = [*_srun(n_nodes - 1), sys.executable, "-P", "-m", __name__, head["gcs_address"]]
         others = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE))
         deadline = time.monotonic() + _SECONDS_TO_JOIN
@@ -44,6 +43,14 @@ def ray_on_allocation() -> Iterator[dict[str, str]]:
                 raise WorkError(f"only {n_alive} of the job's {n_nodes} nodes have joined Ray")
             time.sleep(1)
         yield {"RAY_ADDRESS": f"http://{head.dashboard_url}", SLURM_VARIABLE: job}
+
+
+def _private_folder() -> TemporaryDirectory[str]:
+    """Return a temporary folder for Ray, since the usual one may hold another user's address.
+
+    It is not in TMPDIR, which may be too long for the paths of sockets.
+    """
+    return TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
 
 
 def _srun(n_nodes: int) -> list[str]:
@@ -71,13 +78,10 @@ def _join(address: str) -> None:
     options |= {"object-store-memory": OBJECT_STORE_BYTES, **dict.fromkeys(_PORTS, 0)}
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     command = [sys.executable, "-P", "-m", "ray.scripts.scripts", "start", "--block", *flags]
-    # `ray start` notes the address in its temporary folder, where another user's note may lie.
-    with TemporaryDirectory() as folder:
-        Path(folder, "ray").mkdir()
+    with _private_folder() as folder:
         node = subprocess.Popen(
-            command,
+            [*command, f"--temp-dir={folder}"],
             cwd=folder,
-            env=os.environ | {"RAY_TMPDIR": folder},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
         )

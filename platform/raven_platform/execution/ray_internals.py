@@ -22,6 +22,7 @@ from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.state import state
+from ray._private.utils import write_ray_address
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.core.generated import gcs_pb2
 from ray.experimental.internal_kv import _internal_kv_get
@@ -61,17 +62,27 @@ def start_head(scratch: Path, **options: Any) -> Any:
     on_sigterm = signal.getsignal(signal.SIGTERM)
     # Another Ray on this machine may hold the usual port, and a job is submitted through it.
     any_port = partial(RayParams, dashboard_agent_listen_port=0)
-    options |= {
+    usual = {
         "address": "local",
         "object_store_memory": OBJECT_STORE_BYTES,
         "dashboard_host": "127.0.0.1",
         "_temp_dir": f"{_fit_for_sockets(get_default_system_temp_dir())}/ray",
     }
     with _no_metadata_requests(scratch), patch("ray._private.parameter.RayParams", any_port):
-        context = _init_patiently(scratch, options)
+        context = _init_patiently(scratch, usual | options)
     # Ray's own handler ends its processes under the running search, and the driver then aborts.
     signal.signal(signal.SIGTERM, on_sigterm)
     return context
+
+
+def start_head_for_jobs(scratch: Path, folder: str, **options: Any) -> Any:
+    """Start a Ray that takes jobs, with `folder` as its own temporary folder.
+
+    A job looks there for its cluster's address, and otherwise takes that of any Ray on the machine.
+    """
+    head = start_head(scratch, include_dashboard=True, _temp_dir=folder, **options)
+    write_ray_address(head["gcs_address"], folder)
+    return head
 
 
 def _init_patiently(scratch: Path, options: dict[str, Any]) -> Any:
