@@ -190,7 +190,7 @@ def _launch(
             return
         price = partial(target.price, placement)
         with saying_billing(target.billing):
-            if target.on_cluster and (placement.gpus or price(3600, 1)):
+            if target.on_cluster and (placement.gpus or (target.tariff and target.tariff.worker)):
                 agree_to_cost(target, study, placement, yes)
             with progress_view(lambda: target.after_interruption, price) as on_event:
                 done = run_on(target, study, on_event)

@@ -10,7 +10,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, chdir, contextmanager, suppress
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -108,8 +107,10 @@ def stop_ray() -> None:
     Ray waits only for its direct children. Theirs would go on writing into the session's folder
     while that is being deleted.
     """
-    node, descendants = ray._private.worker._global_node, list[psutil.Process]()
-    for each in chain[Any](*(node.all_processes.values() if node else ())):
+    node = ray._private.worker._global_node
+    children = [each for kind in node.all_processes.values() for each in kind] if node else []
+    descendants = []
+    for each in children:
         with suppress(psutil.NoSuchProcess):
             descendants += psutil.Process(each.process.pid).children(recursive=True)
     ray.shutdown(wait_for_processes=True)
