@@ -107,12 +107,12 @@ def stop_ray() -> None:
     Ray waits only for its direct children. Theirs would go on writing into the session's folder
     while that is being deleted.
     """
-    node = ray._private.worker._global_node
-    children = [each for kind in node.all_processes.values() for each in kind] if node else []
+    node: Any = ray._private.worker._global_node
     descendants = []
-    for each in children:
-        with suppress(psutil.NoSuchProcess):
-            descendants += psutil.Process(each.process.pid).children(recursive=True)
+    for children in node.all_processes.values() if node else ():
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                descendants += psutil.Process(child.process.pid).children(recursive=True)
     ray.shutdown(wait_for_processes=True)
     for process in descendants:
         with suppress(psutil.NoSuchProcess):
