@@ -121,10 +121,12 @@ def use_slurm(root):
     (token,) = {each.environ()["RAY_AUTH_TOKEN"] for each in raylets()}
     assert [each.environ()["RAY_AUTH_MODE"] for each in raylets()] == ["token"] * 2
     assert not any(token in title for name in WORKERS for _, title in processes_on(name))
+    assert len(list(root.glob("worker?/tmp/ray-*"))) == 2
     slurm.call("scancel", cancelled)
     assert "JobState=CANCELLED" in slurm.ending(cancelled)
     assert f"Slurm job {cancelled}, 2 at a time" in slurm.log(cancelled)
     assert raylets() == []
+    assert list(root.glob("worker?/tmp/ray-*")) == []
     trials, metrics = table(workspace, "trials"), table(workspace, "metrics")
     assert set(trials.state) == {"complete", "running"}
 

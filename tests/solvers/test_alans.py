@@ -290,7 +290,7 @@ def test_a_run_stopped_in_each_stage_equals_an_uninterrupted_one(two_layouts, wo
     assert same_weights(reached.weights, whole.weights)
 
 
-@pytest.mark.filterwarnings("ignore:.broadcast_buffers")  # torch 2.11 lacks its successor
+@pytest.mark.filterwarnings("error:.*broadcast_buffers")
 def test_workers_may_leave_parameters_without_a_gradient(two_layouts, tmp_path):
     """DDP refuses a second step if it waits in vain for a gradient, however few the workers."""
 

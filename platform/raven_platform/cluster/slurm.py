@@ -1,6 +1,7 @@
 """Start Ray on the nodes of a Slurm job. Run as a module, it joins one node to the first."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -50,7 +51,7 @@ def _private_folder() -> TemporaryDirectory[str]:
 
     It is not in TMPDIR, which may be too long for the paths of sockets.
     """
-    return TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+    return TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
 
 
 def _srun(n_nodes: int) -> list[str]:
@@ -90,6 +91,7 @@ def _join(address: str) -> None:
             os.read(sys.stdin.fileno(), 1)
             node.terminate()
 
+        signal.signal(signal.SIGTERM, lambda *_: node.terminate())  # so that the folder is deleted
         threading.Thread(target=end_with_input, daemon=True).start()
         node.wait()
 

@@ -175,7 +175,7 @@ def _tally(
             needs[task.cell.arm.name].seconds += n_trials * searching + n_confirming * confirming
 
     sharers: dict[str, dict[str, None]] = defaultdict(dict)
-    started = set()
+    started, durations = set(), []
     planned = plan.ablation_trials(tuned, workspace, TrialLog(results, plan.study_id, study.name))
     for trial, job, task in {each.trial.run_id: each for each in planned}.values():
         need, stage = needs[task.cell.arm.name], job.spec.first_stage_id
@@ -190,7 +190,8 @@ def _tally(
         need.missing += 1
         need.continued += is_forked
         need.seconds += (seconds := late if is_forked else first + late)
-        work[placement.parallel] += seconds
+        durations.append(seconds)
+    work[min(placement.parallel, len(durations) or 1)] += sum(durations)
     found = Estimate(
         needs=needs,
         seconds=None,

@@ -118,10 +118,13 @@ def place(
     parallel = 1 if executor == "inline" else int(min(room, resources.parallel or n_runs))
     held_back_by = ""
     if not resources.parallel:
-        memory = sum(kind.count * kind.memory for kind in nodes)
-        worker_bytes = _WORKER_BYTES * (2 if executor == "train" else 1) * resources.workers
-        if (in_memory := max((memory - _OWN_BYTES) / worker_bytes, 1)) < parallel:
-            parallel, held_back_by = int(in_memory), f"to stay within {memory / 2**30:.1f} GiB"
+        worker_bytes = _WORKER_BYTES * (2 if executor == "train" else 1)
+        for kind in nodes:  # Ray may fill any one node first, and that may be the driver's
+            in_memory = (kind.memory - _OWN_BYTES) / worker_bytes
+            n_trials = max(in_memory / resources.workers, 1)
+            if in_memory * kind.count < n_workers_on(kind) and n_trials < parallel:
+                parallel = int(n_trials)
+                held_back_by = f"to stay within {kind.memory / 2**30:.1f} GiB"
         if executor == "train" and parallel > _MOST_UNDER_TRAIN:
             parallel, held_back_by = _MOST_UNDER_TRAIN, "since Ray Train's processes fill the head"
     if wave is not None:

@@ -6,15 +6,19 @@ import os
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 import yaml
 
-from common import ACT3, REPOSITORY, finish, tiny_flags, tiny_job, tiny_study
+from ablations import written
+from common import ACT3, INLINE, REPOSITORY, finish, tiny_flags, tiny_job, tiny_study
 from raven_platform.cluster.discovery import Cluster, find_clusters
 from raven_platform.cluster.jobs import HAS_FOLDER
 from raven_platform.cluster.target import ClusterTarget
+from raven_platform.driver.cost import Tariff
+from raven_platform.driver.estimate import estimate
 from raven_platform.errors import WorkError
 from raven_platform.execution.resources import Nodes
 from raven_platform.workspace.workspace import Workspace
@@ -160,13 +164,25 @@ def test_a_search_in_waves_takes_longer_than_its_cluster_could(platform, launch,
     assert "55 GPU-hours and $61" in output
 
 
-def test_slurm_trials_keep_within_the_memory_of_the_allocation(monkeypatch):
-    nodes = [Nodes(name, cpus=32, gpus=0) for name in "ab"]
+def test_the_last_run_of_an_ablation_takes_as_long_on_many_workers(tmp_path, workspace):
+    study = written(tmp_path, "solver: johnny-act1\narms: {a: {}}", {"ablate.seeds": 1})
+    one, many = (
+        estimate(study, workspace, replace(INLINE, gpus=1, parallel=n), Tariff()).seconds
+        for n in (1, 32)
+    )
+    assert many == one > 0
+
+
+@pytest.mark.parametrize(
+    ("cpus", "parallel", "held_back_by"), [(32, 2, "to stay within 4.0 GiB"), (2, 4, "")]
+)
+def test_slurm_trials_keep_within_each_nodes_memory(monkeypatch, cpus, parallel, held_back_by):
+    nodes = [Nodes(name, cpus=cpus, gpus=0) for name in "ab"]
     monkeypatch.setattr(ClusterTarget, "_jobs", SimpleNamespace(live_nodes=lambda: nodes))
-    monkeypatch.setenv("SLURM_MEM_PER_NODE", "3072")
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "4096")
     with ClusterTarget(Cluster(address="http://127.0.0.1:9", slurm_job="7"), None, None, None) as x:
         placement = x.place(tiny_study())
-    assert (placement.parallel, placement.held_back_by) == (4, "to stay within 6.0 GiB")
+    assert (placement.parallel, placement.held_back_by) == (parallel, held_back_by)
 
 
 @pytest.mark.slow
