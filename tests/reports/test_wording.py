@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 
 from common import REPOSITORY
 from made_up import MadeUp, arm, benchmark
@@ -126,3 +127,14 @@ def test_only_a_model_of_the_profiles_size_is_at_laptop_size(ours, study, table,
 def test_no_profile_gives_a_plug_in_a_size(tmp_path):
     study = MadeUp(tmp_path, 10).ablation("s", [arm("a", "mine.py")], [benchmark("d", "RAVEN")])
     assert "on RAVEN (Center), in the laptop profile." in shown(study, "accuracy").caption
+
+
+def test_a_sweep_that_two_arms_share_is_drawn_once_and_credited_to_neither(tmp_path):
+    made_up = MadeUp(tmp_path, 10)
+    sweep = made_up.sweep("tune", 6, n_seeds=0).study_id
+    arms = [arm("ours", sweep=sweep), arm("without", sweep=sweep)]
+    study = made_up.ablation("s", arms, [benchmark("d", "generated_I-RAVEN")], n_seeds=1)
+    (remark,) = shown(study, "budget").remarks
+    assert remark.startswith("ours and without take their settings from the one sweep tune,")
+    shown(study, "progress").draw(figure := Figure())
+    assert [each.get_text() for each in figure.legends[0].texts] == [f"Sweep tune, {sweep[:8]}"]

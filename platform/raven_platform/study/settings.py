@@ -40,7 +40,7 @@ class DataSettings(Settings):
     layouts: Annotated[
         tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(layout_names)
     ] = ()
-    """Folder names or the papers' headings, `all`, or one regime of PGM or PGM-style data."""
+    """Layouts, `all`, or one regime of PGM. Unset, it is all of a folder's, or generated Center."""
     size: Integer = Field(80, ge=8, le=FULL_SIZE)
     """Side of a panel in pixels, after resizing."""
     max_train: Integer | None = Field(None, ge=1)

@@ -302,6 +302,9 @@ class Experiment:
             return [(self.reference, self.study)]
         return [(arm, sweep) for arm in self.arms for sweep in self.sweeps(self.trials(arm))]
 
+    def arms_tuned_by(self, sweep: StudyRecord) -> list[Arm]:
+        return [arm for arm, each in self.searches() if each.study_id == sweep.study_id]
+
 
 def _copied_sweep(study: StudyRecord, arm: Arm) -> StudyRecord | None:
     """Find the latest earlier sweep whose winner an arm spells out, though it names no sweep."""

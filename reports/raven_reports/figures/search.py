@@ -158,10 +158,10 @@ def budget_chart(experiment: Experiment) -> Chart | None:
         for turn, sweep in enumerate(sweeps):
             if points := best_by_budget(sweep):
                 which = f", sweep {sweep.study_id[:8]}" if len(sweeps) > 1 else ""
-                lines[arm_name(experiment, arm) + which] = (
-                    points,
-                    line_style(index + turn * len(COLOURS)),
-                )
+                name = arm_name(experiment, arm) + which
+                if len(experiment.arms_tuned_by(sweep)) > 1:  # its scores are no one arm's
+                    name = f"Sweep {sweep.name}, {sweep.study_id[:8]}"
+                lines.setdefault(name, (points, line_style(index + turn * len(COLOURS))))
                 labels |= experiment.labels(arm)
     if not lines:
         return None

@@ -162,9 +162,16 @@ def budget_table(experiment: Experiment) -> Table | None:
             counted_runs.update(run_ids(sweep.trials))
         return its_rows or [[arm_name(experiment, arm), "none", *["" if arm.tuning else "0"] * 7]]
 
-    trained = [run for _, sweep in found for run in run_ids(sweep.trials)]
+    trained = [(arm, run) for arm, sweep in found for run in run_ids(sweep.trials)]
     if len(set(trained)) < len(trained):
         notes.append("A run that several of one arm's sweeps share counts in the first of them.")
+    for sweep in {each.study_id: each for _, each in found}.values():
+        names = [plain_name(experiment, arm) for arm in experiment.arms_tuned_by(sweep)]
+        if len(names) > 1:
+            notes.append(
+                f"{listed(names)} take their settings from the one sweep {sweep.name}, and had no "
+                "search of their own. That favours the arm most like the model that it searched."
+            )
     return Table(
         caption=Caption(
             "The tuning that each arm received",
@@ -226,7 +233,7 @@ def space_table(experiment: Experiment) -> Table | None:
             ]
             for key, declared in sweep.sweep.space.items()
         ]
-        arms = (arm for arm, each in searches if each is sweep)
+        arms = experiment.arms_tuned_by(sweep)
         tuned = [label for arm in arms for label in experiment.labels(arm)]
         solver = marked(display_name(experiment.report, sweep.sweep.solver), tuned)
         title = f"{solver}, {counted(len(sweep.phase('search')), 'trial')}"

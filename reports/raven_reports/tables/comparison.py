@@ -197,8 +197,8 @@ def _few_seeds_note(effects: Mapping[Group, Effect]) -> list[str]:
     if n == 1:
         return ["An interval needs two seeds."]
     floor = (
-        f"The test takes seed effects to be normal: an exact sign-flip test on {n} seeds could not "
-        f"go below p = {2 ** (1 - n):g}."
+        f"The test takes seed effects to be normal. Without that assumption, {n} seeds could not "
+        f"give a p below {2 ** (1 - n):g}."
     )
     return [floor] if 1 < n < 6 else []
 
