@@ -65,6 +65,9 @@ def grid_chart(experiment: Experiment) -> Chart | None:
             axes.set_xticks(range(len(values)), names, minor=False, **slanted)
             title = plain_name(experiment, benchmark) if len(benchmarks) > 1 else ""
             axes.set(xlabel=label(setting), title=label(title, 26), xlim=(-0.4, len(values) - 0.6))
+        for axes in figure.axes:  # a bar may reach past 100, which no accuracy does
+            low, high = axes.get_ylim()
+            axes.set_ylim(low, min(high, 100 + 0.03 * (100 - low)))
         if len(handles) > 1:
             legend(figure, handles)
 
