@@ -121,12 +121,11 @@ def use_slurm(root):
     (token,) = {each.environ()["RAY_AUTH_TOKEN"] for each in raylets()}
     assert [each.environ()["RAY_AUTH_MODE"] for each in raylets()] == ["token"] * 2
     assert not any(token in title for name in WORKERS for _, title in processes_on(name))
-    assert len(list(root.glob("worker?/tmp/ray-*"))) == 2
+    assert len(list(root.glob("worker?/tmp/session_*"))) == 2
     slurm.call("scancel", cancelled)
     assert "JobState=CANCELLED" in slurm.ending(cancelled)
     assert f"Slurm job {cancelled}, 2 at a time" in slurm.log(cancelled)
     assert raylets() == []
-    assert list(root.glob("worker?/tmp/ray-*")) == []
     trials, metrics = table(workspace, "trials"), table(workspace, "metrics")
     assert set(trials.state) == {"complete", "running"}
 
@@ -134,6 +133,8 @@ def use_slurm(root):
     slurm.until(job, lambda: is_midway(N_TRIALS))
     slurm.call("scancel", "--batch", "--signal=USR1", job)  # as before the time limit
     assert {"JobState=COMPLETED", "Restarts=1", "ExitCode=0:0"} <= set(slurm.ending(job))
+
+    assert list(root.glob("worker?/tmp/session_*")) == []  # nor those of the killed jobs
 
     final, runs = table(workspace, "trials"), stored_runs(workspace)
     assert list(final.state) == ["complete"] * (N_TRIALS + N_SEEDS)

@@ -1,14 +1,13 @@
 """Start Ray on the nodes of a Slurm job. Run as a module, it joins one node to the first."""
 
 import os
-import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from tempfile import TemporaryDirectory
+from tempfile import mkdtemp
 
 import ray
 
@@ -16,7 +15,7 @@ from raven_platform import machine
 from raven_platform.cluster.discovery import SLURM_VARIABLE
 from raven_platform.errors import InputError, WorkError
 from raven_platform.execution.ray_internals import OBJECT_STORE_BYTES, start_head_for_jobs, stop_ray
-from raven_platform.workspace.scratch import Scratch
+from raven_platform.workspace.scratch import Scratch, note_session
 
 _SECONDS_TO_JOIN = 600
 # Other jobs may have a Ray on the same node, so the system chooses every port.
@@ -46,12 +45,16 @@ def ray_on_allocation() -> Iterator[dict[str, str]]:
         yield {"RAY_ADDRESS": f"http://{head.dashboard_url}", SLURM_VARIABLE: job}
 
 
-def _private_folder() -> TemporaryDirectory[str]:
-    """Return a temporary folder for Ray, since the usual one may hold another user's address.
+@contextmanager
+def _private_folder() -> Iterator[str]:
+    """Yield a temporary folder for Ray, since the usual one may hold another user's address.
 
-    It is not in TMPDIR, which may be too long for the paths of sockets.
+    It is not in TMPDIR, which may be too long for the paths of sockets. A cancelled `srun` kills
+    its tasks at once, so the folder is noted as a session, which the node's next launch deletes.
     """
-    return TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True)
+    with Scratch() as scratch:
+        note_session(scratch, folder := mkdtemp(prefix="session_", dir="/tmp"))
+        yield folder
 
 
 def _srun(n_nodes: int) -> list[str]:
@@ -91,7 +94,6 @@ def _join(address: str) -> None:
             os.read(sys.stdin.fileno(), 1)
             node.terminate()
 
-        signal.signal(signal.SIGTERM, lambda *_: node.terminate())  # so that the folder is deleted
         threading.Thread(target=end_with_input, daemon=True).start()
         node.wait()
 
