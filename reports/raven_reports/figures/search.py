@@ -161,7 +161,8 @@ def budget_chart(experiment: Experiment) -> Chart | None:
                 name = arm_name(experiment, arm) + which
                 if len(experiment.arms_tuned_by(sweep)) > 1:  # its scores are no one arm's
                     name = f"Sweep {sweep.name}, {sweep.study_id[:8]}"
-                lines.setdefault(name, (points, line_style(index + turn * len(COLOURS))))
+                if name not in lines:
+                    lines[name] = points, line_style(index + turn * len(COLOURS))
                 labels |= experiment.labels(arm)
     if not lines:
         return None
