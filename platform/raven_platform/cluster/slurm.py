@@ -53,6 +53,7 @@ def _private_folder() -> Iterator[str]:
     its tasks at once, so the folder is noted as a session, which the node's next launch deletes.
     """
     with Scratch() as scratch:
+        # `Scratch` deletes a noted folder only if its name has this prefix.
         note_session(scratch, folder := mkdtemp(prefix="session_", dir="/tmp"))
         yield folder
 

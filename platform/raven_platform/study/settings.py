@@ -40,7 +40,7 @@ class DataSettings(Settings):
     layouts: Annotated[
         tuple[str, ...], BeforeValidator(_one_or_many), AfterValidator(layout_names)
     ] = ()
-    """Layouts, `all`, or one regime of PGM. Unset, it is all of a folder's, or generated Center."""
+    """Layouts, `all`, or a PGM regime. The default is all in a folder, or Center if generated."""
     size: Integer = Field(80, ge=8, le=FULL_SIZE)
     """Side of a panel in pixels, after resizing."""
     max_train: Integer | None = Field(None, ge=1)

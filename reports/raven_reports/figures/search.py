@@ -159,7 +159,7 @@ def budget_chart(experiment: Experiment) -> Chart | None:
             if points := best_by_budget(sweep):
                 which = f", sweep {sweep.study_id[:8]}" if len(sweeps) > 1 else ""
                 name = arm_name(experiment, arm) + which
-                if len(experiment.arms_tuned_by(sweep)) > 1:  # its scores are no one arm's
+                if len(experiment.arms_tuned_by(sweep)) > 1:  # several arms share it
                     name = f"Sweep {sweep.name}, {sweep.study_id[:8]}"
                 if name not in lines:
                     lines[name] = points, line_style(index + turn * len(COLOURS))
